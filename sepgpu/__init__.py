@@ -1,0 +1,1 @@
+"""Can a hyperplane separate these classes? Decided in batches, and proved."""

@@ -1,0 +1,1 @@
+"""The published figures, the peers and the workloads that sepgpu is timed on."""

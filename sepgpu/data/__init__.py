@@ -1,0 +1,1 @@
+"""Readers, named data sets, and what a number means."""

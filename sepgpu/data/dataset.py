@@ -1,0 +1,83 @@
+"""Labelled rows, in the one form that everything above the readers works on."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sepgpu.data.fingerprint import fingerprint
+from sepgpu.data.matrix import Matrix
+from sepgpu.errors import InputError
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Dataset:
+    """Rows of numbers, each with a class.
+
+    `classes` are the distinct labels as text, in sorted order (numbers by value), and `codes`,
+    (n,), index them. `splits` maps a split's name to its rows. `image_shape` is (height, width)
+    or (height, width, channels) where a row is a flattened image. `notices` say what the reader
+    did that the user should know.
+    """
+
+    matrix: Matrix
+    codes: NDArray[np.intp]
+    classes: tuple[str, ...]
+    name: str = "data"
+    columns: tuple[str, ...] | None = None
+    splits: Mapping[str, range] = field(default_factory=dict)
+    image_shape: tuple[int, ...] | None = None
+    notices: tuple[str, ...] = ()
+
+    @property
+    def X(self) -> Any:
+        """The numbers, (n, d). Integers too long for float64 come as Python integers."""
+        if not self.matrix.long:
+            return self.matrix.values
+        values = self.matrix.dense().astype(object)
+        for j, column in self.matrix.long.items():
+            values[:, j] = column.tolist()
+        return values
+
+    @property
+    def y(self) -> NDArray[np.str_]:
+        """The labels as text, (n,)."""
+        return np.array(self.classes)[self.codes]
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return fingerprint(self.matrix, self.codes, self.classes)
+
+    @cached_property
+    def counts(self) -> NDArray[np.intp]:
+        """The number of rows in each class."""
+        return np.bincount(self.codes, minlength=len(self.classes))
+
+    def column_name(self, column: int) -> str:
+        return self.columns[column] if self.columns else f"column {column}"
+
+    def split(self, name: str | None) -> Dataset:
+        """One split's rows, or all rows for `None`. Classes and readings stay the whole's."""
+        if name is not None and name not in self.splits:
+            known = f"choose from {', '.join(self.splits)}" if self.splits else "it has no splits"
+            raise InputError(f"{self.name} has no split {name!r}: {known}")
+        if name is None or len(self.splits[name]) == len(self.codes):
+            return self
+        if name not in self._parts:
+            rows = slice(self.splits[name].start, self.splits[name].stop)
+            matrix, codes = self.matrix.take(rows), self.codes[rows]
+            self._parts[name] = replace(self, matrix=matrix, codes=codes, splits={})
+        return self._parts[name]
+
+    @cached_property
+    def _parts(self) -> dict[str, Dataset]:
+        return {}
+
+    def __repr__(self) -> str:
+        rows, columns = self.matrix.shape
+        return f"<Dataset {self.name}: {rows} rows, {columns} columns, {len(self.classes)} classes>"

@@ -1,0 +1,148 @@
+"""A table of numbers, stored compactly, that can give any of its entries exactly."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sepgpu.data import numbers
+
+Index = NDArray[np.intp]
+CHUNK_ENTRIES = 1 << 17  # a float64 chunk of this size stays in a core's cache
+
+
+def chunks(rows: int, columns: int) -> Iterator[slice]:
+    """Slices that cut `rows` rows into cache-sized pieces."""
+    step = max(1, CHUNK_ENTRIES // max(columns, 1))
+    return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
+
+
+@dataclass(frozen=True, eq=False)
+class Matrix:
+    """Finite numbers, one row an observation.
+
+    `values`, (n, d), is a NumPy array or a SciPy CSR array. Each entry is the number itself or
+    its nearest float64. Two kinds of column differ from what is stored: those flagged in
+    `decimal`, (d,), mean the decimals that they print as, and those in `long` hold integers that
+    float64 would round.
+    """
+
+    values: Any
+    decimal: NDArray[np.bool_]
+    long: Mapping[int, NDArray[Any]] = field(default_factory=dict)
+
+    @classmethod
+    def from_array(cls, values: Any) -> Matrix:
+        """Read a finite 2-D NumPy or SciPy sparse array of booleans, integers or floats."""
+        dense = isinstance(values, np.ndarray)
+        if not dense:
+            values = _canonical_csr(values)
+        if values.dtype.kind == "b":
+            values = values.astype(np.uint8)
+        elif values.dtype == np.float16:
+            values = values.astype(np.float32)
+        decimal, long = np.zeros(values.shape[1], bool), {}
+        if values.dtype == np.float64:
+            decimal = _decimal_columns(values)
+        elif values.dtype.kind in "iu" and values.dtype.itemsize == 8:
+            ends = [end if dense else end.toarray() for end in (values.min(0), values.max(0))]
+            for j in np.flatnonzero(_too_long(*ends)).tolist():
+                long[j] = values[:, j] if dense else values[:, [j]].toarray().ravel()
+            if long:
+                values = values.astype(np.float64)
+        return cls(values, decimal, long)
+
+    @classmethod
+    def from_columns(cls, columns: Sequence[NDArray[Any]]) -> Matrix:
+        """Read finite columns, each by its own type. An object column holds Python integers."""
+        long = {
+            j: column
+            for j, column in enumerate(columns)
+            if column.dtype.kind in "iuO" and _too_long(int(column.min()), int(column.max()))
+        }
+        types = [np.float64 if c.dtype.kind == "O" else c.dtype for c in columns]
+        common = np.float64 if long else np.result_type(np.uint8, *set(types))
+        values = np.empty((len(columns[0]), len(columns)), common)
+        for rows in chunks(len(values), min(len(columns), 64)):
+            values[rows] = np.array([column[rows] for column in columns], common).T
+        decimal = np.array([column.dtype == np.float64 for column in columns])
+        if decimal.any():
+            decimal &= _decimal_columns(values)
+        return cls(values.astype(np.float32) if common == np.float16 else values, decimal, long)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.values.shape
+
+    @property
+    def sparse(self) -> bool:
+        return not isinstance(self.values, np.ndarray)
+
+    def take(self, rows: slice | Index) -> Matrix:
+        """Some rows. Each column keeps the reading that it has in the whole."""
+        return Matrix(self.values[rows], self.decimal, {j: c[rows] for j, c in self.long.items()})
+
+    def select(self, columns: Index) -> Matrix:
+        """Some columns."""
+        long = {k: self.long[j] for k, j in enumerate(columns.tolist()) if j in self.long}
+        return Matrix(self.values[:, columns], self.decimal[columns], long)
+
+    def dense(self, rows: slice | Index = slice(None)) -> NDArray[Any]:
+        """The stored values of some rows, as a NumPy array."""
+        return self.values[rows].toarray() if self.sparse else self.values[rows]
+
+    def touched(self, rows: Index) -> tuple[Index, NDArray[Any]]:
+        """The columns that are not all zero on `rows`, and the stored values there, dense."""
+        block = self.values[rows]
+        if self.sparse:
+            columns = np.unique(block.indices).astype(np.intp)
+            return columns, block[:, columns].toarray()
+        columns = np.flatnonzero(block.any(axis=0))
+        return columns, block if len(columns) == self.shape[1] else block.take(columns, axis=1)
+
+    def exact(self, rows: Index, columns: Index) -> tuple[NDArray[np.object_], list[Fraction]]:
+        """Python integers `k`, (rows, columns), and `units`: entry i, j is `k[i, j] * units[j]`."""
+        block = self.values[rows][:, columns]
+        block = block.toarray() if self.sparse else block
+        if block.dtype.kind != "f":
+            return block.astype(object), [Fraction(1)] * len(columns)
+        integers, units = np.empty(block.shape, object), []
+        for k, j in enumerate(columns.tolist()):
+            column = self.long[j][rows] if j in self.long else block[:, k]
+            integers[:, k], unit = numbers.as_integers(column, bool(self.decimal[j]))
+            units.append(unit)
+        return integers, units
+
+
+def _too_long(low: Any, high: Any) -> Any:
+    return (high > numbers.LARGEST_EXACT_FLOAT) | (low < -numbers.LARGEST_EXACT_FLOAT)
+
+
+def _canonical_csr(values: Any) -> Any:
+    from scipy.sparse import csr_array
+
+    values = csr_array(values, copy=True)
+    values.sum_duplicates()
+    values.eliminate_zeros()
+    return values
+
+
+def _decimal_columns(values: Any) -> NDArray[np.bool_]:
+    decimal = np.ones(values.shape[1], bool)
+    if not isinstance(values, np.ndarray):
+        for part in chunks(values.nnz, 1):
+            decimal[values.indices[part][~numbers.prints_short(values.data[part])]] = False
+        return decimal
+    # The first rows rule out nearly every column of computed floats.
+    for rows in (slice(0, 2), slice(2, 16), *chunks(*values.shape)):
+        open_columns = np.flatnonzero(decimal)
+        block = values[rows].take(open_columns, axis=1)
+        # Small whole numbers read the same either way.
+        where = np.nonzero((block != np.rint(block)) | (np.abs(block) >= 1e15))
+        decimal[open_columns[where[1][~numbers.prints_short(block[where])]]] = False
+    return decimal

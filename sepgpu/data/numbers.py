@@ -1,0 +1,51 @@
+"""What a stored number means.
+
+Integers are exact. A float64 column whose every value prints in at most 15 significant digits
+means those decimals. Any other float column means its binary values.
+"""
+
+from decimal import Decimal
+from fractions import Fraction
+from math import lcm
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+DIGITS = 15
+LARGEST_EXACT_FLOAT = 2**53
+_POWERS_OF_TEN = np.array([float(10**k) for k in range(23)])  # all exact in float64
+
+
+def prints_short(values: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """Whether each value's shortest `repr` has at most 15 significant digits."""
+    size = np.abs(values)
+    with np.errstate(divide="ignore"):
+        places = DIGITS - 1 - np.floor(np.log10(np.where(size == 0, 1, size)))
+    power = _POWERS_OF_TEN[np.clip(places, 0, 22).astype(np.intp)]
+    with np.errstate(over="ignore"):
+        digits = np.rint(size * power)
+    # Both operands are exact, so the quotient is the float that the decimal would parse to.
+    short = digits / power == size
+    # log10 may round across a power of ten, which shows as 14 or 16 digits.
+    unsure = (places < 0) | (places > 22) | (digits >= 1e15) | (~short & (digits <= 1e14))
+    short[unsure] = [float(f"{value:.{DIGITS}g}") == value for value in size[unsure].tolist()]
+    return short
+
+
+def as_integers(column: NDArray[Any], decimal: bool) -> tuple[list[int], Fraction]:
+    """Integers `k` and a positive `unit` such that the column means exactly `k * unit`."""
+    values = column.tolist()
+    if column.dtype.kind != "f":
+        return values, Fraction(1)
+    ratios = [(Decimal(repr(v)) if decimal else v).as_integer_ratio() for v in values]
+    common = lcm(*{denominator for _, denominator in ratios})
+    return [top * (common // bottom) for top, bottom in ratios], Fraction(1, common)
+
+
+def last_place(column: NDArray[np.float64]) -> float:
+    """The finest decimal place that a column of short decimals uses: 0.01 for (1.5, 0.25)."""
+    for power in _POWERS_OF_TEN:
+        if (np.rint(column * power) / power == column).all():
+            return float(1 / power)
+    return 10.0 ** min(int(Decimal(repr(v)).as_tuple().exponent) for v in column.tolist())

@@ -1,0 +1,1 @@
+"""Decisions: separability, and how the parts of an image predict each other."""

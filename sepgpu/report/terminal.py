@@ -1,0 +1,70 @@
+"""The terminal: results on standard output, notices and progress on standard error."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+WIDTH = 80
+
+
+def plain(text: str) -> str:
+    """Users' text with control characters spelled out, so that it cannot drive a terminal."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def _console(stderr: bool = False) -> Console:
+    return Console(stderr=stderr, width=WIDTH, markup=False, highlight=False, emoji=False)
+
+
+def say(text: str = "", style: str = "") -> None:
+    """A paragraph of results."""
+    lines = Text(plain(text)).wrap(console := _console(), WIDTH)
+    console.print("\n".join(line.plain.rstrip() for line in lines), style=style)
+
+
+def notice(text: str, style: str = "") -> None:
+    """One line on standard error."""
+    _console(stderr=True).print(plain(text), style=style, soft_wrap=True)
+
+
+def table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]], note: str = "") -> None:
+    """A titled table whose first column names the row."""
+    grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=0)
+    for k, name in enumerate(header):
+        grid.add_column(plain(name), justify="right" if k else "left", overflow="fold")
+    for row in rows:
+        grid.add_row(*map(plain, row))
+    say(title, style="bold")
+    _console().print(grid)
+    if note:
+        say(note, style="dim")
+    say()
+
+
+@contextmanager
+def progress(description: str, total: int) -> Iterator[Callable[[int], None]]:
+    """Yield a function that counts finished work: a bar on a terminal, else a line now and then."""
+    console = _console(stderr=True)
+    if console.is_terminal:
+        from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
+
+        columns = (*Progress.get_default_columns()[:2], MofNCompleteColumn(), TimeElapsedColumn())
+        with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
+            task = bar.add_task(description, total=total)
+            yield lambda count: bar.advance(task, count)
+        return
+    done, spoke = 0, time.monotonic()
+
+    def advance(count: int) -> None:
+        nonlocal done, spoke
+        done += count
+        if time.monotonic() - spoke > 5:
+            spoke = time.monotonic()
+            notice(f"{description}: {done} of {total}")
+
+    yield advance
