@@ -22,7 +22,8 @@ class Dataset:
     `classes` are the distinct labels as text, in sorted order (numbers by value), and `codes`,
     (n,), index them. `splits` maps a split's name to its rows. `image_shape` is (height, width)
     or (height, width, channels) where a row is a flattened image. `notices` say what the reader
-    did that the user should know.
+    did that the user should know. Where the user had rows dropped, `row_numbers`, (n,), gives each
+    kept row's number in the source; data with splits never has them.
     """
 
     matrix: Matrix
@@ -33,6 +34,7 @@ class Dataset:
     splits: Mapping[str, range] = field(default_factory=dict)
     image_shape: tuple[int, ...] | None = None
     notices: tuple[str, ...] = ()
+    row_numbers: NDArray[np.intp] | None = None
 
     @property
     def X(self) -> Any:

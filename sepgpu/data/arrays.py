@@ -1,0 +1,180 @@
+"""Arrays from any library, and their labels, as a data set."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from math import prod
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sepgpu.data import labels, limits
+from sepgpu.data.dataset import Dataset
+from sepgpu.data.matrix import Matrix, chunks
+from sepgpu.data.options import Options, describe, numbered
+from sepgpu.errors import InputError
+
+ImageShape = tuple[int, ...] | None
+
+
+def to_dataset(X: Any, y: Any = None, **options: Any) -> Dataset:
+    """Read rows `X` with labels `y`, which may also name a column of `X`.
+
+    The options are `sources.load`'s: label, columns, drop, categorical, drop_missing and decimal.
+    A NumPy array of plain numbers is not copied.
+    """
+    if isinstance(y, str | int | np.integer):
+        y, options = None, {**options, "label": str(y)}
+    return labelled(X, y, Options(**options))
+
+
+def to_matrix(X: Any) -> tuple[Matrix, ImageShape]:
+    """Read unlabelled rows. The shape is an image's, where the rows are images."""
+    X = X if _is_frame(X) else _on_host(X, "X")
+    data = labelled(X, np.zeros(X.shape[0] if X.shape else 0, np.uint8), Options())
+    return data.matrix, data.image_shape
+
+
+def labelled(X: Any, y: Any, options: Options) -> Dataset:
+    """Read `X` and `y`. Where `y` is `None`, the labels are a column of `X`."""
+    if y is not None and options.label is not None:
+        raise InputError("--label names a column, but the labels come separately here: omit it")
+    if _is_frame(X):
+        return _as_table(X, y, options)
+    X, image_shape = _flatten(_on_host(X, "X"))
+    sparse = not isinstance(X, np.ndarray)
+    if sparse and (y is None or options.categorical or X.dtype.kind not in "biuf"):
+        raise InputError("sparse X must hold real numbers, with the labels given separately")
+    plain = X.dtype.kind in "biuf" and X.dtype.itemsize <= 8 and not hasattr(X, "mask")
+    if y is None or options.categorical or not plain:
+        data = _as_table(X, y, options)
+    else:
+        data = _as_numbers(X, y, options)
+    whole = image_shape and not (options.columns or options.drop)
+    fits = whole and data.matrix.shape[1] == X.shape[1]
+    return replace(data, image_shape=image_shape) if fits else data
+
+
+def read_labels(y: Any, rows: int) -> tuple[labels.Codes, list[str], bool]:
+    """Codes (-1 where missing), their levels, and whether the labels came as text."""
+    if _is_frame(y) or _library(y) in ("pandas", "polars", "pyarrow"):
+        from sepgpu.data import frames
+
+        y = frames.to_numpy(y)
+    y = _on_host(y, "y")
+    if not isinstance(y, np.ndarray) or y.shape not in ((rows,), (rows, 1)):
+        hint = " (for one-hot labels, use argmax)" if y.ndim == 2 else ""
+        raise InputError(
+            f"y has shape {y.shape}, and X has {rows:,} rows: give one label a row{hint}"
+        )
+    codes, levels = labels.distinct(y.ravel())
+    text = isinstance(y.flat[0], str | bytes)
+    if not text and (infinite := [k for k, name in enumerate(levels) if name in ("inf", "-inf")]):
+        codes[np.isin(codes, infinite)] = -1
+    return codes, levels, text
+
+
+def _as_table(X: Any, y: Any, options: Options) -> Dataset:
+    from sepgpu.data import frames, tables
+
+    table = frames.to_table(X)
+    limits.require_shape(table.rows, len(table.names), "X")
+    return tables.to_dataset(table, options, None if y is None else read_labels(y, table.rows))
+
+
+def _as_numbers(X: Any, y: Any, options: Options) -> Dataset:
+    codes, levels, text = read_labels(y, X.shape[0])
+    names = None
+    if options.columns or options.drop:
+        chosen = options.features(every := numbered(X.shape[1]))
+        X, names = X[:, chosen], tuple(every[j] for j in chosen)
+    rows, columns = _not_finite(X)
+    gaps = codes < 0
+    gaps[rows] = True
+    kept, notices = None, []
+    if gaps.any():
+        column = (
+            describe(names[columns[0]] if names else f"column {columns[0]}") if len(rows) else ""
+        )
+        first = f"row {rows[0]}, {column}" if len(rows) else f"the label of row {gaps.argmax()}"
+        kept, notices = options.complete_rows(gaps, f"{first} is missing or infinite")
+        X, codes = X[kept], codes[kept]
+    codes, classes = labels.encode(codes, levels, "y", labels.VOUCH_BY_TEXT, trusted=text)
+    matrix = Matrix.from_array(X)
+    return Dataset(matrix, codes, classes, columns=names, notices=(*notices,), row_numbers=kept)
+
+
+def _not_finite(X: Any) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """The rows that hold a NaN or an infinity, and a column where each does."""
+    none = np.zeros(0, np.intp)
+    if X.dtype.kind != "f":
+        return none, none
+    if not isinstance(X, np.ndarray):
+        entries = np.flatnonzero(~np.isfinite(X.data))
+        return np.searchsorted(X.indptr, entries, "right") - 1, X.indices[entries]
+    if all(np.isfinite(X[rows]).all() for rows in chunks(*X.shape)):
+        return none, none
+    finite = np.isfinite(X)
+    rows = np.flatnonzero(~finite.all(axis=1))
+    return rows, finite[rows].argmin(axis=1)
+
+
+def _flatten(X: Any) -> tuple[Any, ImageShape]:
+    if X.ndim == 0:
+        raise InputError("X is not an array or a data frame: give one row of numbers a label")
+    if X.dtype.names and X.ndim == 1:
+        return X, None
+    shape = X.shape[0], prod(X.shape[1:])
+    limits.require_shape(*shape, "X")
+    if not isinstance(X, np.ndarray):
+        return X.reshape(shape).tocsr(), None
+    if not X.dtype.isnative:
+        X = X.astype(X.dtype.newbyteorder("="))
+    return X.reshape(shape), X.shape[1:] if X.ndim in (3, 4) else None
+
+
+def _library(value: Any) -> str:
+    return type(value).__module__.partition(".")[0]
+
+
+def _is_frame(value: Any) -> bool:
+    return hasattr(value, "columns") or hasattr(value, "to_frame")
+
+
+def _on_host(value: Any, what: str) -> Any:
+    """A NumPy array (masked only if something is) or a SciPy sparse one, with nothing rounded."""
+    library = _library(value)
+    if library in ("cupy", "cupyx"):
+        value = value.get()
+    elif library == "torch":
+        value = value.detach().cpu()
+    elif library == "tensorflow" and hasattr(value, "dense_shape"):
+        from scipy.sparse import coo_array
+
+        places, shape = tuple(np.asarray(value.indices).T), tuple(np.asarray(value.dense_shape))
+        value = coo_array((np.asarray(value.values), places), shape)
+    if hasattr(value, "tocsr") or (
+        isinstance(value, np.ndarray) and np.any(getattr(value, "mask", 0))
+    ):
+        return value
+    try:
+        array = np.asarray(value)
+    except (ValueError, TypeError, RuntimeError) as error:
+        if isinstance(value, list | tuple):
+            sizes = [len(row) if hasattr(row, "__len__") else 1 for row in value]
+            if row := next((i for i, size in enumerate(sizes) if size != sizes[0]), 0):
+                raise InputError(
+                    f"row {row} of {what} has {sizes[row]} values, and row 0 has {sizes[0]}: "
+                    "make the rows the same length"
+                ) from None
+        reason = " ".join(str(error).split())
+        raise InputError(f"{what} is not a rectangular array: {reason}") from None
+    if isinstance(value, list | tuple) and array.size:
+        # NumPy rounds long integers that stand beside floats, and writes NaN beside text as text.
+        kind = array.dtype.kind
+        if kind in "US" or (kind == "f" and (np.abs(array) >= 1e15).any()):
+            return np.array(value, object)
+    if array.dtype.type.__module__ == "ml_dtypes":  # bfloat16 and the like, all exact in float32
+        return array.astype(np.float32)
+    return array

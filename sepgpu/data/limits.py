@@ -1,0 +1,55 @@
+"""How large an input may be."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from sepgpu.errors import InputError
+
+MAX_ROWS = 100_000_000
+MAX_COLUMNS = 2_000_000
+MAX_CLASSES = 2_000
+_ALWAYS_FITS = 1 << 27  # bytes: asking the system would cost more than such an allocation
+_CGROUP = Path("/sys/fs/cgroup")
+_MEMBERSHIP = Path("/proc/self/cgroup")
+
+
+def require_shape(rows: int, columns: int, what: str) -> None:
+    """Refuse a table that is empty or past a limit."""
+    for count, limit, unit in ((rows, MAX_ROWS, "rows"), (columns, MAX_COLUMNS, "columns")):
+        if count <= 0:
+            raise InputError(f"{what} has no {unit} of data: give at least one")
+        if count > limit:
+            raise InputError(f"{what} has {count:,} {unit}, and the limit is {limit:,}: use fewer")
+
+
+def require_memory(size: float, what: str) -> None:
+    """Refuse `what` if it needs more bytes than this process can get."""
+    if size > _ALWAYS_FITS and size > (free := available_memory()):
+        raise InputError(
+            f"{what} needs about {size / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB is free: "
+            "use fewer rows or columns, or a larger machine"
+        )
+
+
+def available_memory() -> int:
+    """Free bytes: the machine's, or what a control group leaves to this process if that is less."""
+    import psutil
+
+    free = psutil.virtual_memory().available
+    groups = [Path()]
+    with suppress(OSError):
+        for line in _MEMBERSHIP.read_text().splitlines():
+            _, controllers, group = line.split(":", 2)
+            if controllers in ("", "memory"):
+                groups += [own := Path(group.lstrip("/")), *own.parents]
+    for folder in set(groups):
+        for root, limit, held in (
+            (_CGROUP / folder, "memory.max", "anon"),
+            (_CGROUP / "memory" / folder, "memory.limit_in_bytes", "total_rss"),
+        ):
+            with suppress(OSError, ValueError):  # no such group, or no limit ("max")
+                left = int((root / limit).read_text())
+                free = min(free, left)
+                use = dict(row.split() for row in (root / "memory.stat").read_text().splitlines())
+                free = min(free, left - int(use.get(held, 0)))
+    return max(free, 0)

@@ -1,0 +1,179 @@
+"""Arrays stored behind a header (.npy, .npz and IDX), sized up before any data is read."""
+
+import gzip
+import re
+import struct
+import zipfile
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from math import prod
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.lib import format as npy
+from numpy.typing import NDArray
+
+from sepgpu.data import limits
+from sepgpu.errors import InputError
+
+IDX_TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
+_BLOCK = 1 << 18  # bytes inflated at a time: they are copied while still in the cache
+
+
+@dataclass(frozen=True)
+class Stored:
+    """An array whose header has been read, and whose data comes next in `file`."""
+
+    name: str
+    file: Any
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    fortran: bool = False
+
+    def read_into(self, out: NDArray[Any]) -> None:
+        direct = out.dtype == self.dtype and not self.fortran
+        target = out if direct else np.empty(self.shape[:: -1 if self.fortran else 1], self.dtype)
+        space = target.reshape(-1).view(np.uint8)
+        for start in range(0, len(space), _BLOCK):
+            block = space[start : start + _BLOCK]
+            if self.file.readinto(block.data) != len(block):
+                raise EOFError(f"{self.name} ends early")
+        if self.file.read(1):  # reading to the end also checks the checksum
+            raise ValueError(f"{self.name} is longer than its header says")
+        if not direct:
+            out[...] = target.T if self.fortran else target
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """The rows and labels of each split, in order; the only split of unsplit data is `None`."""
+
+    parts: dict[str | None, tuple[Stored, Stored]]
+
+    def read(self) -> tuple[NDArray[Any], NDArray[Any], dict[str, range]]:
+        for x, y in self.parts.values():
+            if x.shape[:1] != y.shape[:1]:
+                raise InputError(
+                    f"{x.name} has shape {x.shape} and {y.name} has {y.shape}: give one label a row"
+                )
+        splits, start = {}, 0
+        for name, (x, _) in self.parts.items():
+            if name and x.shape and x.shape[0]:
+                splits[name] = range(start, start := start + x.shape[0])
+        if len(splits) > 1:
+            splits["combined"] = range(start)
+        rows, labels = zip(*self.parts.values(), strict=True)
+        return concatenate(rows), concatenate(labels), splits
+
+
+def concatenate(parts: Sequence[Stored]) -> NDArray[Any]:
+    """Read arrays straight into one."""
+    first = parts[0]
+    for part in parts:
+        if not part.shape:
+            raise InputError(f"{part.name} is a single value: give an array of rows")
+        if part.shape[1:] != first.shape[1:]:
+            raise InputError(
+                f"{first.name} has shape {first.shape} and {part.name} has {part.shape}: "
+                "give every split the same columns"
+            )
+    rows, columns = sum(part.shape[0] for part in parts), prod(first.shape[1:])
+    dtype = np.result_type(*(part.dtype for part in parts))
+    if dtype.kind == "f" and any(p.dtype.kind in "iu" and p.dtype.itemsize == 8 for p in parts):
+        dtype = np.dtype(object)  # no numeric type holds both
+    limits.require_shape(rows, columns, first.name)
+    limits.require_memory(rows * columns * dtype.itemsize, first.name)
+    out, start = np.empty((rows, *first.shape[1:]), dtype), 0
+    for part in parts:
+        part.read_into(out[start : (start := start + part.shape[0])])
+    return out
+
+
+def open_bytes(path: Path) -> Any:
+    """A file's bytes, inflated if it is gzipped."""
+    with path.open("rb") as file:
+        zipped = file.read(2) == b"\x1f\x8b"
+    return gzip.open(path) if zipped else path.open("rb")
+
+
+def is_array(start: bytes) -> bool:
+    return start.startswith(npy.MAGIC_PREFIX) or _is_idx(start)
+
+
+def _is_idx(start: bytes) -> bool:
+    return len(start) >= 4 and start[:2] == b"\0\0" and start[2] in IDX_TYPES
+
+
+def open_array(path: Path, stack: ExitStack) -> Stored:
+    """A .npy or IDX file."""
+    return _header(path.name, stack.enter_context(open_bytes(path)))
+
+
+def _header(name: str, file: Any) -> Stored:
+    start = file.read(4)
+    if _is_idx(start):
+        shape = struct.unpack(f">{start[3]}I", file.read(4 * start[3]))
+        return Stored(name, file, shape, np.dtype(IDX_TYPES[start[2]]))
+    start += file.read(4)
+    if not start.startswith(npy.MAGIC_PREFIX):
+        raise ValueError(f"{name} has neither a NumPy nor an IDX header")
+    read = npy.read_array_header_1_0 if start[6:7] == b"\1" else npy.read_array_header_2_0
+    shape, fortran, dtype = read(file)
+    if dtype.hasobject:
+        raise InputError(
+            f"{name} holds pickled Python objects, which are never loaded: "
+            "save it as numbers or text, with astype(float) or astype(str)"
+        )
+    return Stored(name, file, shape, dtype, fortran)
+
+
+def open_npz(archive: zipfile.ZipFile, stack: ExitStack) -> Labelled:
+    """Keras's arrays, or X and y, in any letter case."""
+    members = {name.removesuffix(".npy").lower(): name for name in archive.namelist()}
+
+    def member(key: str) -> Stored:
+        if key not in members:
+            raise InputError(
+                f"it holds {', '.join(list(members)[:8]) or 'no arrays'}: "
+                "save X and y, or x_train, y_train, x_test and y_test"
+            )
+        name = members[key]
+        return _header(name.removesuffix(".npy"), stack.enter_context(archive.open(name)))
+
+    splits = [split for split in ("train", "test") if {f"x_{split}", f"y_{split}"} & {*members}]
+    if not splits:
+        return Labelled({None: (member("x"), member("y"))})
+    return Labelled({split: (member(f"x_{split}"), member(f"y_{split}")) for split in splits})
+
+
+def idx_files(folder: Path) -> dict[tuple[str | None, str], Path]:
+    """A folder's IDX files by split and by role, which is "images" or "labels"."""
+    found: dict[tuple[str | None, str], Path] = {}
+    for path in sorted(folder.iterdir()):
+        role = re.search(r"(images|labels)[-._]idx\d", path.name.lower())
+        if role and path.is_file() and not path.name.startswith("."):
+            name = path.name.lower()
+            split = "train" if "train" in name else "test" if re.search("t10k|test", name) else None
+            first = found.setdefault((split, role[1]), path)
+            if first.name != path.name.removesuffix(".gz") and first != path:
+                raise InputError(
+                    f"both {first.name} and {path.name} are here: "
+                    "name one image file, and its labels with --labels"
+                )
+    return found
+
+
+def open_idx_folder(files: dict[tuple[str | None, str], Path], stack: ExitStack) -> Labelled:
+    present = {split for split, _ in files}
+    parts: dict[str | None, tuple[Stored, Stored]] = {}
+    for split in [split for split in ("train", "test") if split in present] or [None]:
+        for role in ("images", "labels"):
+            if (split, role) not in files:
+                raise InputError(f"the IDX file of {split or 'the'} {role} is missing: add it")
+        parts[split] = (
+            open_array(files[split, "images"], stack),
+            open_array(files[split, "labels"], stack),
+        )
+    return Labelled(parts)
