@@ -1,0 +1,1 @@
+"""How well one part of an image predicts the other."""

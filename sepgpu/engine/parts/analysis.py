@@ -1,0 +1,145 @@
+"""The analysis of every class under every cut, and the numbers that it reports."""
+
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
+
+from sepgpu.data.matrix import Index, Matrix
+from sepgpu.engine.parts import fitting, inference, models, packing, pictures
+from sepgpu.engine.parts.cuts import Cut
+from sepgpu.errors import InputError
+from sepgpu.kernels.device import cores
+from sepgpu.kernels.parts.scope import computing_on
+
+HELD_OUT_ONE_IN = 10
+SWEEP = 20
+
+Result = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Settings:
+    """`sweep` is the largest k of the scree plots and sweeps; `methods` join the linear one."""
+
+    components: int = 5
+    sweep: int = SWEEP
+    resamples: int = 0
+    methods: tuple[str, ...] = ()
+    seed: int = 0
+    pictures: bool = False
+
+    def __post_init__(self) -> None:
+        for name, least in (("components", 1), ("sweep", 0), ("resamples", 0), ("seed", 0)):
+            if not isinstance(value := getattr(self, name), Integral) or int(value) < least:
+                raise InputError(f"{name} must be a whole number of at least {least}, not {value}")
+        if 0 < self.resamples < inference.FEWEST_RESAMPLES:
+            raise InputError("one resample gives no interval: ask for more, such as 200")
+        for method in self.methods:
+            models.require(method)
+
+
+def analyse(
+    matrix: Matrix,
+    classes: Mapping[str, Index],
+    cuts: Sequence[Cut],
+    settings: Settings,
+    device: Any,
+    advance: Callable[[int], None] = lambda count: None,
+) -> list[Result]:
+    """One result for each cut and class. `classes` maps a label to its rows, in order."""
+    k = settings.components
+    depth = max(k, settings.sweep)
+    pictured = set(list(classes)[: pictures.MOST_CLASSES] if settings.pictures else ())
+    fewest = fitting.fewest_images(k)
+    fewest = max(HELD_OUT_ONE_IN, fewest + (fewest - 1) // (HELD_OUT_ONE_IN - 1))
+
+    def survey(label: str) -> packing.Group:
+        rows = classes[label]
+        if len(rows) < fewest:
+            raise InputError(
+                f"class {label}: too few images ({len(rows)}) for {k} components and a held-out "
+                f"tenth: give at least {fewest}, or ask for fewer components"
+            )
+        group = packing.Group.survey(label, matrix, rows, len(rows) // HELD_OUT_ONE_IN)
+        fitting.require_enough(group, cuts, k)
+        return group
+
+    def describe(fitted: fitting.Fitted, layout: packing.Layout) -> Result:
+        result = _figures(fitted)
+        if settings.resamples:
+            count, seed = settings.resamples, settings.seed
+            result |= inference.infer(fitted, layout, count, seed, device.platform)
+        if settings.methods:
+            rows = layout.train
+            result["methods"] = {
+                name: models.score(models.build(name, fitted, rows, settings.seed), fitted)
+                for name in dict.fromkeys(("linear", *settings.methods))
+            }
+        if fitted.group.label in pictured:
+            result["pictures"] = pictures.of(fitted)
+        advance(1)
+        return result
+
+    def run(batch: tuple[packing.Layout, list[packing.Group]]) -> list[Result]:
+        with computing_on(device):
+            fits = fitting.fit_batch(*batch, cuts, k, depth)
+            return [describe(fitted, batch[0]) for own in fits for fitted in own]
+
+    # Small factorisations gain nothing from BLAS threads, so the cores take a batch each instead.
+    # Numba, under UMAP, must not be entered from two threads at once.
+    workers = (
+        1 if "umap" in settings.methods else min(cores(), 2 if device.platform == "gpu" else 8)
+    )
+    pool = ThreadPoolExecutor(workers)
+    try:
+        with threadpool_limits(1, "blas"):
+            batches = packing.plan(list(pool.map(survey, classes)), cuts, depth, device.platform)
+            found = {(r["cut"], r["class"]): r for some in pool.map(run, batches) for r in some}
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return [found[cut.name, label] for cut in cuts for label in classes]
+
+
+def _figures(fitted: fitting.Fitted) -> Result:
+    group, k, whole, scores = fitted.group, fitted.k, fitted.whole, fitted.scores
+    sizes = min(fitted.rank, (group.trained - 1) // 2)
+    shares = np.maximum(whole.variances, 0) / whole.total[:, None]
+    weights = whole.weights[k - 1, :, 0, :k]
+    r2 = scores.gains / scores.squares
+    return {
+        "cut": fitted.cut.name,
+        "class": group.label,
+        "images": len(group.rows),
+        "held_out": group.held_out,
+        "explained": shares[:, :k].sum(1).tolist(),
+        "correlations": whole.correlations[k - 1, :k].tolist(),
+        "weights": weights.tolist(),
+        "abs_weights": np.abs(weights).tolist(),
+        "r2": float(r2[k - 1]),
+        "held_out_correlations": models.correlations(scores.moments[k - 1, :k], group.held_out),
+        "near_ties": [_near_ties(own, len(group.rows)) for own in whole.spectrum],
+        "spectrum": shares.tolist(),
+        "sweep": {
+            "correlation": whole.correlations[:sizes, 0].tolist(),
+            "held_out_correlation": models.correlations(scores.moments[:sizes, 0], group.held_out),
+            "r2": r2[:sizes].tolist(),
+            # At k = 1 the variate is the first score. Scores are uncorrelated and the weights have
+            # unit length, so its correlation with a later variate is that variate's first weight.
+            "stability": np.abs(whole.weights[:sizes, :, 0, 0]).mean(1).tolist(),
+        },
+    }
+
+
+def _near_ties(variances: NDArray[np.float64], images: int) -> list[int]:
+    """Each j, from 1, whose variance is within a standard error of the next one's.
+
+    For normal data an eigenvalue's standard error is about itself times sqrt(2 / n).
+    """
+    close = -np.diff(variances) < variances[:-1] * np.sqrt(2 / images)
+    return (np.flatnonzero(close) + 1).tolist()

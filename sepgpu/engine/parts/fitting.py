@@ -1,0 +1,99 @@
+"""Run the linear analysis on a batch of classes, and check what comes back."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import numpy as np
+from numpy.typing import NDArray
+
+from sepgpu.engine.parts.cuts import Cut
+from sepgpu.engine.parts.packing import Group, Layout, starting_vectors
+from sepgpu.kernels.parts import linear
+
+ACCURACY = 2e-5  # a batch whose components may be further off than this is redone in float64
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """One class under one cut, as NumPy arrays in the group's units. See `linear.Fit`."""
+
+    group: Group
+    cut: Cut
+    k: int
+    whole: Any
+    training: Any
+    scores: Any
+
+    @property
+    def rank(self) -> int:
+        """How many of the computed components are real, in both parts and both fits."""
+        return int(self._ranks().min())
+
+    def check(self) -> None:
+        for part, rank in zip(self.cut.parts, self._ranks(), strict=True):
+            place = f"the {part} part of the cut {self.cut.name}"
+            if rank == 0:
+                raise self.group.error(f"{place} is the same in every fitted image: cut elsewhere")
+            if rank < self.k:
+                raise self.group.error(
+                    f"{place} has rank {rank}, too low for {self.k} components: "
+                    f"ask for at most {rank}"
+                )
+        if self.group.held_out and not self.scores.squares > 0:
+            raise self.group.error(
+                f"the held-out {self.cut.parts[1]} parts all equal the training mean, so R² is "
+                "undefined: use other images"
+            )
+
+    def in_pixels(self, live: NDArray[Any]) -> NDArray[np.float64]:
+        """Spread (..., live columns and padding) over the whole image, with zeros elsewhere."""
+        full = np.zeros((*live.shape[:-1], self.cut.first.size))
+        full[..., self.group.live] = live[..., : len(self.group.live)]
+        return full
+
+    def _ranks(self) -> NDArray[np.intp]:
+        floor = linear.RANK_FLOOR * np.abs(self.whole.variances[:, :1])
+        return np.minimum(*((fit.variances > floor).sum(1) for fit in (self.whole, self.training)))
+
+
+def require_enough(group: Group, cuts: Sequence[Cut], k: int) -> None:
+    """Refuse what can be seen to fail before any fit."""
+    for cut in cuts:
+        for part, own in zip(cut.parts, group.columns(cut), strict=True):
+            place = f"the {part} part of the cut {cut.name}"
+            if not len(own):
+                raise group.error(f"{place} is blank, the same in every image: cut elsewhere")
+            if len(own) < k:
+                raise group.error(
+                    f"{place} varies in {len(own)} pixels, so its rank is too low for {k} "
+                    f"components: ask for at most {len(own)}"
+                )
+
+
+def fewest_images(k: int) -> int:
+    """With fewer, two sets of k scores share a direction, and correlate perfectly by necessity."""
+    return 2 * k + 1
+
+
+def fit_batch(
+    layout: Layout, groups: Sequence[Group], cuts: Sequence[Cut], k: int, depth: int
+) -> list[list[Fitted]]:
+    """Each group's fits, cut by cut, with `depth` variances and `k` components."""
+    length = layout.train + layout.test if layout.route == "images" else layout.part
+    start = starting_vectors(layout.block, length, np.float64)
+    fits: list[list[Fitted]] = [[] for _ in groups]
+    for first in range(0, len(cuts), layout.cuts):
+        some = cuts[first : first + layout.cuts]
+        for dtype in (np.float32, np.float64):
+            batch = jax.device_put(layout.pack(groups, some, dtype))
+            fit, scores = jax.device_get(linear.fit(batch, start, k, depth, layout.route))
+            if (fit.error <= ACCURACY).all():
+                break
+        for i, j in np.ndindex(len(groups), len(some)):
+            whole, training = (linear.Fit(*(array[i, j, f] for array in fit)) for f in (0, -1))
+            held_out = linear.Scores(*(array[i, j] for array in scores))
+            fits[i].append(Fitted(groups[i], some[j], k, whole, training, held_out))
+            fits[i][-1].check()
+    return fits

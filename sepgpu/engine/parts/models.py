@@ -1,0 +1,250 @@
+"""Models that complete an image: encode the given part, map scores to scores, decode pixels.
+
+They hold NumPy arrays only, so they pickle, and they learn from the training rows alone.
+"""
+
+from __future__ import annotations
+
+import importlib.util
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import jax
+import numpy as np
+from numpy.typing import NDArray
+
+from sepgpu.data.matrix import Index
+from sepgpu.engine.parts import packing
+from sepgpu.engine.parts.fitting import Fitted
+from sepgpu.errors import InputError
+from sepgpu.kernels.parts import nonlinear
+from sepgpu.kernels.parts.canonical import canonical_pairs
+from sepgpu.kernels.parts.eigen import block_size
+
+METHODS = ("linear", "kernel-pca", "umap", "mlp")
+LANDMARKS = 512
+NEIGHBOURS = 15
+CHUNK_ROWS = 128
+VALIDATE_ONE_IN, VALIDATION_ROWS = 7, 1024
+FEWEST_TO_CORRELATE = 3
+
+Floats = NDArray[np.float64]
+Map = Callable[[Floats], Floats]
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """The maps work on (x - `centre`) * `scale`, on each part's varying `columns`.
+
+    Encoders give uncorrelated scores of unit variance. `weights`, (2, k pairs, k), turn those
+    into canonical variates.
+    """
+
+    first: NDArray[np.bool_]
+    centre: Floats
+    scale: float
+    mean: Floats
+    columns: tuple[Index, ...]
+    encoders: tuple[Map, ...]
+    link: Map
+    decoder: Map
+    correlations: Floats
+    weights: Floats
+
+    def variates(self, images: NDArray[Any]) -> Floats:
+        """Both parts' canonical variates, (2, n, k)."""
+        return np.stack([self._scores(images, side) @ self.weights[side].T for side in (0, 1)])
+
+    def complete(self, images: NDArray[Any]) -> Floats:
+        """The images, (n, d), with the second part predicted from the first."""
+        whole, own = np.where(self.first, images, self.centre), self.columns[1]
+        whole[:, own] += self.decoder(self.link(self._scores(images, 0))) / self.scale
+        return whole
+
+    def r2(self, images: NDArray[Any]) -> float:
+        """1 - squared error / squared error of the training mean, over the second part."""
+        error, baseline = (
+            np.sum(((images - guess)[:, ~self.first] * self.scale) ** 2)
+            for guess in (self.complete(images), self.mean)
+        )
+        if not baseline:
+            raise InputError("the predicted parts all equal the training mean: R² is undefined")
+        return float(1 - error / baseline)
+
+    def _scores(self, images: NDArray[Any], side: int) -> Floats:
+        own = self.columns[side]
+        return self.encoders[side]((images[:, own] - self.centre[own]) * self.scale)
+
+
+def available() -> tuple[str, ...]:
+    return tuple(name for name in METHODS if name != "umap" or importlib.util.find_spec("umap"))
+
+
+def require(method: str) -> None:
+    if method not in METHODS:
+        raise InputError(f"unknown method {method!r}: choose from {', '.join(METHODS)}")
+    if method not in available():
+        raise InputError("the method umap needs umap-learn: pip install 'sepgpu[umap]'")
+
+
+def build(method: str, fitted: Fitted, rows: int, seed: int) -> Model:
+    """Fit `method` to the training rows, padded to `rows` so that classes share their programs."""
+    model = linear(fitted)
+    if method == "linear":
+        return model
+    group, k, random = fitted.group, fitted.k, np.random.default_rng(seed)
+    pixels = np.empty((group.trained, len(group.live)))
+    group.fill(pixels, slice(group.trained))
+    parts = [pixels.take(own, axis=1) for own in group.columns(fitted.cut)]
+    if method == "mlp":
+        given, wanted = (encode(part) for encode, part in zip(model.encoders, parts, strict=True))
+        cross, variances = fitted.training.cross[:k, :k], fitted.training.variances[1, :k]
+        return replace(model, link=_network(given, wanted, cross, variances, rows, random))
+
+    width = int(max(model.first.sum(), (~model.first).sum()))  # the same for every class
+    landmarks = _landmarks(group.trained, rows, random)
+    encoders, scores = zip(
+        *(
+            _umap(part, k, seed) if method == "umap" else _kernel_pca(landmarks, part, width, k)
+            for part in parts
+        ),
+        strict=True,
+    )
+    cross = scores[0].T @ scores[1] / group.trained
+    correlations, weights = jax.device_get(canonical_pairs(cross))
+    return replace(
+        model,
+        encoders=encoders,
+        link=partial(_affine, 0.0, cross, 0.0),
+        decoder=_preimage(landmarks, scores[1], parts[1], width),
+        correlations=correlations,
+        weights=weights,
+    )
+
+
+def linear(fitted: Fitted) -> Model:
+    """PCA and least squares, as already fitted to the training rows."""
+    group, k, fit = fitted.group, fitted.k, fitted.training
+    sides, spreads = group.columns(fitted.cut), np.sqrt(fit.variances[:, :k, None])
+    centre = group.matrix.dense(group.rows[:1])[0].astype(float)
+    centre[group.live] = group.centre
+    return Model(
+        first=fitted.cut.first.ravel(),
+        centre=centre,
+        scale=group.scale,
+        mean=centre + fitted.in_pixels(fit.mean) / group.scale,
+        columns=tuple(group.live[own] for own in sides),
+        encoders=tuple(
+            partial(_affine, fit.mean[own], (fit.components[:, own] / spread).T, 0.0)
+            for own, spread in zip(sides, spreads, strict=True)
+        ),
+        link=partial(_affine, 0.0, fit.cross[:k, :k], 0.0),
+        decoder=partial(_affine, 0.0, fit.components[:, sides[1]] * spreads[1], fit.mean[sides[1]]),
+        correlations=fit.correlations[k - 1, :k],
+        weights=fit.weights[k - 1, :, :k, :k],
+    )
+
+
+def score(model: Model, fitted: Fitted) -> dict[str, float | None]:
+    """Pixel R² and the first canonical correlation, on the held-out rows."""
+    group = fitted.group
+    images = group.matrix.dense(group.rows[group.trained :])
+    variates = model.variates(images)[..., 0]
+    variates -= variates.mean(1, keepdims=True)
+    moments = (variates @ variates.T)[None, [0, 1, 0], [0, 1, 1]]
+    return {"r2": model.r2(images), "held_out_correlation": correlations(moments, len(images))[0]}
+
+
+def correlations(moments: Floats, rows: int) -> list[float | None]:
+    """From (m, 3) centred sums of squares and products; `None` where one means nothing."""
+    return [
+        max(-1.0, min(1.0, ab / (aa * bb) ** 0.5))
+        if rows >= FEWEST_TO_CORRELATE and min(aa, bb) > 1e-10 * rows
+        else None
+        for aa, bb, ab in moments.tolist()
+    ]
+
+
+def _affine(mean: Any, slopes: Floats, offset: Any, rows: Floats) -> Floats:
+    return (rows - mean) @ slopes + offset
+
+
+def _chunked(function: Any, parameters: Any, inputs: int, outputs: int, rows: Floats) -> Floats:
+    """Apply a compiled function to equal chunks of rows, padded to `inputs` columns."""
+    parameters = jax.device_put(parameters)
+    chunks = _pad(rows, -(-len(rows) // CHUNK_ROWS) * CHUNK_ROWS, inputs)
+    results = [function(parameters, chunk) for chunk in chunks.reshape(-1, CHUNK_ROWS, inputs)]
+    return np.concatenate(jax.device_get(results), dtype=float)[: len(rows), :outputs]
+
+
+def _pad(array: Floats, rows: int, columns: int) -> Floats:
+    return np.pad(array, ((0, rows - len(array)), (0, columns - array.shape[1])))
+
+
+def _landmarks(count: int, rows: int, random: np.random.Generator) -> tuple[Floats, Index]:
+    """The weights of `count` rows padded to `rows`, and some of the rows, repeated if too few."""
+    chosen = np.resize(random.permutation(count), min(rows, LANDMARKS))
+    return (np.arange(rows) < count) / count, chosen
+
+
+def _kernel_pca(
+    landmarks: tuple[Floats, Index], part: Floats, width: int, k: int
+) -> tuple[Map, Floats]:
+    start = packing.starting_vectors(
+        min(block_size(k), len(landmarks[1])), len(landmarks[1]), float
+    )
+    found = nonlinear.kernel_pca(_pad(part, len(landmarks[0]), width), *landmarks, start, k)
+    encode = partial(_chunked, nonlinear.evaluate, jax.device_get(found), width, k)
+    return encode, encode(part)
+
+
+def _preimage(landmarks: tuple[Floats, Index], scores: Floats, part: Floats, width: int) -> Map:
+    """Neither embedding has an inverse, so learn one: kernel regression from scores to pixels."""
+    rows, k = len(landmarks[0]), scores.shape[1]
+    found = nonlinear.kernel_ridge(_pad(scores, rows, k), *landmarks, _pad(part, rows, width))
+    return partial(_chunked, nonlinear.evaluate, jax.device_get(found), k, part.shape[1])
+
+
+def _umap(part: Floats, k: int, seed: int) -> tuple[Map, Floats]:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ImportWarning)  # about its optional TensorFlow variant
+        from umap import UMAP
+
+    neighbours = min(NEIGHBOURS, len(part) - 1)
+    reducer = UMAP(neighbours, k, init="pca", random_state=seed, n_jobs=1)
+    embedding = reducer.fit_transform(part).astype(float)
+    mean = embedding.mean(0)
+    _, sizes, axes = np.linalg.svd((embedding - mean) / len(part) ** 0.5, full_matrices=False)
+    whiten = partial(_affine, mean, axes.T / sizes, 0.0)
+    return partial(_chain, reducer.transform, whiten), whiten(embedding)
+
+
+def _chain(inner: Map, outer: Map, rows: Floats) -> Floats:
+    return outer(inner(rows))
+
+
+def _network(
+    given: Floats, wanted: Floats, cross: Floats, variances: Floats, rows: int, random: Any
+) -> Map:
+    """The linear map, plus a network that learns what it misses."""
+    from sepgpu.kernels.parts import network
+
+    order, k = random.permutation(len(given)), len(cross)
+    checks, learn = np.split(order, [np.clip(len(order) // VALIDATE_ONE_IN, 1, VALIDATION_ROWS)])
+    layers = network.train(
+        network.initial(k, random),
+        *(_pad(array, rows, k).astype(np.float32) for array in (given, wanted - given @ cross)),
+        (variances / variances.sum()).astype(np.float32),  # so that the loss is the pixels' error
+        random.choice(learn, (network.ROUNDS, network.STEPS, network.BATCH)),
+        np.resize(checks, VALIDATION_ROWS),
+    )
+    return partial(_corrected, cross, jax.device_get(layers))
+
+
+def _corrected(cross: Floats, layers: Any, rows: Floats) -> Floats:
+    from sepgpu.kernels.parts import network
+
+    return rows @ cross + _chunked(network.evaluate, layers, len(cross), len(cross), rows)
