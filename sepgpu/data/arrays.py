@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from math import prod
 from typing import Any
@@ -32,12 +33,15 @@ def to_dataset(X: Any, y: Any = None, **options: Any) -> Dataset:
 def to_matrix(X: Any) -> tuple[Matrix, ImageShape]:
     """Read unlabelled rows. The shape is an image's, where the rows are images."""
     X = X if _is_frame(X) else _on_host(X, "X")
-    data = labelled(X, np.zeros(X.shape[0] if X.shape else 0, np.uint8), Options())
+    data = labelled(X, np.zeros(X.shape[:1] if hasattr(X, "shape") else 0, np.uint8), Options())
     return data.matrix, data.image_shape
 
 
-def labelled(X: Any, y: Any, options: Options) -> Dataset:
-    """Read `X` and `y`. Where `y` is `None`, the labels are a column of `X`."""
+def labelled(X: Any, y: Any, options: Options, names: Sequence[str] = ()) -> Dataset:
+    """Read `X` and `y`. Where `y` is `None`, the labels are a column of `X`.
+
+    `names` are for the columns of a numeric array.
+    """
     if y is not None and options.label is not None:
         raise InputError("--label names a column, but the labels come separately here: omit it")
     if _is_frame(X):
@@ -50,7 +54,7 @@ def labelled(X: Any, y: Any, options: Options) -> Dataset:
     if y is None or options.categorical or not plain:
         data = _as_table(X, y, options)
     else:
-        data = _as_numbers(X, y, options)
+        data = _as_numbers(X, y, options, names)
     whole = image_shape and not (options.columns or options.drop)
     fits = whole and data.matrix.shape[1] == X.shape[1]
     return replace(data, image_shape=image_shape) if fits else data
@@ -58,21 +62,28 @@ def labelled(X: Any, y: Any, options: Options) -> Dataset:
 
 def read_labels(y: Any, rows: int) -> tuple[labels.Codes, list[str], bool]:
     """Codes (-1 where missing), their levels, and whether the labels came as text."""
-    if _is_frame(y) or _library(y) in ("pandas", "polars", "pyarrow"):
+    if _is_frame(y):
         from sepgpu.data import frames
 
-        y = frames.to_numpy(y)
+        table = frames.to_table(y)
+        if (table.rows, len(table.names)) != (rows, 1):
+            raise _mismatch((table.rows, len(table.names)), rows)
+        column = table.read(0, as_text=True)
+        named = column.as_text()
+        return named.codes, named.levels, named is column
     y = _on_host(y, "y")
     if not isinstance(y, np.ndarray) or y.shape not in ((rows,), (rows, 1)):
-        hint = " (for one-hot labels, use argmax)" if y.ndim == 2 else ""
-        raise InputError(
-            f"y has shape {y.shape}, and X has {rows:,} rows: give one label a row{hint}"
-        )
+        raise _mismatch(y.shape, rows)
     codes, levels = labels.distinct(y.ravel())
     text = isinstance(y.flat[0], str | bytes)
     if not text and (infinite := [k for k, name in enumerate(levels) if name in ("inf", "-inf")]):
         codes[np.isin(codes, infinite)] = -1
     return codes, levels, text
+
+
+def _mismatch(shape: tuple[int, ...], rows: int) -> InputError:
+    hint = " (for one-hot labels, use argmax)" if shape[1:] > (1,) else ""
+    return InputError(f"y has shape {shape}, and X has {rows:,} rows: give one label a row{hint}")
 
 
 def _as_table(X: Any, y: Any, options: Options) -> Dataset:
@@ -83,16 +94,15 @@ def _as_table(X: Any, y: Any, options: Options) -> Dataset:
     return tables.to_dataset(table, options, None if y is None else read_labels(y, table.rows))
 
 
-def _as_numbers(X: Any, y: Any, options: Options) -> Dataset:
+def _as_numbers(X: Any, y: Any, options: Options, names: Sequence[str]) -> Dataset:
     codes, levels, text = read_labels(y, X.shape[0])
-    names = None
     if options.columns or options.drop:
-        chosen = options.features(every := numbered(X.shape[1]))
-        X, names = X[:, chosen], tuple(every[j] for j in chosen)
+        chosen = options.features(names := names or numbered(X.shape[1]))
+        X, names = X[:, chosen], [names[j] for j in chosen]
     rows, columns = _not_finite(X)
     gaps = codes < 0
     gaps[rows] = True
-    kept, notices = None, []
+    kept, notices = None, list[str]()
     if gaps.any():
         column = (
             describe(names[columns[0]] if names else f"column {columns[0]}") if len(rows) else ""
@@ -102,7 +112,9 @@ def _as_numbers(X: Any, y: Any, options: Options) -> Dataset:
         X, codes = X[kept], codes[kept]
     codes, classes = labels.encode(codes, levels, "y", labels.VOUCH_BY_TEXT, trusted=text)
     matrix = Matrix.from_array(X)
-    return Dataset(matrix, codes, classes, columns=names, notices=(*notices,), row_numbers=kept)
+    return Dataset(
+        matrix, codes, classes, columns=tuple(names) or None, notices=(*notices,), row_numbers=kept
+    )
 
 
 def _not_finite(X: Any) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
@@ -139,7 +151,7 @@ def _library(value: Any) -> str:
 
 
 def _is_frame(value: Any) -> bool:
-    return hasattr(value, "columns") or hasattr(value, "to_frame")
+    return _library(value) == "pyarrow" or hasattr(value, "columns") or hasattr(value, "to_frame")
 
 
 def _on_host(value: Any, what: str) -> Any:

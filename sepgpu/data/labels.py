@@ -14,7 +14,7 @@ from sepgpu.errors import InputError
 Codes = NDArray[np.intp]
 VOUCH_BY_TEXT = "or give the labels as text if they are classes"
 _NUMERAL = re.compile(r"[-+]?(\d{1,400}\.?\d*|\.\d+)([eE][-+]?\d{1,3})?", re.ASCII)
-_PADDED = re.compile(r"[-+]?0\d")  # "007" is a code, not a spelling of 7
+PADDED = re.compile(r"[-+]?0\d")  # "007" is a code, not a spelling of 7
 _MOST_FRACTIONS = 20  # more distinct fractions than this are measurements
 _MOST_RARE_CLASSES = 100  # more classes than this need two rows each, on average
 
@@ -91,7 +91,7 @@ def _spell(levels: list[str]) -> list[str]:
     """One spelling for a truth value or a number, wherever that merges no distinct labels."""
     if all(level.lower() in ("true", "false") for level in levels):
         return [level.capitalize() for level in levels]
-    if not all(_NUMERAL.fullmatch(level) and not _PADDED.match(level) for level in levels):
+    if not all(_NUMERAL.fullmatch(level) and not PADDED.match(level) for level in levels):
         return levels
     values = list(map(Decimal, levels))
     whole = [str(int(v)) if v == v.to_integral_value() else None for v in values]

@@ -41,7 +41,8 @@ def available_memory() -> int:
         for line in _MEMBERSHIP.read_text().splitlines():
             _, controllers, group = line.split(":", 2)
             if controllers in ("", "memory"):
-                groups += [own := Path(group.lstrip("/")), *own.parents]
+                own = Path(group.lstrip("/"))
+                groups += [own, *own.parents]
     for folder in set(groups):
         for root, limit, held in (
             (_CGROUP / folder, "memory.max", "anon"),

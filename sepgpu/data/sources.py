@@ -11,15 +11,16 @@ from pathlib import Path
 from tokenize import TokenError
 from typing import Any
 
-from sepgpu.data import arrays, mnist, stored
+from zlib_ng import zlib_ng
+
+from sepgpu.data import arrays, keras, mnist, stored, svmlight
 from sepgpu.data.dataset import Dataset
 from sepgpu.data.options import Options
 from sepgpu.errors import InputError
 
-KERAS_NAMES = ("fashion_mnist", "boston_housing")[:1]
-_DAMAGE = (
+_DAMAGE: tuple[type[Exception], ...] = (
     OSError, EOFError, ValueError, NotImplementedError, RuntimeError, SyntaxError, TokenError,
-    struct.error, zipfile.BadZipFile, zlib.error,
+    struct.error, zipfile.BadZipFile, zlib.error, zlib_ng.error, KeyError,
 )  # fmt: skip
 
 
@@ -37,9 +38,16 @@ def load(
 ) -> Dataset:
     """Read a file, a folder, or a data set by name. docs/inputs.md describes each option."""
     options = Options(label, columns, drop, categorical, drop_missing, decimal)
-    path = _locate(source)
+    path = mnist.locate() if source == "mnist" else Path(source).expanduser()
     with _reading(path), ExitStack() as stack:
-        data = _read(path, options, sheet, Path(labels).expanduser() if labels else None, stack)
+        if source in (*keras.OFFERED, *keras.PICKLED) and not path.exists():
+            X, y, train = keras.read(str(source))
+            data = _from_arrays(
+                X, y, stored.split_ranges({"train": train, "test": len(y) - train}), options
+            )
+        else:
+            file = stack.enter_context(_seekable(path))
+            data = _read(file, options, sheet, Path(labels).expanduser() if labels else None)
     if known := mnist.recognise(data):
         return known
     name = Path(os.path.abspath(path)).name  # noqa: PTH100 (a link keeps its own name)
@@ -57,10 +65,17 @@ def default_data() -> Dataset:
         return mnist.sample(reason)
 
 
-def _locate(source: str | os.PathLike[str]) -> Path:
-    if source == "mnist":
-        return mnist.locate()
-    return Path(source).expanduser()
+@contextmanager
+def _seekable(path: Path) -> Iterator[Path]:
+    """The path or, for a pipe, which can be read only once, a copy."""
+    if not path.is_fifo():
+        yield path
+        return
+    from tempfile import TemporaryDirectory
+
+    with TemporaryDirectory() as folder:
+        (copy := Path(folder, path.name)).write_bytes(path.read_bytes())
+        yield copy
 
 
 @contextmanager
@@ -72,7 +87,7 @@ def _reading(path: Path) -> Iterator[None]:
         raise InputError(f"{path}: {error}") from None
     except FileNotFoundError as error:
         raise InputError(
-            f"{error.filename or path} does not exist: give a file, a folder, mnist or fashion_mnist"
+            f"{error.filename or path} does not exist: give a file, a folder, or mnist"
         ) from None
     except PermissionError as error:
         raise InputError(
@@ -85,17 +100,74 @@ def _reading(path: Path) -> Iterator[None]:
         raise InputError(f"{path} is damaged ({reason}): get or save a fresh copy") from None
 
 
-def _read(
-    path: Path, options: Options, sheet: str | None, labels: Path | None, stack: ExitStack
-) -> Dataset:
+def _read(path: Path, options: Options, sheet: str | None, labels: Path | None) -> Dataset:
+    """Tell the format from the content, and read it."""
+    kind = _format(path)
+    if sheet is not None and kind != "xlsx":
+        raise InputError("--sheet applies only to a workbook: omit it")
+    if labels is not None and kind != "array":
+        raise InputError("--labels applies only to a .npy or IDX file: omit it")
+    if kind in ("npz", "array", "idx folder"):
+        with ExitStack() as stack:
+            return _from_stored(path, kind, options, labels, stack)
+    if kind == "image folder":
+        from sepgpu.data import images
+
+        X, y, notices = images.read(path)
+        data = arrays.labelled(X, y, options)
+        return replace(data, notices=(*notices, *data.notices))
+    if kind == "svmlight":
+        return svmlight.read(path, options)
+
+    from sepgpu.data import delimited, frames, spreadsheet, tables
+
+    if kind == "xlsx":
+        return tables.to_dataset(spreadsheet.read(path, sheet, options), options)
+    table = frames.read_parquet(path) if kind == "parquet" else delimited.read(path, options)
+    return tables.to_dataset(table, options)
+
+
+def _format(path: Path) -> str:
     if path.is_dir():
-        return _from_arrays(*stored.open_idx_folder(stored.idx_files(path), stack).read(), options)
-    start = stack.enter_context(stored.open_bytes(path)).read(8)
-    if stored.is_array(start) and labels:
-        pair = stored.open_array(path, stack), stored.open_array(labels, stack)
-        return _from_arrays(*stored.Labelled({None: pair}).read(), options)
-    archive = stack.enter_context(zipfile.ZipFile(path))
-    return _from_arrays(*stored.open_npz(archive, stack).read(), options)
+        return "idx folder" if stored.idx_files(path) else "image folder"
+    with stored.open_bytes(path) as file:
+        start = file.read(1 << 12)
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    if not start:
+        raise InputError("it is empty: give a file that holds data")
+    if start.startswith(b"\x80") or suffix in (".pkl", ".pickle", ".joblib", ".pt"):
+        raise InputError("pickles are never loaded: save the data as .npz, Parquet or CSV")
+    if start.startswith(b"\xd0\xcf\x11\xe0") or suffix in (".ods", ".xlsb", ".numbers"):
+        raise InputError("this kind of workbook is not read: save it as .xlsx with no password")
+    if start.startswith(b"PK\3\4") or suffix in (".npz", ".xlsx"):
+        with zipfile.ZipFile(path) as archive:
+            return "xlsx" if "[Content_Types].xml" in archive.namelist() else "npz"
+    if stored.is_array(start) or suffix == ".npy":
+        return "array"
+    if start.startswith(b"PAR1\x15") or suffix == ".parquet":
+        return "parquet"
+    return "svmlight" if suffix in svmlight.SUFFIXES or svmlight.looks_like(start) else "text"
+
+
+def _from_stored(
+    path: Path, kind: str, options: Options, labels: Path | None, stack: ExitStack
+) -> Dataset:
+    if kind == "npz":
+        parts = stored.open_npz(stack.enter_context(zipfile.ZipFile(path)), stack)
+    elif kind == "idx folder":
+        parts = stored.open_idx_folder(stored.idx_files(path), stack)
+    elif labels := labels or stored.idx_labels(path):
+        parts = stored.Labelled(
+            {None: (stored.open_array(path, stack), stored.open_array(labels, stack))}
+        )
+    else:
+        X = stored.open_array(path, stack)
+        if not X.dtype.names and (len(X.shape) != 2 or options.label is None):
+            raise InputError(
+                "it has no labels: name their file with --labels, or a column with --label"
+            )
+        return arrays.labelled(stored.concatenate([X]), None, options)
+    return _from_arrays(*parts.read(), options)
 
 
 def _from_arrays(X: Any, y: Any, splits: Mapping[str, range], options: Options) -> Dataset:

@@ -1,6 +1,5 @@
 """Arrays stored behind a header (.npy, .npz and IDX), sized up before any data is read."""
 
-import gzip
 import re
 import struct
 import zipfile
@@ -14,6 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
+from zlib_ng import gzip_ng, zlib_ng
 
 from sepgpu.data import limits
 from sepgpu.errors import InputError
@@ -58,14 +58,19 @@ class Labelled:
                 raise InputError(
                     f"{x.name} has shape {x.shape} and {y.name} has {y.shape}: give one label a row"
                 )
-        splits, start = {}, 0
-        for name, (x, _) in self.parts.items():
-            if name and x.shape and x.shape[0]:
-                splits[name] = range(start, start := start + x.shape[0])
-        if len(splits) > 1:
-            splits["combined"] = range(start)
         rows, labels = zip(*self.parts.values(), strict=True)
-        return concatenate(rows), concatenate(labels), splits
+        arrays = concatenate(rows), concatenate(labels)
+        sizes = {name: x.shape[0] for name, (x, _) in self.parts.items() if name}
+        return *arrays, split_ranges(sizes)
+
+
+def split_ranges(sizes: dict[str, int]) -> dict[str, range]:
+    """The rows of splits that follow one another."""
+    splits, start = {}, 0
+    for name, size in sizes.items():
+        if size:
+            splits[name] = range(start, start := start + size)
+    return splits | {"combined": range(start)} if len(splits) > 1 else splits
 
 
 def concatenate(parts: Sequence[Stored]) -> NDArray[Any]:
@@ -91,11 +96,14 @@ def concatenate(parts: Sequence[Stored]) -> NDArray[Any]:
     return out
 
 
+def is_gzipped(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(2) == b"\x1f\x8b"
+
+
 def open_bytes(path: Path) -> Any:
     """A file's bytes, inflated if it is gzipped."""
-    with path.open("rb") as file:
-        zipped = file.read(2) == b"\x1f\x8b"
-    return gzip.open(path) if zipped else path.open("rb")
+    return gzip_ng.open(path) if is_gzipped(path) else path.open("rb")
 
 
 def is_array(start: bytes) -> bool:
@@ -139,8 +147,12 @@ def open_npz(archive: zipfile.ZipFile, stack: ExitStack) -> Labelled:
                 f"it holds {', '.join(list(members)[:8]) or 'no arrays'}: "
                 "save X and y, or x_train, y_train, x_test and y_test"
             )
-        name = members[key]
-        return _header(name.removesuffix(".npy"), stack.enter_context(archive.open(name)))
+        info = archive.getinfo(members[key])
+        file: Any = stack.enter_context(archive.open(info))
+        if info.compress_type == zipfile.ZIP_DEFLATED:
+            # zipfile has no hook for this. zlib-ng inflates over twice as fast as zlib.
+            file._decompressor = zlib_ng.decompressobj(-zlib_ng.MAX_WBITS)
+        return _header(info.filename.removesuffix(".npy"), file)
 
     splits = [split for split in ("train", "test") if {f"x_{split}", f"y_{split}"} & {*members}]
     if not splits:
@@ -165,10 +177,17 @@ def idx_files(folder: Path) -> dict[tuple[str | None, str], Path]:
     return found
 
 
+def idx_labels(images: Path) -> Path | None:
+    """The label file that lies beside an IDX image file under the usual name."""
+    beside = images.with_name(re.sub(r"images([-._])idx\d", r"labels\1idx1", images.name))
+    return beside if beside != images and beside.is_file() else None
+
+
 def open_idx_folder(files: dict[tuple[str | None, str], Path], stack: ExitStack) -> Labelled:
     present = {split for split, _ in files}
     parts: dict[str | None, tuple[Stored, Stored]] = {}
-    for split in [split for split in ("train", "test") if split in present] or [None]:
+    splits: list[str | None] = [split for split in ("train", "test") if split in present]
+    for split in splits or [None]:
         for role in ("images", "labels"):
             if (split, role) not in files:
                 raise InputError(f"the IDX file of {split or 'the'} {role} is missing: add it")

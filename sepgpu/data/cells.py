@@ -1,0 +1,194 @@
+"""What a column of text means: numbers, truth values, dates, or the levels of a category."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+
+import numpy as np
+
+from sepgpu.data import columns, labels
+from sepgpu.data.columns import CellError, Exact, Numbers, Text
+
+# Missing wherever they stand in a file; the second set only among numbers.
+MISSING = frozenset(["na", "n/a", "#n/a", "<na>", "nan", "null", "?"])
+_NO_NUMBER = re.compile(r"none|nat|missing|[-–—.]|[-+]?(inf|infinity|nan|∞)|#[a-z/0]+[!?]", re.I)
+_TRUTH = {"false": 0, "true": 1}
+
+_CURRENCY = "[$€£¥₹]"
+_DRESSED = re.compile(
+    rf"(?P<open>\()?(?P<sign>[-+−])?(?P<before>{_CURRENCY})?\s?(?P<inner>[-−])?"
+    rf"(?P<digits>[0-9.,](?:[0-9.,'’\s]*[0-9.,])?)(?P<power>[eE][-+]?[0-9]{{1,4}})?"
+    rf"\s?(?P<after>%|{_CURRENCY})?(?P<trailing>-)?(?(open)\))"
+)
+_DIGITS = {
+    mark: re.compile(
+        rf"(\d+|[1-9]\d{{0,2}}(?P<group>[{other}'’\s])(\d{{3}}(?P=group))*\d{{3}}"
+        rf"|[1-9]\d?(,\d\d)+{re.escape(other)}\d{{3}}|(?=[{mark}]\d))([{mark}]\d*)?"
+    )
+    for mark, other in (".,", ",.")
+}
+_PLAIN = {m: re.compile(rf"-?[0-9]{{1,15}}([{m}][0-9]+)?([eE][-+]?[0-9]{{1,2}})?") for m in ".,"}
+_ISO_DATE = re.compile(
+    r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d([.,](?P<fraction>\d+))?)?\s?(Z|[-+][\d:]+)?)?"
+)
+_LOCAL_DATE = re.compile(r"\d{1,4}([-/.])\w{1,3}\1\d{1,4}([ T]\d\d?:.*)?")
+_LOCAL_FORMATS = [
+    f"{day} {time}".strip()
+    for day in ("%Y/%m/%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y", "%d-%b-%Y")
+    for time in ("", "%H:%M", "%H:%M:%S", "%I:%M %p", "%I:%M:%S %p")
+]
+
+
+@dataclass(frozen=True)
+class Notation:
+    """How a source writes numbers.
+
+    `chosen` is the user's decimal mark. Otherwise a column's own values decide. Where they cannot,
+    as with 1,234, the mark `seen` in the rest of the file does; and where there is none, a point is
+    decimal unless it is `doubtful`, as it is among semicolons.
+    """
+
+    chosen: str | None = None
+    seen: str | None = None
+    doubtful: bool = False
+
+    @property
+    def mark(self) -> str | None:
+        return self.chosen or self.seen or (None if self.doubtful else ".")
+
+
+def number(cell: str, mark: str) -> tuple[Exact, str] | None:
+    """A cell's value and its unit (a currency, % or nothing), if it is a number under `mark`."""
+    if _PLAIN[mark].fullmatch(cell):
+        return int(cell) if cell.lstrip("-").isdigit() else float(cell.replace(mark, ".")), ""
+    parts = _DRESSED.fullmatch(cell)
+    if not parts or not _DIGITS[mark].fullmatch(parts["digits"]):
+        return None
+    minus = [parts[key] for key in ("open", "sign", "inner", "trailing") if parts[key]]
+    if len(minus) > 1:
+        return None
+    digits = re.sub(rf"[^\d{mark}]", "", parts["digits"]).replace(mark, ".")
+    power = int((parts["power"] or "e0")[1:]) - 2 * (parts["after"] == "%")
+    value = Decimal(f"{'' if minus in ([], ['+']) else '-'}{digits}e{power}")
+    whole = not parts["power"] and value == value.to_integral_value()
+    return int(value) if whole else float(value), parts["before"] or parts["after"] or ""
+
+
+def is_number(cell: str) -> bool:
+    return bool(number(cell, ".") or number(cell, ","))
+
+
+def is_plain(cell: str, mark: str | None) -> bool:
+    """Whether a cell is empty, or a number that has no other spelling worth keeping."""
+    return not cell or bool(_PLAIN[mark or "."].fullmatch(cell) and not labels.PADDED.match(cell))
+
+
+def is_gap(cell: str) -> bool:
+    """Whether a cell in a column of numbers stands for no finite value."""
+    return not cell or cell.lower() in MISSING or bool(_NO_NUMBER.fullmatch(cell))
+
+
+def is_date(cell: str) -> bool:
+    return bool(_ISO_DATE.fullmatch(cell) or _LOCAL_DATE.fullmatch(cell))
+
+
+def decimal_mark(cells: Iterable[str]) -> str | None:
+    """The mark that some cells can only be read with, if they agree."""
+    marks: set[str] = set()
+    for cell in set(cells):
+        if "," in cell or "." in cell:
+            fitting = [mark for mark in ".," if number(cell, mark)]
+            marks.update(fitting if len(fitting) == 1 else ())
+    return marks.pop() if len(marks) == 1 else None
+
+
+def interpret(text: Text, notation: Notation) -> Numbers | Text:
+    """Numbers where the text is that, and otherwise the text. A mixture is an error."""
+    try:
+        values = _interpret([level.strip() for level in text.levels], text, notation)
+    except CellError as error:
+        raise CellError(text.first_row(error.index), error.problem) from None
+    if values is None:
+        return text
+    missing = np.append(values.missing, True)[text.codes]
+    return Numbers(np.append(values.values, values.values[:1])[text.codes], missing, values.note)
+
+
+def _interpret(levels: list[str], text: Text, notation: Notation) -> Numbers | None:
+    cells = {k: level for k, level in enumerate(levels) if not is_gap(level)}
+    if not cells:
+        return None
+    if all(cell.lower() in _TRUTH for cell in cells.values()):
+        return columns.from_exact([_TRUTH.get(level.lower()) for level in levels])
+    failures = []
+    for mark in notation.chosen or (",." if notation.mark == "," else ".,"):
+        read = {}
+        for k, cell in cells.items():
+            if (value := number(cell, mark)) is None:
+                failures.append(k)
+                break
+            read[k] = value
+        else:
+            return _numbers(levels, read, mark, notation)
+    counts = np.bincount(text.codes + 1, minlength=len(levels) + 1)[1:]
+    for kind, fits in (("numbers", is_number), ("dates", is_date)):
+        words = [k for k, cell in cells.items() if not fits(cell)]
+        if not words and kind == "dates":
+            return _dates(levels, cells)
+        if not words:
+            fix = "correct it or --decimal" if notation.chosen else "use one throughout"
+            raise CellError(max(failures), f"has another decimal mark than its column: {fix}")
+        if 2 * len(words) < len(cells) or 2 * counts[words].sum() <= counts[list(cells)].sum():
+            raise CellError(
+                min(words),
+                f"is a stray word among {kind}: correct it, or name the column "
+                "with --drop, or with --categorical if its values are categories",
+            )
+    return None
+
+
+def _numbers(
+    levels: list[str], read: dict[int, tuple[Exact, str]], mark: str, notation: Notation
+) -> Numbers:
+    other, note = "," if mark == "." else ".", ""
+    unusual = next((k for k in read if other in levels[k] or mark in levels[k]), None)
+    if unusual is not None and not notation.chosen and all(number(levels[k], other) for k in read):
+        comma = next((k for k in read if "," in levels[k]), None)
+        k = unusual if comma is None else comma
+        if not notation.seen and (comma is not None or notation.doubtful):
+            raise CellError(k, "could have decimals or thousands: pass --decimal . or --decimal ,")
+        if comma is not None or mark == ",":
+            note = f"has {levels[k]} read as {read[k][0]}, as elsewhere in the file (--decimal)"
+    units = {unit: k for k, (value, unit) in read.items() if unit or value}
+    if len(units) > 1 and ("%" in units or len(units.keys() - {""}) > 1):
+        raise CellError(max(units.values()), "is in another unit than its column: use one")
+    values = columns.from_exact([read[k][0] if k in read else None for k in range(len(levels))])
+    return replace(values, note=note)
+
+
+def _dates(levels: list[str], cells: dict[int, str]) -> Numbers:
+    """Dates as nanoseconds from 1970, under the one format that fits them all."""
+    readings = []
+    for form in ("", *_LOCAL_FORMATS):
+        with suppress(ValueError):
+            readings.append({k: _nanoseconds(cell, form) for k, cell in cells.items()})
+    if not readings or any(reading != readings[0] for reading in readings):
+        problem = "could be read in two ways" if readings else "and its column fit no date format"
+        k = next(k for k in cells if not readings or readings[0][k] != readings[-1][k])
+        fix = "write dates as 2024-01-31, or name the column with --drop or --categorical"
+        raise CellError(k, f"{problem}: {fix}")
+    times = columns.from_exact([readings[0].get(k) for k in range(len(levels))])
+    return columns.from_times(times.values, times.missing, tick=1, date=True)
+
+
+def _nanoseconds(cell: str, form: str) -> int:
+    iso = _ISO_DATE.fullmatch(cell)
+    moment = datetime.strptime(cell, form) if form else datetime.fromisoformat(cell)
+    moment = moment.replace(microsecond=0, tzinfo=moment.tzinfo or UTC)
+    seconds = (moment - datetime.fromtimestamp(0, UTC)) // timedelta(seconds=1)
+    return seconds * 10**9 + int(((iso and iso["fraction"]) or "").ljust(9, "0")[:9])

@@ -1,0 +1,85 @@
+"""Typed tables: data frames of pandas, Polars and Arrow, Parquet files, and NumPy arrays."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sepgpu.data import columns, labels, limits
+from sepgpu.data.columns import Numbers, Text
+from sepgpu.data.options import numbered
+from sepgpu.data.tables import Table
+from sepgpu.errors import InputError
+
+
+def to_table(frame: Any) -> Table:
+    """A frame, a series, or a 2-D or structured array."""
+    if isinstance(frame, np.ndarray):
+        fields = frame.dtype.names
+        if fields:
+            return Table(fields, len(frame), lambda j, _: columns.from_array(frame[fields[j]]))
+        names = numbered(frame.shape[1])
+        return Table(names, len(frame), lambda j, _: columns.from_array(frame[:, j]))
+    if hasattr(frame, "to_frame"):
+        frame = frame.to_frame()
+    if hasattr(frame, "iloc") and hasattr(frame, "to_numpy"):
+        series = [column for _, column in frame.items()]
+        names = [str(name) for name in frame.columns]
+        return Table(names, len(frame), lambda j, as_text: _pandas(series[j], as_text))
+    if hasattr(frame, "get_columns"):
+        series = frame.get_columns()
+        return Table(frame.columns, len(frame), lambda j, as_text: _polars(series[j], as_text))
+    if hasattr(frame, "column_names"):
+        return Table(frame.column_names, len(frame), lambda j, text: _arrow(frame[j], text))
+    if hasattr(frame, "to_pylist"):
+        return Table(numbered(1), len(frame), lambda _, as_text: _arrow(frame, as_text))
+    raise InputError(f"a {type(frame).__name__} is not held in memory: collect or compute it first")
+
+
+def read_parquet(path: Path) -> Table:
+    """Only the columns in use are read. An index that pandas stored without a name is left out."""
+    from pyarrow.parquet import ParquetFile
+
+    with ParquetFile(path) as file:
+        rows, every = file.metadata.num_rows, file.schema_arrow.names
+        metadata = file.metadata
+    names = [name for name in every if not name.startswith("__index_level_")]
+    if len(set(names)) < len(names):
+        raise InputError("two of its columns have the same name: rename one")
+    limits.require_shape(rows, len(names), "it")
+    reader = ParquetFile(path, metadata=metadata)
+    return Table(names, rows, lambda j, text: _arrow(reader.read([names[j]])[names[j]], text))
+
+
+def _arrow(array: Any, as_text: bool) -> Numbers | Text:
+    from sepgpu.data import arrow
+
+    return arrow.read(array, as_text)
+
+
+def _pandas(series: Any, as_text: bool) -> Numbers | Text:
+    kind = series.dtype
+    if isinstance(kind, np.dtype) and kind.kind not in "Mm":
+        values = series.to_numpy()
+        return (
+            Text(*labels.distinct(values))
+            if as_text and kind.kind == "O"
+            else columns.from_array(values)
+        )
+    if kind.name == "category":
+        levels = [labels.as_text(level) for level in kind.categories]
+        return Text(series.cat.codes.to_numpy(np.intp), [], declared=True).renamed(levels)
+    if kind.name.startswith("Sparse"):
+        return columns.from_array(series.to_numpy())
+    if kind.name.startswith(("period", "interval")):
+        return Text(*labels.distinct(series.to_numpy(object)))
+
+    import pyarrow as pa
+
+    return _arrow(pa.array(series), as_text)
+
+
+def _polars(series: Any, as_text: bool) -> Numbers | Text:
+    if str(series.dtype) in ("Int128", "UInt128", "Object"):  # Arrow has no such types
+        return columns.from_array(np.fromiter(series.to_list(), object))
+    return _arrow(series.to_arrow(), as_text)

@@ -1,0 +1,77 @@
+"""A folder of images, with one subfolder for each class."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from math import prod
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sepgpu.data import limits
+from sepgpu.errors import InputError
+
+_FORMATS = {
+    "PNG": ".png", "JPEG": ".jpg .jpeg", "BMP": ".bmp", "GIF": ".gif", "TIFF": ".tif .tiff",
+    "WEBP": ".webp", "PPM": ".pbm .pgm .ppm",
+}  # fmt: skip
+_SUFFIXES = set(" ".join(_FORMATS.values()).split())
+_DEEP = {"I;16": "u2", "I;16L": "u2", "I;16B": "u2", "I": "i4", "F": "f4"}  # grey past 8 bits
+
+
+def read(folder: Path) -> tuple[NDArray[Any], NDArray[np.str_], list[str]]:
+    """Pixels, (n, height, width) or (n, height, width, channels), labels, and notices."""
+    visible = [
+        path
+        for subfolder in sorted(folder.iterdir())
+        if subfolder.is_dir()
+        for path in sorted(subfolder.rglob("*"))
+        if path.is_file() and not any(p.startswith(".") for p in path.relative_to(folder).parts)
+    ]
+    files = [path.relative_to(folder) for path in visible if path.suffix.lower() in _SUFFIXES]
+    if not files:
+        raise InputError("it has neither IDX files nor a subfolder of images for each class")
+    modes, size, transparent = set(), None, False
+    for file in files:
+        with _open(folder, file) as image:
+            if image.size != (size := size or image.size):
+                raise InputError(
+                    f"{file} is {image.width}×{image.height}, and {files[0]} is "
+                    f"{size[0]}×{size[1]}: resize the images to one size"
+                )
+            modes.add(image.mode)
+            transparent |= image.has_transparency_data
+    deep = modes & _DEEP.keys()
+    if deep and len(modes) > 1:
+        raise InputError(
+            f"its images mix the modes {', '.join(sorted(modes))}: convert them to one"
+        )
+    mode = "L" if modes <= {"1", "L", "LA"} else "RGB"
+    mode += "A" * transparent
+    dtype = np.dtype(_DEEP[deep.pop()] if deep else "u1")
+    assert size is not None
+    shape = (*size[::-1], len(mode)) if len(mode) > 1 and dtype == "u1" else size[::-1]
+    limits.require_shape(len(files), prod(shape), "it")
+    limits.require_memory(len(files) * prod(shape) * dtype.itemsize, "it")
+    pixels = np.empty((len(files), *shape), dtype)
+    for row, file in enumerate(files):
+        with _open(folder, file) as image:
+            pixels[row] = np.asarray(image.convert(mode) if dtype == "u1" else image)
+    skipped = [path for path in visible if path.suffix.lower() not in _SUFFIXES]
+    notices = [
+        f"Skipped {len(skipped):,} files that are not images, such as {p.name}."
+        for p in skipped[:1]
+    ]
+    return pixels, np.array([file.parts[0] for file in files]), notices
+
+
+@contextmanager
+def _open(folder: Path, file: Path) -> Iterator[Any]:
+    from PIL import Image
+
+    try:
+        with Image.open(folder / file, formats=list(_FORMATS)) as image:
+            yield image
+    except (OSError, SyntaxError, Image.DecompressionBombError):
+        raise InputError(f"{file} cannot be read as an image: replace or remove it") from None
