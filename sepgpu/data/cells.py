@@ -36,10 +36,16 @@ _PLAIN = {m: re.compile(rf"-?[0-9]{{1,15}}([{m}][0-9]+)?([eE][-+]?[0-9]{{1,2}})?
 _ISO_DATE = re.compile(
     r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d([.,](?P<fraction>\d+))?)?\s?(Z|[-+][\d:]+)?)?"
 )
-_LOCAL_DATE = re.compile(r"\d{1,4}([-/.])\w{1,3}\1\d{1,4}([ T]\d\d?:.*)?")
+_LOCAL_DATE = re.compile(
+    r"(\d{1,4}([-/.])\d\d?\2\d{1,4}|\d\d?[- ][A-Za-z]{3,9}[- ]\d{4}|[A-Za-z]{3,9} \d\d?, \d{4})"
+    r"([ T]\d\d?:.*)?"
+)
 _LOCAL_FORMATS = [
     f"{day} {time}".strip()
-    for day in ("%Y/%m/%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y", "%d-%b-%Y")
+    for day in (
+        *("%Y/%m/%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y"),
+        *("%d-%b-%Y", "%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y"),
+    )
     for time in ("", "%H:%M", "%H:%M:%S", "%I:%M %p", "%I:%M:%S %p")
 ]
 

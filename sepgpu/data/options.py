@@ -51,7 +51,7 @@ class Options:
         self, gaps: NDArray[np.bool_], first: str, fix: str = ""
     ) -> tuple[NDArray[np.intp], list[str]]:
         """The rows without `gaps`, if the user lets the others go. `first` tells of one gap."""
-        count = np.count_nonzero(gaps)
+        count = int(np.count_nonzero(gaps))
         rows = f"{count:,} incomplete row{'s' * (count != 1)}"
         if count == len(gaps):
             raise InputError(f"{first}, and no row is complete: fill in the values{fix}")

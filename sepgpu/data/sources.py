@@ -18,7 +18,7 @@ from sepgpu.data.dataset import Dataset
 from sepgpu.data.options import Options
 from sepgpu.errors import InputError
 
-_DAMAGE: tuple[type[Exception], ...] = (
+_DAMAGE: tuple[Any, ...] = (
     OSError, EOFError, ValueError, NotImplementedError, RuntimeError, SyntaxError, TokenError,
     struct.error, zipfile.BadZipFile, zlib.error, zlib_ng.error, KeyError,
 )  # fmt: skip
