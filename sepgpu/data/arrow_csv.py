@@ -48,7 +48,7 @@ class ArrowCsv:
             encoding="utf8" if self.encoding in ("ascii", "utf_8") else self.encoding,
             block_size=min(max(1 << 20, 8000 * self.width), 1 << 30),
         )
-        parsing = csv.ParseOptions(self.delimiter)
+        parsing = csv.ParseOptions(delimiter=self.delimiter)
         converting = csv.ConvertOptions(
             column_types=dict.fromkeys(text, pa.string()),
             include_columns=text if only else [],

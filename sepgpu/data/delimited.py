@@ -27,7 +27,7 @@ from sepgpu.data.options import Options, find
 from sepgpu.data.tables import Table
 from sepgpu.errors import InputError
 
-SMALL_BYTES = 1 << 18
+SMALL_BYTES = _START_BYTES = 1 << 18
 _DELIMITERS = "\t;|, "  # on a tie the earlier wins, since a comma may be a decimal mark
 _NON_ASCII = bytes(range(128, 256))
 
@@ -49,9 +49,9 @@ class _File:
 
 def read(path: Path, options: Options) -> Table:
     with stored.open_bytes(path) as binary:
-        start = binary.read(SMALL_BYTES)
+        start = binary.read(_START_BYTES)
     small = len(start) < SMALL_BYTES
-    encoding = _encoding(start if small else start.rstrip(_NON_ASCII))
+    encoding = _encoding(start.rstrip(_NON_ASCII) if len(start) == _START_BYTES else start)
     try:
         with _File(path, encoding).lines() as lines:
             top = list(islice(filter(str.strip, lines), 30))

@@ -58,7 +58,7 @@ def find_layout(records: Iterator[Record], options: Options, unit: str) -> Layou
         for i, row in enumerate(rows)
         if sizes[i] >= usual or (sizes[i] + 1 == usual > 2 and not row[0])
     )
-    if start and not _names_numbers(rows[start], rows[start + 1 :]):
+    if start and not _stands_out(rows[start], rows[start + 1 :]):
         start = next(
             i
             for i, row in enumerate(rows)
@@ -97,6 +97,12 @@ def _names_numbers(row: list[str], below: list[list[str]]) -> bool:
         j for j, cell in enumerate(row) if not cells.is_gap(cell) and not cells.is_number(cell)
     )
     return any(_numeric(_below(below, j)) for j in words)
+
+
+def _stands_out(row: list[str], below: list[list[str]]) -> bool:
+    """Whether a row is surely no data: it names numbers, or holds only words that never recur."""
+    new = (not cells.is_number(cell) and cell not in _below(below, j) for j, cell in enumerate(row))
+    return _names_numbers(row, below) or all(new)
 
 
 def _is_header(row: list[str], below: list[list[str]], options: Options) -> bool:
