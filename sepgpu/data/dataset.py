@@ -14,6 +14,8 @@ from sepgpu.data.fingerprint import fingerprint
 from sepgpu.data.matrix import Matrix
 from sepgpu.errors import InputError
 
+REST = -1  # in place of a negative class: all the other classes
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
@@ -59,6 +61,28 @@ class Dataset:
     def counts(self) -> NDArray[np.intp]:
         """The number of rows in each class."""
         return np.bincount(self.codes, minlength=len(self.classes))
+
+    @cached_property
+    def by_class(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        """The rows sorted by class, and where each class starts among them, then their count."""
+        narrow = self.codes.astype(np.min_scalar_type(len(self.classes)))  # sorts by radix
+        return np.argsort(narrow, kind="stable"), np.append(0, np.cumsum(self.counts))
+
+    def rows_of(self, code: int) -> NDArray[np.intp]:
+        order, starts = self.by_class
+        return order[starts[code] : starts[code + 1]]
+
+    def signed(self, positive: int, negative: int) -> tuple[NDArray[np.intp], NDArray[np.int8]]:
+        """The rows of two classes, in order, and their signs. `negative` may be `REST`."""
+        if negative == REST:
+            rows = np.arange(len(self.codes))
+        else:
+            rows = np.sort(np.concatenate([self.rows_of(positive), self.rows_of(negative)]))
+        return rows, np.where(self.codes[rows] == positive, np.int8(1), np.int8(-1))
+
+    def source_rows(self, rows: NDArray[np.intp]) -> list[int]:
+        """Rows by the numbers that they have in the source."""
+        return (rows if self.row_numbers is None else self.row_numbers[rows]).tolist()
 
     def column_name(self, column: int) -> str:
         return self.columns[column] if self.columns else f"column {column}"

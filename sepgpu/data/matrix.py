@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -28,8 +29,8 @@ class Matrix:
 
     `values`, (n, d), is a NumPy array or a SciPy CSR array. Each entry is the number itself or
     its nearest float64. Two kinds of column differ from what is stored: those flagged in
-    `decimal`, (d,), mean the decimals that they print as, and those in `long` hold integers that
-    float64 would round.
+    `decimal`, (d,), mean the decimals that they print as, and those in `long` hold, exactly,
+    numbers that float64 would round.
     """
 
     values: Any
@@ -83,6 +84,51 @@ class Matrix:
     def sparse(self) -> bool:
         return not isinstance(self.values, np.ndarray)
 
+    @cached_property
+    def extremes(self) -> NDArray[np.float64]:
+        """Each column's least and greatest stored value, (2, d)."""
+        n, d = self.shape
+        if self.sparse:
+            ends = self.values.min(axis=0), self.values.max(axis=0)
+            return np.array([end.toarray().ravel() for end in ends], np.float64)
+        # NumPy reduces long rows much faster than short ones, so fold several rows into one.
+        fold = max(1, min(n, 1024 // d)) if self.values.flags.c_contiguous else 1
+        whole = n - n % fold
+        folded = self.values[:whole].reshape(-1, fold * d)
+        ends = [end.reshape(fold, d) for end in (folded.min(axis=0), folded.max(axis=0))]
+        candidates = np.vstack([*ends, self.values[whole:]])
+        return np.array([candidates.min(axis=0), candidates.max(axis=0)], np.float64)
+
+    @cached_property
+    def magnitudes(self) -> NDArray[np.float64]:
+        """Each column's greatest absolute value, (d,)."""
+        return np.abs(self.extremes).max(axis=0)
+
+    def rounding(self, sizes: NDArray[Any], columns: Index | slice = slice(None)) -> NDArray[Any]:
+        """How far rounding may have moved values of these sizes, (..., columns).
+
+        That is half the last decimal place, or half a float's spacing. Whole numbers are exact.
+        """
+        absolute, relative = self._precision[:, columns]
+        return absolute + relative * sizes
+
+    @cached_property
+    def _precision(self) -> NDArray[np.float64]:
+        precision = np.zeros((2, self.shape[1]))
+        if self.values.dtype.kind != "f":
+            return precision
+        # Rows spread over the data show how finely each column was recorded.
+        sample = self.values[:: max(1, self.shape[0] // 2048)]
+        with np.errstate(over="ignore"):
+            fractional = (sample != np.rint(sample)).sum(axis=0) > 0
+            double = (sample != sample.astype(np.float32)).sum(axis=0) > 0
+        precision[1] = np.where(double, 2.0**-53, 2.0**-24) * (fractional & ~self.decimal)
+        sample = sample.tocsc() if self.sparse else sample
+        for j in np.flatnonzero(fractional & self.decimal).tolist():
+            column = sample.data[slice(*sample.indptr[j : j + 2])] if self.sparse else sample[:, j]
+            precision[0, j] = numbers.last_place(column) / 2
+        return precision
+
     def take(self, rows: slice | Index) -> Matrix:
         """Some rows. Each column keeps the reading that it has in the whole."""
         return Matrix(self.values[rows], self.decimal, {j: c[rows] for j, c in self.long.items()})
@@ -96,13 +142,16 @@ class Matrix:
         """The stored values of some rows, as a NumPy array."""
         return self.values[rows].toarray() if self.sparse else self.values[rows]
 
+    def used_columns(self, rows: Index) -> Index:
+        """The columns that are not all zero on `rows`."""
+        return _used(self.values[rows])
+
     def touched(self, rows: Index) -> tuple[Index, NDArray[Any]]:
-        """The columns that are not all zero on `rows`, and the stored values there, dense."""
+        """The columns that `rows` use, and the stored values there, dense."""
         block = self.values[rows]
+        columns = _used(block)
         if self.sparse:
-            columns = np.unique(block.indices).astype(np.intp)
             return columns, block[:, columns].toarray()
-        columns = np.flatnonzero(block.any(axis=0))
         return columns, block if len(columns) == self.shape[1] else block.take(columns, axis=1)
 
     def exact(self, rows: Index, columns: Index) -> tuple[NDArray[np.object_], list[Fraction]]:
@@ -117,6 +166,12 @@ class Matrix:
             integers[:, k], unit = numbers.as_integers(column, bool(self.decimal[j]))
             units.append(unit)
         return integers, units
+
+
+def _used(block: Any) -> Index:
+    if isinstance(block, np.ndarray):
+        return np.flatnonzero(block.any(axis=0))
+    return np.unique(block.indices).astype(np.intp)
 
 
 def _too_long(low: Any, high: Any) -> Any:

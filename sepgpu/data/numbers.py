@@ -33,19 +33,41 @@ def prints_short(values: NDArray[np.float64]) -> NDArray[np.bool_]:
     return short
 
 
-def as_integers(column: NDArray[Any], decimal: bool) -> tuple[list[int], Fraction]:
-    """Integers `k` and a positive `unit` such that the column means exactly `k * unit`."""
-    values = column.tolist()
-    if column.dtype.kind != "f":
-        return values, Fraction(1)
-    ratios = [(Decimal(repr(v)) if decimal else v).as_integer_ratio() for v in values]
+def as_integers(column: NDArray[Any], decimal: bool = False) -> tuple[Any, Fraction]:
+    """Python integers `k` and a positive `unit` such that the column means exactly `k * unit`."""
+    if column.dtype.kind in "iu":
+        return column.tolist(), Fraction(1)
+    if column.dtype.kind == "f" and not decimal:
+        fractions, exponents = np.frexp(column.astype(np.float64))
+        digits = np.ldexp(fractions, 53).astype(np.int64)
+        spare = np.maximum(np.frexp(digits & -digits)[1] - 1, 0)  # trailing zero bits
+        exponents = (exponents + spare - 53)[digits != 0]
+        least = int(exponents.min()) if len(exponents) else 0
+        shifts = np.zeros(len(column), np.int64)
+        shifts[digits != 0] = exponents - least
+        return (digits >> spare).astype(object) << shifts.astype(object), Fraction(2) ** least
+    if decimal and (places := _places(column)) is not None:
+        digits = np.rint(column * _POWERS_OF_TEN[places]).astype(np.int64)
+        return digits.tolist(), Fraction(1, 10**places)
+    ratios = [(Decimal(repr(v)) if decimal else v).as_integer_ratio() for v in column.tolist()]
     common = lcm(*{denominator for _, denominator in ratios})
     return [top * (common // bottom) for top, bottom in ratios], Fraction(1, common)
 
 
 def last_place(column: NDArray[np.float64]) -> float:
     """The finest decimal place that a column of short decimals uses: 0.01 for (1.5, 0.25)."""
-    for power in _POWERS_OF_TEN:
-        if (np.rint(column * power) / power == column).all():
-            return float(1 / power)
-    return 10.0 ** min(int(Decimal(repr(v)).as_tuple().exponent) for v in column.tolist())
+    if (places := _places(column)) is not None:
+        return 10.0**-places
+    exponents = (Decimal(repr(v)).normalize().as_tuple().exponent for v in column.tolist() if v)
+    return 10.0 ** min(map(int, exponents))
+
+
+def _places(column: NDArray[np.float64]) -> int | None:
+    """The fewest decimal places that show every value, if 15 digits then hold them all."""
+    largest = float(np.abs(column).max(initial=0))
+    for places, power in enumerate(_POWERS_OF_TEN.tolist()):
+        if largest * power >= 1e15:
+            break
+        if all((np.rint(part * power) / power == part).all() for part in (column[:8], column)):
+            return places
+    return None

@@ -1,0 +1,176 @@
+"""What sepgpu found, and the evidence for it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any, NoReturn
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sepgpu.data.dataset import REST, Dataset
+from sepgpu.data.matrix import Index
+from sepgpu.engine.separability.problems import Problem
+
+
+class Verdict(StrEnum):
+    SEPARABLE = "separable"
+    NOT_SEPARABLE = "not_separable"
+    UNDECIDED = "undecided"
+
+    def __repr__(self) -> str:
+        return repr(self.value)
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Evidence:
+    """Its arrays are read-only."""
+
+    def __post_init__(self) -> None:
+        for name in self.__slots__:
+            if isinstance(value := getattr(self, name), np.ndarray):
+                value.flags.writeable = False
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Plane(Evidence):
+    """Separating `weights`, bias last, and about the lowest y·(w·x + b) on each side."""
+
+    weights: NDArray[Any]
+    gaps: tuple[float, float]
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Core(Evidence):
+    """Rows that cannot be separated, heaviest first, and about the weights that cancel them."""
+
+    rows: Index
+    weights: NDArray[np.float64]
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Separation(Evidence):
+    """`plane` is strict on `rows` and 0 on the problem's other rows, which `weights` cancel."""
+
+    rows: Index
+    plane: NDArray[Any]
+    weights: tuple[Any, ...]
+
+    @property
+    def kind(self) -> str:
+        return "overlap" if not len(self.rows) else "quasi" if self.weights else "complete"
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Widest(Evidence):
+    """`plane` has a margin of at least `lower`; `weights` on `rows` show that none exceeds `upper`."""
+
+    plane: NDArray[Any]
+    rows: Index
+    weights: tuple[Any, ...]
+    lower: float
+    upper: float
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Finding:
+    """All that the engine learnt of one problem. It holds no data, so it travels lightly."""
+
+    problem: Problem
+    seconds: float
+    evidence: Plane | Core | None = None
+    referee: str | None = None
+    reason: str | None = None
+    notes: tuple[str, ...] = ()
+    separation: Separation | None = None
+    widest: Widest | None = None
+
+
+@dataclass(frozen=True, eq=False, repr=False, slots=True)
+class Result:
+    """The answer to one problem. Compare `verdict`; a result has no truth value."""
+
+    dataset: Dataset
+    finding: Finding
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError("a result may be undecided, so it has no truth value: compare .verdict")
+
+    def __repr__(self) -> str:
+        return f"<Result {self.title}: {self.verdict}>"
+
+    @property
+    def verdict(self) -> Verdict:
+        if self.finding.evidence is None:
+            return Verdict.UNDECIDED
+        separable = isinstance(self.finding.evidence, Plane)
+        return Verdict.SEPARABLE if separable else Verdict.NOT_SEPARABLE
+
+    @property
+    def certificate(self) -> dict[str, Any] | None:
+        """The proof, as a fresh JSON-ready dictionary; None if undecided."""
+        from sepgpu.engine.separability import certificate
+
+        return None if self.finding.evidence is None else certificate.build(self)
+
+    @property
+    def split(self) -> str | None:
+        return self.finding.problem.split
+
+    @property
+    def positive(self) -> str:
+        return self.dataset.classes[self.finding.problem.positive]
+
+    @property
+    def negative(self) -> str | None:
+        code = self.finding.problem.negative
+        return None if code == REST else self.dataset.classes[code]
+
+    @property
+    def title(self) -> str:
+        return f"{self.positive} vs {'the rest' if self.negative is None else self.negative}"
+
+    @property
+    def referee(self) -> str | None:
+        return self.finding.referee
+
+    @property
+    def seconds(self) -> float:
+        return self.finding.seconds
+
+    @property
+    def reason(self) -> str | None:
+        return self.finding.reason
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return self.finding.notes
+
+    @property
+    def core_rows(self) -> list[int] | None:
+        core = self.finding.evidence
+        return self.dataset.source_rows(core.rows) if isinstance(core, Core) else None
+
+    @property
+    def separation(self) -> str | None:
+        return self.finding.separation and self.finding.separation.kind
+
+    @property
+    def separated_rows(self) -> list[int] | None:
+        return self.finding.separation and self.dataset.source_rows(self.finding.separation.rows)
+
+    @property
+    def separating_columns(self) -> list[str] | None:
+        if self.finding.separation is None:
+            return None
+        columns = np.flatnonzero(self.finding.separation.plane[:-1]).tolist()
+        return [self.dataset.column_name(j) for j in columns]
+
+    @property
+    def margin(self) -> tuple[float, float] | None:
+        return self.finding.widest and (self.finding.widest.lower, self.finding.widest.upper)
+
+    @property
+    def support_rows(self) -> list[int] | None:
+        return self.finding.widest and self.dataset.source_rows(self.finding.widest.rows)

@@ -1,0 +1,140 @@
+"""Running the tasks on this machine's cores.
+
+Workers are threads: they share the one copy of the data, start at no cost and are safe beside
+CUDA, while NumPy, LAPACK and Clarabel all release the GIL. Only the full LPs go to processes,
+which can be stopped in mid-solve.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from queue import SimpleQueue
+from typing import Any
+
+from threadpoolctl import ThreadpoolController
+
+from sepgpu.data.dataset import Dataset
+from sepgpu.engine.separability import referee
+from sepgpu.engine.separability.clock import Clock
+from sepgpu.engine.separability.problems import Problem
+from sepgpu.engine.separability.results import Finding
+from sepgpu.engine.separability.solver import Settings, Solver, Task
+from sepgpu.kernels.backend import Backend
+from sepgpu.kernels.device import cores
+
+WORTH_THREADS = 200_000  # the data's entries times its problems
+
+Report = Callable[[list[Finding]], None]
+
+
+@cache
+def _libraries() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+@contextmanager
+def processes(count: int) -> Iterator[Any]:
+    """A pool of single-threaded processes, which is killed on leaving."""
+    from loky import ProcessPoolExecutor
+
+    limits = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+    pool = ProcessPoolExecutor(count, initializer=_ignore_interrupts, env=limits)
+    try:
+        yield pool
+    finally:
+        pool.shutdown(kill_workers=True)
+
+
+def _ignore_interrupts() -> None:
+    import signal
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C stops
+
+
+def run(
+    dataset: Dataset,
+    problems: Sequence[Problem],
+    settings: Settings,
+    backend: Backend,
+    clock: Clock,
+    report: Report,
+    workers: int | None = None,
+) -> None:
+    """Solve every problem, passing findings to `report`, on this thread, as they come."""
+    rows, columns = dataset.matrix.shape
+    workers = (workers or cores()) if rows * columns * len(problems) >= WORTH_THREADS else 1
+    with ExitStack() as stack:
+        stack.enter_context(_libraries().limit(limits=max(1, workers // len(problems)), user_api="blas"))
+        stack.enter_context(referee.quiet())
+        threads = stack.enter_context(ThreadPoolExecutor(workers)) if workers > 1 else None
+        pool = stack.enter_context(processes(workers)) if settings.referee == "full" else None
+
+        def rule_in_full(signed: Any) -> str:
+            assert pool is not None
+            return pool.submit(referee.rule_in_full, signed, max(clock.left(), 0)).result()
+
+        def batches() -> Iterator[Task]:
+            for split in dict.fromkeys(problem.split for problem in problems):
+                part = dataset.split(split)
+                each = threads.map if threads and backend.kind == "cpu" else map
+                solver = Solver(part, settings, backend, clock, rule_in_full, each)
+                yield from solver.tasks([p for p in problems if p.split == split], workers)
+
+        if threads is None:
+            for task in batches():
+                _run_here(task, report)
+            return
+        try:
+            _run_on(threads, batches(), workers if backend.kind == "cpu" else 1, 2 * workers, report)
+        except BaseException:
+            clock.stopped = True
+            threads.shutdown(wait=False, cancel_futures=True)
+            raise
+
+
+def _run_here(task: Task, report: Report) -> None:
+    for outcome in task():
+        if isinstance(outcome, list):
+            report(outcome)
+        else:
+            _run_here(outcome, report)
+
+
+def _run_on(
+    threads: ThreadPoolExecutor, batches: Iterator[Task], searches: int, backlog: int, report: Report
+) -> None:
+    """Keep `searches` batches going, unless more than `backlog` tasks already wait on them."""
+    events: SimpleQueue[Any] = SimpleQueue()
+    running = {"batch": 0, "task": 0}
+
+    def start(task: Task, kind: str) -> None:
+        def work() -> None:
+            try:
+                for outcome in task():
+                    events.put(outcome)
+                events.put(kind)
+            except BaseException as error:
+                events.put(error)
+
+        running[kind] += 1
+        threads.submit(work)
+
+    while True:
+        while running["batch"] < searches and running["task"] <= backlog:
+            if (batch := next(batches, None)) is None:
+                break
+            start(batch, "batch")
+        if not any(running.values()):
+            return
+        event = events.get()
+        if isinstance(event, BaseException):
+            raise event
+        if isinstance(event, str):
+            running[event] -= 1
+        elif isinstance(event, list):
+            report(event)
+        else:
+            start(event, "task")

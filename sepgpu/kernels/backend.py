@@ -1,0 +1,148 @@
+"""The thin layer that differs between NumPy and CuPy. All else is written against `xp`."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sepgpu.kernels import lapack
+
+Array = Any  # an array of a back end's namespace
+
+
+class Backend(ABC):
+    """An array namespace, transfers, and batched linear algebra on stacks (b, ...)."""
+
+    kind: ClassVar[str]
+    xp: Any
+    name: str
+    place: Any = None  # the `device` argument of xp's creation functions
+
+    def put(self, host: Any) -> Array:
+        return self.xp.asarray(host, device=self.place)
+
+    def full(self, shape: tuple[int, ...], value: float, dtype: Any = None) -> Array:
+        return self.xp.full(shape, value, dtype=dtype or self.xp.float32, device=self.place)
+
+    def take(self, array: Array, index: NDArray[np.intp], axis: int = 0) -> Array:
+        """Select along an axis by indices that are on the host."""
+        return self.xp.take(array, self.put(index), axis=axis)
+
+    @abstractmethod
+    def get(self, array: Array) -> NDArray[Any]:
+        """Copy to the host, waiting for the device."""
+
+    @abstractmethod
+    def entries(self, use: str) -> int:
+        """How many float32 numbers to hold at once: in a "batch" of margins or a "stack" of rows."""
+
+    @abstractmethod
+    def smallest(self, keys: Array, count: int) -> Array:
+        """The positions of the `count` smallest keys in each row, smallest first."""
+
+    @abstractmethod
+    def gram(self, rows: Array, dual: bool = False) -> Array:
+        """AᵀA, or AAᵀ if `dual`. Only the lower triangles are meaningful."""
+
+    @abstractmethod
+    def cholesky(self, gram: Array, damping: Array, ridge: Array) -> Array:
+        """Factor G + damping·diag(G) + ridge·I, given (b, 1) each. This may overwrite G.
+
+        A matrix that is not positive definite gives NaN or garbage, never an exception.
+        """
+
+    @abstractmethod
+    def cho_solve(self, factors: Array, right: Array) -> Array:
+        """Solve with the factors, for right-hand sides (b, k)."""
+
+
+class Cpu(Backend):
+    kind = "cpu"
+    xp = np
+
+    def __init__(self, why: str = "") -> None:
+        self.name = f"cpu ({why})" if why else "cpu"
+
+    def get(self, array: Array) -> NDArray[Any]:
+        return array
+
+    def entries(self, use: str) -> int:
+        return {"batch": 1 << 21, "stack": 1 << 19}[use]  # what the caches hold
+
+    def smallest(self, keys: Array, count: int) -> Array:
+        if 2 * count >= keys.shape[1]:
+            return np.argsort(keys, axis=1)[:, :count]
+        some = np.argpartition(keys, count, axis=1)[:, :count]
+        return np.take_along_axis(some, np.argsort(np.take_along_axis(keys, some, 1)), 1)
+
+    def gram(self, rows: Array, dual: bool = False) -> Array:
+        return lapack.gram(rows, dual)
+
+    def cholesky(self, gram: Array, damping: Array, ridge: Array) -> Array:
+        diagonal = np.einsum("bii->bi", gram)
+        diagonal += damping * diagonal + ridge
+        return lapack.cholesky(gram)
+
+    def cho_solve(self, factors: Array, right: Array) -> Array:
+        return lapack.cho_solve(factors, right)
+
+
+@dataclass
+class Cuda(Backend):
+    """CuPy. What the array API standard lacks comes in as functions, so tests can simulate it."""
+
+    kind = "cuda"
+    xp: Any
+    name: str
+    to_host: Callable[[Array], NDArray[Any]]
+    free_memory: Callable[[], int]
+    factor: Callable[[Array], Array]
+    solve_triangular: Callable[..., Array]
+    place: Any = None
+
+    @classmethod
+    def start(cls) -> Cuda:
+        """Open the current GPU, and run each library that the search needs once."""
+        import cupy  # noqa: I001  (first, so that a missing CuPy is reported as such)
+        import array_api_compat.cupy as xp
+        from cupyx.scipy.linalg import solve_triangular
+
+        card, pool = cupy.cuda.Device(), cupy.get_default_memory_pool()
+        name = cupy.cuda.runtime.getDeviceProperties(card.id)["name"].decode()
+
+        def free_memory() -> int:
+            free = card.mem_info[0] + pool.free_bytes()
+            return min(free, pool.get_limit() - pool.used_bytes()) if pool.get_limit() else free
+
+        factor = cupy.linalg.cholesky
+        gpu = cls(xp, f"cuda ({name})", cupy.asnumpy, free_memory, factor, solve_triangular)
+        one = gpu.full((2, 1), 1)
+        gpu.get(gpu.cho_solve(gpu.cholesky(gpu.gram(one[:, :, None]), one, one), one))
+        return gpu
+
+    def get(self, array: Array) -> NDArray[Any]:
+        return self.to_host(array)
+
+    def entries(self, use: str) -> int:
+        # A Newton step keeps about 16 arrays the size of the margins and 6 the size of a stack.
+        return min(self.free_memory() // {"batch": 160, "stack": 60}[use], 1 << 30)
+
+    def smallest(self, keys: Array, count: int) -> Array:
+        return self.xp.argsort(keys, axis=1)[:, :count]
+
+    def gram(self, rows: Array, dual: bool = False) -> Array:
+        flipped = self.xp.matrix_transpose(rows)
+        return rows @ flipped if dual else flipped @ rows
+
+    def cholesky(self, gram: Array, damping: Array, ridge: Array) -> Array:
+        identity = self.xp.eye(gram.shape[-1], dtype=gram.dtype, device=self.place)
+        return self.factor(gram + identity * (damping[:, :, None] * gram + ridge[:, :, None]))
+
+    def cho_solve(self, factors: Array, right: Array) -> Array:
+        half = self.solve_triangular(factors, right[:, :, None], lower=True)
+        return self.solve_triangular(factors, half, lower=True, trans="T")[:, :, 0]

@@ -1,0 +1,131 @@
+"""From rows that nearly cancel to a core: rows that cancel, none of them superfluous."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import lu_factor
+from scipy.optimize import nnls
+
+from sepgpu.data.matrix import Index
+from sepgpu.kernels import lapack
+from sepgpu.kernels import tolerances as tol
+from sepgpu.kernels.peel import peel
+
+Floats = NDArray[np.float64]
+SMALL = 40_000  # entries, up to which non-negative least squares is the quicker way
+MAX_PROJECTIONS = 20
+PANEL = 32
+
+
+def shrink(signed: Floats, weights: Floats) -> tuple[Index, Floats] | None:
+    """Positions and weights of a likely core among the rows `signed`, (m, d), or None.
+
+    The positive `weights`, (m,), should nearly cancel the rows.
+    """
+    weighted = signed * weights[:, None]
+    small = signed.size <= SMALL
+    found = _least_squares(weighted) if small else _project_and_pivot(weighted)
+    if found is None:
+        return None
+    rows, factors = found
+    kept = factors > tol.ZERO_WEIGHT * factors.max()
+    return rows[kept], factors[kept] * weights[rows[kept]]
+
+
+def _unit_columns(rows: Floats) -> Floats:
+    lengths = np.sqrt(np.einsum("ij,ij->j", rows, rows))
+    used = np.flatnonzero(lengths)
+    out = rows.take(used, axis=1)
+    out /= lengths[used]
+    return out
+
+
+def _least_squares(rows: Floats) -> tuple[Index, Floats] | None:
+    """Lawson and Hanson's method ends on independent rows, so a zero residual marks a core."""
+    system = np.vstack([_unit_columns(rows).T, np.full(len(rows), len(rows) ** -0.5)])
+    target = np.zeros(len(system))
+    target[-1] = 1
+    try:
+        factors, residual = nnls(system, target, maxiter=20 * len(rows))
+    except RuntimeError:
+        return None
+    return (np.arange(len(rows)), factors) if residual < tol.DEPENDENT else None
+
+
+def _project_and_pivot(rows: Floats) -> tuple[Index, Floats] | None:
+    """Project the weights onto those that cancel, dropping rows until all stay positive."""
+    positions, factors = np.arange(len(rows)), np.ones(len(rows))
+    for _ in range(MAX_PROJECTIONS):
+        kept = np.flatnonzero(factors > tol.KEPT_WEIGHT)
+        kept = kept[peel(rows[kept], np.ones(len(kept)))[0]]
+        if len(kept) < 2:
+            return None
+        positions = positions[kept]
+        rows = _unit_columns(rows[kept])
+        basis, factors = _column_basis(rows)
+        if factors.min() > tol.KEPT_WEIGHT:
+            chosen, left = _eliminate(basis * factors[:, None])
+            return positions[chosen], left * factors[chosen]
+    return None
+
+
+def _column_basis(rows: Floats) -> tuple[Floats, Floats]:
+    """Independent columns that span those of `rows`, and the part of (1, …, 1) outside that span.
+
+    A column that is only nearly dependent, as after layer normalisation in float32, must cancel
+    too. A Gram matrix cannot resolve it, so its residual stands in for it.
+    """
+    factor, chosen = lapack.pivoted_cholesky(lapack.gram(rows[None])[0], tol.RANK)
+    basis = rows.take(chosen, axis=1)
+    rest = np.vstack([np.delete(rows, chosen, axis=1).T, np.ones(len(rows))])
+    for _ in range(2):
+        solved = [lapack.cho_solve(factor[None], right[None])[0] for right in rest @ basis]
+        rest -= np.array(solved) @ basis.T
+    extra = rest[:-1][np.linalg.norm(rest[:-1], axis=1) > tol.DEPENDENT]
+    if len(extra):
+        directions, sizes, _ = np.linalg.svd(extra.T, full_matrices=False)
+        directions = directions[:, sizes > tol.DEPENDENT]
+        basis = np.hstack([basis, directions])
+        rest[-1] -= directions @ (rest[-1] @ directions)
+    return basis, rest[-1]
+
+
+def _eliminate(rows: Floats) -> tuple[Index, Floats]:
+    """Carathéodory's construction: reduce rows (m, r) of rank r that sum to 0 to r + 1 of them.
+
+    Each row outside a basis hands its weight to the basis, and takes the place of any basic row
+    whose weight that would exhaust. The last keeps its own. The tableau, which gives these rows in
+    terms of the basis, is updated a panel at a time.
+    """
+    m, rank = rows.shape
+    if m <= rank:
+        return np.arange(m), np.ones(m)
+    factors, swaps = lu_factor(rows, check_finite=False)
+    order = list(range(m))
+    for k, other in enumerate(swaps.tolist()):
+        order[k], order[other] = order[other], order[k]
+    basis, others = order[:rank], order[rank:]
+    lower, tableau = np.ascontiguousarray(factors[:rank]), np.ascontiguousarray(factors[rank:])
+    spare = m - rank
+    lapack.call("trsm", np.float64, b"L", b"U", b"N", b"U", rank, spare, 1.0, lower, rank, tableau, rank)
+    weights = np.ones(rank)
+    for start in range(0, spare - 1, PANEL):
+        stop = min(start + PANEL, spare - 1)
+        # Pivots so far turn a row t of the tableau into t - t[pivots] @ updates.
+        pivots, updates, count = np.zeros(PANEL, np.intp), np.zeros((PANEL, rank)), 0
+        for j in range(start, stop):
+            row = tableau[j] - tableau[j, pivots[:count]] @ updates[:count]
+            rates = row / weights
+            rates[row > -tol.PIVOT] = 0
+            i = int(rates.argmin())
+            moved = 1.0 if rates[i] >= -1 else -1 / rates[i]
+            weights += moved * row
+            if moved < 1:
+                weights[i], basis[i], pivot = 1 - moved, others[j], row[i]
+                row[i] -= 1
+                updates[count] = row / pivot
+                updates[:count] -= updates[:count, i, None] * updates[count]
+                pivots[count] = i
+                count += 1
+            np.maximum(weights, tol.TINY, out=weights)
+        tableau[stop:] -= tableau[stop:, pivots[:count]] @ updates[:count]
+    return np.array([*basis, others[-1]]), np.append(weights, 1)

@@ -1,0 +1,88 @@
+"""SciPy's BLAS and LAPACK, called in place and without the GIL.
+
+`scipy.linalg.lapack` holds the GIL in most routines, which would serialise the worker threads.
+`cython_blas` and `cython_lapack` publish the same routines as C function pointers.
+
+Arrays are C-ordered, so Fortran sees their transposes: its upper triangle is our lower one.
+"""
+
+import ctypes
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import cython_blas, cython_lapack
+
+Floats = NDArray[Any]
+
+
+@cache
+def _routine(name: str, arguments: int) -> Callable[..., None]:
+    capsule = (cython_blas.__pyx_capi__ | cython_lapack.__pyx_capi__)[name]
+    get_name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)
+    get_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+    signature = get_name(("PyCapsule_GetName", ctypes.pythonapi))(capsule)
+    address = get_pointer(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, signature)
+    return ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * arguments)(address)
+
+
+def call(name: str, dtype: Any, *arguments: bytes | int | float | Floats, stack: int = 0) -> None:
+    """Call `name` in `dtype`'s precision; with `stack`, once along each array's first axis."""
+    single = dtype == np.float32
+    real = ctypes.c_float if single else ctypes.c_double
+    routine = _routine(("s" if single else "d") + name, len(arguments))
+    pointers: list[Any] = []
+    strides = []
+    for value in arguments:
+        if isinstance(value, np.ndarray):
+            assert value.flags.c_contiguous and value.dtype in (dtype, np.intc)
+            strides.append((len(pointers), value.strides[0]))
+            pointers.append(value.ctypes.data)
+        elif isinstance(value, bytes):
+            pointers.append(value)
+        else:
+            pointers.append(ctypes.byref((real if isinstance(value, float) else ctypes.c_int)(value)))
+    for _ in range(stack or 1):
+        routine(*pointers)
+        for k, stride in strides:
+            pointers[k] += stride
+
+
+def gram(rows: Floats, dual: bool = False) -> Floats:
+    """The lower triangles of AᵀA, or of AAᵀ if `dual`, for a stack (b, m, d) of matrices A."""
+    count, m, d = rows.shape
+    size, inner, mode = (m, d, b"T") if dual else (d, m, b"N")
+    out = np.zeros((count, size, size), rows.dtype)
+    rows = np.ascontiguousarray(rows)
+    call("syrk", rows.dtype, b"U", mode, size, inner, 1.0, rows, d, 0.0, out, size, stack=count)
+    return out
+
+
+def cholesky(matrices: Floats) -> Floats:
+    """Overwrite the lower triangles of (b, k, k) with their factors, or with NaN where none exists."""
+    count, k, _ = matrices.shape
+    failed = np.zeros(count, np.intc)
+    call("potrf", matrices.dtype, b"U", k, matrices, k, failed, stack=count)
+    matrices[failed != 0] = np.nan
+    return matrices
+
+
+def cho_solve(factors: Floats, right: Floats) -> Floats:
+    """Solve LLᵀx = r for factors (b, k, k) and right-hand sides (b, k)."""
+    count, k = right.shape
+    out = right.copy()
+    for mode in (b"T", b"N"):
+        call("trsv", out.dtype, b"U", mode, b"N", k, factors, k, out, 1, stack=count)
+    return out
+
+
+def pivoted_cholesky(matrix: Floats, tolerance: float) -> tuple[Floats, NDArray[np.intp]]:
+    """From a Gram matrix's lower triangle: the factor of its independent columns, and those."""
+    k = len(matrix)
+    order, (rank, info) = np.zeros(k, np.intc), np.zeros((2, 1), np.intc)
+    work = np.empty(2 * k)
+    call("pstrf", matrix.dtype, b"U", k, matrix, k, order, rank, tolerance, work, info)
+    size = int(rank[0])
+    return np.ascontiguousarray(matrix[:size, :size]), order[:size].astype(np.intp) - 1

@@ -1,0 +1,114 @@
+"""The search's exact tools, on matrices of integers: for gaps that float64 cannot resolve."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from flint import fmpq, fmpq_mat, fmpz_mat, nmod_mat
+from numpy.typing import NDArray
+from scipy.linalg import qr, solve_triangular
+
+from sepgpu.data.matrix import Index
+
+Integers = NDArray[np.object_]
+PRIME = 2**61 - 1
+ZOOM = 1e-13  # the most that one round magnifies a direction is the inverse of this
+
+
+def to_flint(integers: Integers) -> fmpz_mat:
+    return fmpz_mat(*integers.shape, integers.ravel().tolist())
+
+
+def from_flint(matrix: fmpz_mat) -> Integers:
+    entries = np.array([int(entry) for entry in matrix.entries()], object)
+    return entries.reshape(matrix.nrows(), matrix.ncols())
+
+
+def product(left: Integers, right: Integers) -> Integers:
+    return from_flint(to_flint(left) * to_flint(right))
+
+
+def independent_columns(integers: Integers) -> Index:
+    """The earliest columns that are independent. Barring a 1 in 2⁶¹ chance, they span the rest."""
+    reduced, rank = nmod_mat(to_flint(integers), PRIME).rref()
+    pivots, column = [], 0
+    for row in range(rank):
+        while int(reduced[row, column]) == 0:
+            column += 1
+        pivots.append(column)
+    return np.array(pivots, np.intp)
+
+
+def to_floats(integers: Integers) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
+    """Floats near `integers`, after dividing column j by 2**exponents[j] and scaling each row."""
+    bits = np.frompyfunc(int.bit_length, 1, 1)(integers).astype(np.int64)
+    exponents = bits.max(axis=0)
+    cut = np.maximum(bits - 62, 0)
+    leading = (integers >> cut.astype(object)).astype(np.float64)
+    row_bits = np.where(bits > 0, bits - exponents, -(2**30)).max(axis=1, keepdims=True)
+    return np.ldexp(leading, np.clip(cut - exponents - row_bits, -2000, 0)), exponents
+
+
+def from_floats(floats: NDArray[np.float64], exponents: NDArray[np.int64]) -> Integers:
+    """Integers proportional, column by column, to floats[j, :] / 2**exponents[j]."""
+    fractions, powers = np.frexp(floats)
+    powers = powers - exponents[:, None]
+    least = np.where(floats != 0, powers, 2**30).min(axis=0)
+    digits = np.ldexp(fractions, 53).astype(np.int64).astype(object)
+    return digits << np.maximum(powers - least, 0).astype(object)
+
+
+def zoom(floats: NDArray[np.float64], exponents: NDArray[np.int64], weights: Any) -> Integers:
+    """An exact change of columns that magnifies the directions in which weighted rows are flat."""
+    triangle, order = qr(floats * weights[:, None], mode="r", pivoting=True)
+    size = floats.shape[1]
+    square = np.zeros((size, size))
+    square[: len(triangle)] = triangle[:size] / abs(triangle[0, 0])
+    flat = np.flatnonzero(np.abs(square.diagonal()) < ZOOM)
+    square[flat, flat] = ZOOM
+    return from_floats(solve_triangular(square, np.eye(size))[np.argsort(order)], exponents)
+
+
+def nearest_point(
+    points: Integers, groups: Sequence[int], start: Sequence[int], check: Callable[[], None]
+) -> tuple[dict[int, fmpq], Integers]:
+    """Wolfe's algorithm: the shortest sum of one convex combination from each group of `points`.
+
+    Returns the combination's positive weights by position, and a positive multiple of the sum.
+    If the sum is 0, no weight is superfluous. Otherwise, with one group, it has a positive product
+    with every point. `start` lists the positions likeliest to matter; `check` is called each step.
+    """
+    member = np.equal.outer(groups, np.unique(groups)).astype(int).astype(object)
+    ranked = np.array(list(dict.fromkeys([*start, *member.argmax(axis=0).tolist()])))
+    lifted = np.hstack([member[ranked], points[ranked]])
+    corral = ranked[independent_columns(lifted.T)].tolist()
+    weights = {i: fmpq(1, sum(groups[k] == groups[i] for k in corral)) for i in corral}
+    everything = to_flint(points)
+    while True:
+        check()
+        corral = list(weights)
+        chosen = to_flint(points[corral])
+        target = _affine_minimum(chosen, member[corral])
+        steps = [weights[i] / (weights[i] - t) for i, t in zip(corral, target, strict=True) if t < 0]
+        step = min(steps, default=fmpq(1))
+        moved = {i: weights[i] + step * (t - weights[i]) for i, t in zip(corral, target, strict=True)}
+        weights = {i: weight for i, weight in moved.items() if weight > 0}
+        if steps:
+            continue
+        total = (fmpq_mat(1, len(corral), target).numer_denom()[0] * chosen).transpose()
+        heights = (everything * total).entries()
+        level = {groups[i]: heights[i] for i in weights}
+        depth, lowest = min((h - level[g], i) for i, (h, g) in enumerate(zip(heights, groups, strict=True)))
+        if depth >= 0:
+            return weights, from_flint(total)[:, 0]
+        weights[lowest] = fmpq(0)
+
+
+def _affine_minimum(chosen: fmpz_mat, member: Integers) -> list[fmpq]:
+    """The weights of the shortest sum, if they may be negative but add up to 1 in each group."""
+    size, count = member.shape
+    gram = (chosen * chosen.transpose()).tolist()
+    system = [row + extra for row, extra in zip(gram, member.tolist(), strict=True)]
+    system += [row + [0] * count for row in member.T.tolist()]
+    right = fmpz_mat(size + count, 1, [0] * size + [1] * count)
+    return fmpz_mat(system).solve(right).entries()[:size]
