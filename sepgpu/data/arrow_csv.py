@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +15,7 @@ from pyarrow import csv
 from sepgpu.data import arrow, numbers, stored
 from sepgpu.data.columns import Numbers, Text
 
-_GAPS = ["", "NA", "N/A", "NaN", "nan", "NULL", "null", "?"]  # only in columns of numbers
+_IRREGULAR = re.compile(r'[\r\n]|^ +"')  # Arrow takes a quote after a space for part of the value
 
 
 @dataclass(frozen=True)
@@ -27,9 +28,10 @@ class ArrowCsv:
     skip: int
     width: int
     mark: str | None
+    gaps: tuple[str, ...] = ("", "NA", "N/A", "NaN", "nan", "NULL", "null", "?")  # among numbers
 
     def read(self, words: Collection[int]) -> list[Numbers | Text] | None:
-        """Every column, with `words` as text. `None` if rows are ragged or a value spans lines."""
+        """Every column, with `words` as text. `None` if the rows or their quotes are irregular."""
         try:
             read = self._parse(words, only=False)
             if again := [j for j, column in enumerate(read) if column is None]:
@@ -52,7 +54,7 @@ class ArrowCsv:
         converting = csv.ConvertOptions(
             column_types=dict.fromkeys(text, pa.string()),
             include_columns=text if only else [],
-            null_values=_GAPS,
+            null_values=list(self.gaps),
             decimal_point=self.mark or ".",
         )
         compression = "gzip" if stored.is_gzipped(self.path) else None
@@ -66,7 +68,7 @@ class ArrowCsv:
             return None
         column = arrow.read(array, as_text=True)
         if isinstance(column, Text):
-            if any("\n" in level or "\r" in level for level in column.levels):
+            if any(map(_IRREGULAR.search, column.levels)):
                 return None
             return column.renamed([level.strip() or None for level in column.levels])
         if array.type == pa.int64():

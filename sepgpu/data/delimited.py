@@ -11,13 +11,14 @@ import io
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sepgpu.data import cells, layout, limits, stored
 from sepgpu.data.cells import Notation
@@ -60,8 +61,7 @@ def read(path: Path, options: Options) -> Table:
             found = layout.find_layout(records, options, "line")
             seen = cells.decimal_mark(cell for _, row in found.head for cell in row[:1000])
             notation = Notation(options.decimal, seen, doubtful=file.delimiter == ";")
-            # Arrow takes a quote after a space for part of the value.
-            if not small and file.delimiter != " " and f'{file.delimiter} "'.encode() not in start:
+            if not small and file.delimiter != " ":
                 if table := _read_large(file, found, notation, options):
                     return table
                 deque(layout.checked(_data(file, found), len(found.header), "line"), maxlen=0)
@@ -119,6 +119,10 @@ def _data(file: _File, found: Layout) -> Iterator[Record]:
         yield from (record for record in records if record[0] > found.data_after)
 
 
+def _blank(columns: list[Numbers | Text]) -> NDArray[np.bool_]:
+    return reduce(np.logical_and, (column.missing for column in columns))
+
+
 def _read_large(file: _File, found: Layout, notation: Notation, options: Options) -> Table | None:
     """The table as Arrow reads it, or `None` where its rows are irregular."""
     from sepgpu.data.arrow_csv import ArrowCsv
@@ -137,7 +141,7 @@ def _read_large(file: _File, found: Layout, notation: Notation, options: Options
     tops = list(zip(*head, strict=True))
     kept, names = found.named([not any(top) for top in tops])
     words = {
-        j for j, top in enumerate(tops) if not all(cells.is_plain(c, notation.mark) for c in top)
+        j for j, top in enumerate(tops) if not all(cells.is_plain(c, notation.mark) for c in top[:3])
     }
     words.add(kept[options.label_column(names)[0]])
     words.update(kept[j] for j in find(options.categorical, names, "--categorical"))
@@ -145,12 +149,14 @@ def _read_large(file: _File, found: Layout, notation: Notation, options: Options
         file.path, file.encoding, file.delimiter, found.data_after, width, notation.mark
     )
     every = parser.read(words)
+    if every and _blank(every).any():  # a row of NA is not an empty row
+        every = replace(parser, gaps=("",)).read(words)
     if every is None:
         return None
     empty = [bool(column.missing.all()) for column in every]
     if not all(empty[len(found.header) :]):
         return None
-    blank = reduce(np.logical_and, (column.missing for column in every))
+    blank = _blank(every)
     used = np.flatnonzero(~blank) if blank.any() else slice(None)
     kept, names = found.named(empty)
 
