@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from sepgpu.cli.parts import parts
 from sepgpu.errors import InputError
 
 app = typer.Typer(
@@ -13,6 +14,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(parts)
 
 
 @app.callback()

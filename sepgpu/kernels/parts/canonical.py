@@ -4,6 +4,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from sepgpu.kernels.parts.scope import each
+
 SIGN_TIE = 1e-3
 
 
@@ -30,6 +32,6 @@ def canonical_pairs(cross: Array) -> tuple[Array, Array]:
 
     Returns the canonical correlations, (..., k), and unit weights, (..., 2 parts, k pairs, k).
     """
-    first, correlations, second = jnp.linalg.svd(cross, full_matrices=False)
+    first, correlations, second = each(jnp.linalg.svd, cross)
     weights = jnp.stack([first.mT, second], axis=-3) * signs(first.mT)[..., None, :, :]
     return jnp.minimum(correlations, 1), weights

@@ -1,10 +1,13 @@
 """The leading eigenpairs of a batch of covariances, by Chebyshev-filtered subspace iteration."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from jax import Array, lax
+
+from sepgpu.kernels.parts.scope import each
 
 SPARE_VECTORS = 8  # carried beyond those wanted: the gap to the last one sets the speed
 HIGHEST_DEGREE = 24
@@ -45,9 +48,9 @@ def leading(apply: Operator, start: Array, wanted: int, tolerance: float, dtype:
             return last, 2 * (slope * apply(last) - last) - before
 
         _, filtered = lax.fori_loop(1, degree, recur, (vectors, slope * products - vectors))
-        basis = jnp.linalg.qr(filtered.mT)[0].mT
+        basis = each(lambda rows: jnp.linalg.qr(rows.mT)[0].mT, filtered)
         products = apply(basis)
-        values, turn = jnp.linalg.eigh(basis @ products.mT, symmetrize_input=False)
+        values, turn = each(partial(jnp.linalg.eigh, symmetrize_input=False), basis @ products.mT)
         values, turn = values[..., ::-1], turn.mT[..., ::-1, :]
         vectors, products = turn @ basis, turn @ products
 

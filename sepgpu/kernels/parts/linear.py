@@ -14,6 +14,7 @@ from jax import Array
 
 from sepgpu.kernels.parts import eigen
 from sepgpu.kernels.parts.canonical import canonical_pairs, signs, whitening
+from sepgpu.kernels.parts.scope import program
 
 TOLERANCE = 1e-6
 RANK_FLOOR = 1e-11  # a variance below this share of the first is rounding error
@@ -61,7 +62,7 @@ class Scores(NamedTuple):
     moments: Array  # (d sizes, d pairs, 3) the variates' two variances and their covariance
 
 
-@partial(jax.jit, static_argnames=("k", "depth", "route"))
+@program("k", "depth", "route")
 def fit(batch: Batch, start: Array, k: int, depth: int, route: Route) -> tuple[Fit, Scores]:
     """Fit a batch of classes, iterating from `start`, (b, n or p as the route needs)."""
     one = partial(_fit, start=start, k=k, depth=depth, route=route)

@@ -9,6 +9,8 @@ import numpy as np
 import optax
 from jax import Array, lax
 
+from sepgpu.kernels.parts.scope import program
+
 HIDDEN = (64, 64)
 ROUNDS, STEPS, BATCH = 40, 25, 128  # the validation rows are consulted after each round of steps
 LEARNING_RATE, WEIGHT_DECAY = 5e-3, 0.1
@@ -24,15 +26,18 @@ def initial(k: int, random: np.random.Generator) -> Layers:
     return [(slope, np.zeros(slope.shape[1], np.float32)) for slope in slopes]
 
 
-@jax.jit
+@program()
 def evaluate(layers: Layers, rows: Array) -> Array:
-    rows = rows.astype(jnp.float32)
+    return _forward(layers, rows.astype(jnp.float32))
+
+
+def _forward(layers: Layers, rows: Array) -> Array:
     for slope, bias in layers[:-1]:
         rows = jax.nn.gelu(rows @ slope + bias)
     return rows @ layers[-1][0] + layers[-1][1]
 
 
-@jax.jit
+@program()
 def train(
     layers: Layers, rows: Array, targets: Array, importance: Array, batches: Array, checks: Array
 ) -> Layers:
@@ -44,7 +49,7 @@ def train(
     optimiser = optax.adamw(schedule, weight_decay=WEIGHT_DECAY)
 
     def loss(layers: Layers, chosen: Array) -> Array:
-        return jnp.mean((evaluate(layers, rows[chosen]) - targets[chosen]) ** 2 @ importance)
+        return jnp.mean((_forward(layers, rows[chosen]) - targets[chosen]) ** 2 @ importance)
 
     def step(state: Any, chosen: Array) -> tuple[Any, None]:
         layers, moments = state

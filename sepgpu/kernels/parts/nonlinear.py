@@ -3,7 +3,6 @@
 Rows come padded, with `weights`, (n,), that sum to 1 and are 0 on the padding.
 """
 
-from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -13,6 +12,7 @@ from jax.scipy.linalg import solve_triangular
 
 from sepgpu.kernels.parts import eigen
 from sepgpu.kernels.parts.canonical import signs, whitening
+from sepgpu.kernels.parts.scope import program
 
 JITTER = 1e-8  # lets Cholesky factor the kernel of landmarks that repeat
 RIDGE = 0.3  # on the summed squared error, for features of about unit length
@@ -28,12 +28,12 @@ class KernelMap(NamedTuple):
     offset: Array
 
 
-@jax.jit
+@program()
 def evaluate(mapping: KernelMap, rows: Array) -> Array:
     return _kernel(rows, mapping.landmarks, mapping.gamma) @ mapping.coefficients + mapping.offset
 
 
-@partial(jax.jit, static_argnames="k")
+@program("k")
 def kernel_pca(rows: Array, weights: Array, chosen: Array, start: Array, k: int) -> KernelMap:
     """The map to k standardised kernel principal scores, with the rows `chosen` as landmarks."""
     basis, factor, mean, features = _features(rows, weights, chosen)
@@ -43,7 +43,7 @@ def kernel_pca(rows: Array, weights: Array, chosen: Array, start: Array, k: int)
     return _folded(basis, factor, axes.T, -axes @ mean)
 
 
-@jax.jit
+@program()
 def kernel_ridge(rows: Array, weights: Array, chosen: Array, targets: Array) -> KernelMap:
     """The map from `rows`, (n, k), to `targets`, (n, p)."""
     basis, factor, mean, features = _features(rows, weights, chosen)

@@ -1,14 +1,13 @@
 """The first canonical correlation, on bootstrap samples and with the parts' pairing shuffled."""
 
-from functools import partial
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 from jax import Array
 
 from sepgpu.kernels.parts import eigen
 from sepgpu.kernels.parts.canonical import whitening
+from sepgpu.kernels.parts.scope import each, program
 
 TOLERANCE = 3e-3  # far below the sampling error that is being measured
 
@@ -21,19 +20,19 @@ class Sample(NamedTuple):
     scores: Array
 
 
-@partial(jax.jit, static_argnames="k")
+@program("k")
 def prepare(parts: Array, weights: Array, start: Array, k: int) -> Sample:
     """Fit the sample itself, whose rows have `weights`, (n,), from `start`, (b, min(n, p))."""
     if parts.shape[2] > parts.shape[1]:
         # PCA depends only on the rows' inner products, and n coordinates reproduce those.
-        values, vectors = jnp.linalg.eigh(parts @ parts.mT)
+        values, vectors = each(jnp.linalg.eigh, parts @ parts.mT)
         parts = vectors * jnp.sqrt(jnp.maximum(values, 0))[:, None]
     start = jnp.broadcast_to(start, (2, *start.shape))
     vectors, scores = _refit(parts, weights[None], start, k, TOLERANCE / 100)
     return Sample(parts, vectors[:, 0], scores[:, 0])
 
 
-@jax.jit
+@program()
 def replicate(sample: Sample, weights: Array, orders: Array) -> Array:
     """Correlations, (2, r), under r bootstrap `weights` and r `orders` of the rows, both (r, n).
 
@@ -44,7 +43,7 @@ def replicate(sample: Sample, weights: Array, orders: Array) -> Array:
     real = orders >= 0
     shuffled = sample.scores[0] @ (sample.scores[1].T[orders] * real[..., None])
     cross = jnp.stack([resampled, shuffled / real[0].sum(dtype=shuffled.dtype)])
-    return jnp.linalg.svd(cross, compute_uv=False)[..., 0]
+    return each(jnp.linalg.svdvals, cross)[..., 0]
 
 
 def _refit(

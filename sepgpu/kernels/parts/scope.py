@@ -1,17 +1,30 @@
 """The JAX settings that the kernels assume, kept out of the rest of the user's process."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from functools import cache, wraps
+from threading import Lock
+from typing import Any, ParamSpec, TypeVar
 
 import jax
 import jax.experimental
+from jax.custom_batching import sequential_vmap
+
+# The time goes into library calls, so optimising the loops between them costs more than it saves.
+QUICK_CPU_COMPILE = {
+    "xla_cpu_use_fusion_emitters": False,
+    "xla_backend_optimization_level": 1,
+    "xla_llvm_disable_expensive_passes": True,
+}
+
+P = ParamSpec("P")
+R = TypeVar("R")
 
 
 @contextmanager
 def computing_on(device: Any) -> Iterator[None]:
     """Allow 64 bits, forbid TF32 and place new arrays on `device`, in this thread only."""
-    home: Any = jax if hasattr(jax, "enable_x64") else jax.experimental  # it moved in JAX 0.8
+    home: Any = jax if hasattr(jax, "enable_x64") else jax.experimental  # where older JAX has it
     with (
         home.enable_x64(True),
         jax.default_device(device),
@@ -20,3 +33,55 @@ def computing_on(device: Any) -> Iterator[None]:
         jax.numpy_dtype_promotion("standard"),
     ):
         yield
+
+
+def program(*static: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
+    """`jax.jit` for an outermost function, with compiler options to suit the scope's device."""
+
+    def decorate(function: Callable[P, R]) -> Callable[P, R]:
+        lock = Lock()
+
+        @cache
+        def jitted(platform: str) -> Any:
+            options = _known_cpu_options() if platform == "cpu" else None
+            return jax.jit(function, static_argnames=static, compiler_options=options)
+
+        @wraps(function)
+        def call(*args: P.args, **kwargs: P.kwargs) -> R:
+            # Calls return before their work is done, so the lock only stops compiling twice.
+            with lock:
+                return jitted(_platform())(*args, **kwargs)
+
+        return call
+
+    return decorate
+
+
+def each(factorise: Callable[[Any], R], matrices: Any) -> R:
+    """Factorise `matrices`, (..., m, n): as one batch on a GPU, and one by one on a CPU.
+
+    jaxlib 0.10 spreads a LAPACK batch over the thread pool that it is running in, and waits for
+    it. Two programs doing so at once deadlock.
+    """
+    if _platform() != "cpu":
+        return factorise(matrices)
+    one = sequential_vmap(lambda matrix: factorise(matrix))  # it would trace default arguments
+    flat = jax.vmap(one)(matrices.reshape(-1, *matrices.shape[-2:]))
+    return jax.tree.map(lambda a: a.reshape(matrices.shape[:-2] + a.shape[1:]), flat)
+
+
+def _platform() -> str:
+    return jax.default_device.value.platform
+
+
+@cache
+def _known_cpu_options() -> dict[str, Any]:
+    """XLA retires options now and then, and refuses those that it does not know."""
+    known = {}
+    for name, value in QUICK_CPU_COMPILE.items():
+        try:
+            jax.jit(lambda x: x).lower(0).compile({name: value})
+        except jax.errors.JaxRuntimeError:
+            continue
+        known[name] = value
+    return known

@@ -1,0 +1,122 @@
+"""Time the parts analysis beside scikit-learn: `python -m sepgpu.bench.essay_speed`."""
+
+import argparse
+import subprocess
+import sys
+import time
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import jax
+import numpy as np
+import sklearn
+from numpy.typing import NDArray
+from sklearn.exceptions import ConvergenceWarning
+
+from sepgpu.bench import essay, essay_peer
+from sepgpu.data import sources
+from sepgpu.data.arrays import to_dataset
+from sepgpu.engine.parts import analysis, cuts, sampling
+from sepgpu.kernels.device import CHOICES, choose_jax, cores
+
+Images = tuple[NDArray[np.uint8], NDArray[Any]]
+
+
+def mnist(sample: bool) -> Images:
+    data = sources.load("mnist")
+    rows = np.loadtxt(essay.ROWS, int) if sample else slice(None)
+    return data.X[rows].reshape(-1, 28, 28), data.codes[rows]
+
+
+def generated(sizes: list[int], shape: tuple[int, ...]) -> Images:
+    """Random mixtures of 100 patterns, the j-th with variance 1 / j, plus noise."""
+    random = np.random.default_rng(0)
+    patterns = random.standard_normal((100, int(np.prod(shape))), np.float32)
+    patterns *= 16 / np.sqrt(np.arange(1, 101, dtype=np.float32))[:, None]
+    images = []
+    for size in sizes:
+        own = random.standard_normal((size, 100), np.float32) @ patterns
+        own += 120 + 16 * random.random(own.shape, np.float32)
+        images.append(own.clip(0, 255).astype(np.uint8))
+    return np.concatenate(images).reshape(-1, *shape), np.repeat(np.arange(len(sizes)), sizes)
+
+
+WARM: dict[str, Callable[[], Images]] = {
+    "essay": lambda: mnist(sample=True),
+    "mnist": lambda: mnist(sample=False),
+    "large-colour": lambda: generated([200] * 4, (128, 128, 3)),
+    "small-colour": lambda: generated([3000] * 4, (32, 32, 3)),
+    "many-classes": lambda: generated([30 + 3000 // (i + 1) for i in range(300)], (16, 16)),
+}
+PROCESS = {"process": 0, "resamples": 200}
+
+
+def seconds(work: Callable[[], Any]) -> float:
+    began = time.perf_counter()
+    work()
+    return time.perf_counter() - began
+
+
+def warm(images: Images, device: str, repeats: int) -> str:
+    """Both sides go from the same uint8 images to the same figures, turn and turn about."""
+    data = to_dataset(*images)
+    classes, both = sampling.draw(data, None, 0), cuts.expand(cuts.DEFAULT, images[0].shape[1:])
+
+    def ours() -> Any:
+        settings = analysis.Settings(sweep=0)
+        return analysis.analyse(data.matrix, classes, both, settings, choose_jax(device))
+
+    def peer() -> Any:
+        return essay_peer.analyse(data.X, classes, [cut.first for cut in both])
+
+    jax.clear_caches()
+    cold = seconds(ours)
+    gap = max(abs(a["r2"] - b["r2"]) for a, b in zip(ours(), peer(), strict=True))
+    mine, theirs = np.median([(seconds(ours), seconds(peer)) for _ in range(repeats)], axis=0)
+    return f"{_compared(mine, theirs)}  compiling {cold - mine:.1f} s, R² within {gap:.0e}"
+
+
+def process(resamples: int, device: str) -> str:
+    """From start to exit, on a file of the essay's sample. sepgpu also sweeps k up to 20."""
+    with TemporaryDirectory() as folder:
+        path, (images, labels) = str(Path(folder, "sample.npz")), mnist(sample=True)
+        np.savez(path, X=images, y=labels)
+
+        def run(*words: str) -> float:
+            command = [sys.executable, "-m", *words]
+            return seconds(lambda: subprocess.run(command, check=True, capture_output=True))
+
+        mine = run(
+            "sepgpu", "parts", "--data", path, f"--resamples={resamples}", f"--device={device}"
+        )
+        return _compared(mine, run("sepgpu.bench.essay_peer", path, str(resamples)))
+
+
+def _compared(mine: float, theirs: float) -> str:
+    return f"sepgpu {mine:6.2f} s  scikit-learn {theirs:6.2f} s  {theirs / mine:5.1f}×"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("workloads", nargs="*", help=f"any of {', '.join([*WARM, *PROCESS])}")
+    parser.add_argument("--device", choices=CHOICES, default="auto")
+    parser.add_argument("--repeats", type=int, default=3, help="warm runs, of which the median")
+    options = parser.parse_args()
+    if unknown := set(options.workloads) - {*WARM, *PROCESS}:
+        parser.error(f"unknown workload: {', '.join(sorted(unknown))}")
+    warnings.simplefilter("ignore", ConvergenceWarning)
+    kind = choose_jax(options.device).device_kind
+    print(f"{kind}, {cores()} cores, jax {jax.__version__}, scikit-learn {sklearn.__version__}")
+    for name in options.workloads or [*WARM, *PROCESS]:
+        if name in WARM:
+            line = warm(WARM[name](), options.device, options.repeats)
+        else:
+            line = process(PROCESS[name], options.device)
+        print(f"{name:13} {line}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,121 @@
+"""`sepgpu parts`: how well one part of an image predicts the other."""
+
+import re
+import time
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from sepgpu import files
+from sepgpu.cli import options
+from sepgpu.errors import InputError
+
+
+def parts(
+    source: Annotated[
+        str | None,
+        Option("--data", metavar="SOURCE", help="A file, a folder or a name. [default: MNIST]"),
+    ] = None,
+    cut: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME",
+            help="top-bottom and left-right (the default), diagonal, anti-diagonal, "
+            "centre-surround, all, angle:DEGREES, sweep[:N], or a mask file. Repeatable.",
+        ),
+    ] = None,
+    components: Annotated[int, Option(metavar="K", help="Components kept in each part.")] = 5,
+    per_class: Annotated[
+        str | None,
+        Option(
+            metavar="N|all",
+            help="Images of each class. [default: the essay's sample of MNIST, all of other data]",
+        ),
+    ] = None,
+    rows: Annotated[
+        Path | None, Option(metavar="FILE", help="Rows of the training split, one a line, from 0.")
+    ] = None,
+    resamples: Annotated[
+        int, Option(metavar="N", help="Bootstrap samples and permutations for each result.")
+    ] = 0,
+    method: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME",
+            help="Compare with the linear method: kernel-pca, umap, mlp or all. Repeatable.",
+        ),
+    ] = None,
+    sweep: Annotated[int, Option(metavar="K", help="The scree plots' and sweeps' last k.")] = 20,
+    shape: Annotated[
+        str | None, Option(metavar="HxW[xC]", help="The images' shape, for flat rows.")
+    ] = None,
+    label: Annotated[str | None, Option(metavar="COLUMN", help="A table's class column.")] = None,
+    labels: Annotated[
+        Path | None, Option(metavar="FILE", help="The labels of a .npy or IDX file.")
+    ] = None,
+    seed: Annotated[int, Option(metavar="N", help="Seeds every random draw.")] = 0,
+    out: Annotated[Path | None, Option(metavar="DIR", help="Write every figure as PNG.")] = None,
+    json_file: options.JsonFile = None,
+    device: options.Device = options.DeviceName.auto,
+) -> None:
+    """Measure how well one part of an image predicts the other."""
+    if rows and per_class:
+        raise InputError("--rows and --per-class both choose the images: give one")
+    if per_class is not None and not re.fullmatch(r"all|[1-9]\d{0,17}", per_class):
+        raise InputError(f"bad --per-class {per_class!r}: give a positive number, or all")
+    if shape is not None and not re.fullmatch(r"\d{1,9}([x×,]\d{1,9}){1,2}", shape):
+        raise InputError(f"bad --shape {shape!r}: write it as 28x28 or 32x32x3")
+    files.require_writable(json_file)
+    files.require_writable(out, folder=True)
+
+    from sepgpu.bench import essay
+    from sepgpu.data import sources
+    from sepgpu.engine.parts import analysis, cuts, models, sampling
+    from sepgpu.engine.parts.document import document
+    from sepgpu.kernels.device import choose_jax
+    from sepgpu.report import parts_tables, terminal
+
+    methods = [
+        m for name in method or () for m in (models.available() if name == "all" else [name])
+    ]
+    if "all" in (method or ()) and "umap" not in methods:
+        terminal.notice("UMAP is left out: pip install 'sepgpu[umap]' adds it.")
+    settings = analysis.Settings(
+        components, sweep, resamples, tuple(methods), seed, pictures=bool(out or json_file)
+    )
+    chosen = choose_jax(device.value)
+    if device is options.DeviceName.auto:
+        terminal.notice(f"device: {'cpu' if chosen.platform == 'cpu' else chosen.device_kind}")
+    if source is None and (label or labels):
+        raise InputError("--label and --labels describe your own data: give --data too")
+    data = (
+        sources.default_data()
+        if source is None
+        else sources.load(source, label=label, labels=labels)
+    )
+    for text in data.notices:
+        terminal.notice(text, "bold")
+    given = tuple(map(int, re.findall(r"\d+", shape))) if shape else data.image_shape
+    all_cuts = cuts.expand(cut or cuts.DEFAULT, cuts.image_shape(given, data.matrix.shape[1]))
+
+    if rows or (data.name == "mnist" and not per_class):
+        classes = sampling.listed(data, rows or essay.ROWS)
+        sample = "essay" if essay.is_sample(data, classes) else "listed"
+    else:
+        count = None if per_class in (None, "all") else int(per_class or 0)
+        classes, sample = sampling.draw(data, count, seed), "drawn" if count else "all"
+        if count and (short := int((data.counts < count).sum())):
+            terminal.notice(f"Classes with under {count} images ({short}) use all that they have.")
+
+    began = time.perf_counter()
+    with terminal.progress("classes and cuts", len(classes) * len(all_cuts)) as advance:
+        results = analysis.analyse(data.matrix, classes, all_cuts, settings, chosen, advance)
+    found = document(data, sample, all_cuts, settings, chosen, time.perf_counter() - began, results)
+    if json_file:
+        files.write_json(json_file, found)
+    parts_tables.show(found)
+    if out:
+        from sepgpu.report import parts_figures
+
+        terminal.notice(f"Wrote {parts_figures.save(found, out)} figures to {out}.")

@@ -1,0 +1,146 @@
+"""The parts figures' common look: sheets of small images, panels of plots, and safe text."""
+
+import io
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import Normalize, to_rgb
+from matplotlib.figure import Figure
+from numpy.typing import NDArray
+
+from sepgpu.report.terminal import plain
+
+BLUE, ORANGE, GREEN, PINK, GREY = "#0072b2", "#e69f00", "#009e73", "#cc79a7", "#666666"
+CELL, GAP = 0.8, 0.07  # an image's longer side in inches, and the space between images
+LONGEST_LABEL = 22
+DPI = 200
+
+Image = NDArray[np.float64]
+
+
+def text(label: str) -> str:
+    """Users' text, shortened, and with no meaning to matplotlib."""
+    label = plain(label)
+    label = label if len(label) <= LONGEST_LABEL else label[: LONGEST_LABEL - 1] + "…"
+    return " " * label.startswith("_") + label.replace("$", r"\$")
+
+
+def png(figure: Figure) -> bytes:
+    buffer = io.BytesIO()
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently")  # scripts the font lacks
+        figure.savefig(buffer, format="png", dpi=DPI, bbox_inches="tight", pad_inches=0.08)
+    return buffer.getvalue()
+
+
+def photo(image: Image) -> Image:
+    """A grey or colour image, from 0 to 1, as RGB."""
+    return image if image.ndim == 3 else np.repeat(image[..., None], 3, axis=2)
+
+
+def signed(image: Image) -> Image:
+    """Weights, with zero at 0.5, from blue through white to red."""
+    return colormaps["RdBu_r"](image)[..., :3]
+
+
+def tinted(image: Image, mask: Image) -> Image:
+    """The first part washed with blue, and the second with orange."""
+    wash = np.where(photo(mask) > 0.5, to_rgb(BLUE), to_rgb(ORANGE))
+    return 0.55 * photo(image) + 0.45 * wash
+
+
+def sheet(
+    title: str,
+    columns: Sequence[str],
+    rows: Sequence[tuple[str, Sequence[Image | None], Image | None]],
+    scale: bool = False,
+) -> Figure:
+    """A grid of RGB images. A row is its name, its images and any mask whose edge to draw."""
+    height, width = next(image for image in rows[0][1] if image is not None).shape[:2]
+    across, down = np.maximum(CELL * np.array([width, height]) / max(height, width), 0.2)
+    size = len(columns) * (across + GAP), len(rows) * (down + GAP)
+    figure = Figure(size)
+    axes = figure.add_axes((0, 0, 1, 1))
+    for i, (_, images, mask) in enumerate(rows):
+        edge = None if mask is None else _edge(mask) * (across / width, down / height)
+        for j, image in enumerate(images):
+            if image is None:
+                continue
+            x, y = j * (across + GAP), i * (down + GAP)
+            extent = (x, x + across, y + down, y)
+            axes.imshow(image, extent=extent, interpolation="nearest", aspect="auto")
+            if edge is not None:
+                colour = GREY if scale else ORANGE
+                axes.plot(*(edge + np.array([x, y])).T, color=colour, linewidth=0.6)
+    labels = [text(name) for name in columns]
+    slant: dict[str, Any] = {}
+    if max(map(len, labels)) > 14 * across:
+        slant = {"rotation": 35, "ha": "left", "rotation_mode": "anchor"}
+    axes.xaxis.tick_top()
+    axes.set_xticks(np.arange(len(columns)) * (across + GAP) + across / 2, labels, **slant)
+    axes.set_yticks(np.arange(len(rows)) * (down + GAP) + down / 2, [row[0] for row in rows])
+    axes.set(xlim=(0, size[0]), ylim=(size[1], 0))
+    axes.tick_params(length=0, labelsize=9)
+    axes.spines[:].set_visible(False)
+    axes.set_title(title, loc="left", fontsize=11, fontweight="bold", pad=8)
+    if scale:
+        tall = min(1.8, size[1] - GAP) / size[1]
+        place = figure.add_axes((1 + 0.08 / size[0], 1 - tall, 0.11 / size[0], tall))
+        bar = figure.colorbar(ScalarMappable(Normalize(-1, 1), "RdBu_r"), place, ticks=[-1, 0, 1])
+        bar.set_label("relative weight" if tall * size[1] > 1 else "weight", fontsize=9)
+        place.tick_params(labelsize=8)
+    return figure
+
+
+def panels(
+    title: str, names: Sequence[str], x: str, y: str, size: tuple[float, float], most: int = 4
+) -> tuple[Figure, list[Any]]:
+    """Plots of `size` inches with shared scales, at most `most` in a row."""
+    lines = -(-len(names) // most)
+    across = -(-len(names) // lines)
+    figure = Figure((max(size[0] * across + 0.7, 5.5), size[1] * lines + 0.6), layout="constrained")
+    grid = figure.subplots(lines, across, sharex=True, sharey=True, squeeze=False).ravel()
+    for unused in grid[len(names) :]:
+        unused.remove()
+    for i, (axes, name) in enumerate(zip(grid, names, strict=False)):
+        lowest = i + across >= len(names)
+        axes.set_title(name, fontsize=10)
+        axes.set(xlabel=x if lowest else "", ylabel="" if i % across else y, axisbelow=True)
+        axes.tick_params(labelsize=9, labelbottom=lowest)
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.grid(axis="y", color="#e5e5e5", linewidth=0.6)
+    figure.suptitle(title, x=0.01, ha="left", fontsize=11, fontweight="bold")
+    return figure, list(grid[: len(names)])
+
+
+def legend(figure: Figure, axes: Any, title: str | None = None) -> None:
+    handles, labels = axes.get_legend_handles_labels()
+    figure.legend(
+        handles,
+        labels,
+        title=title,
+        loc="outside right center",
+        ncols=-(-len(labels) // 12),
+        frameon=False,
+        fontsize=9,
+        labelspacing=0.3,
+    )
+
+
+def line_style(index: int) -> dict[str, Any]:
+    return {"color": colormaps["tab10"](index % 10), "linestyle": "--" if index >= 10 else "-"}
+
+
+def _edge(mask: Image) -> Image:
+    """The boundary between the parts, as (x, y) points in pixels, with NaN between segments."""
+    mask = photo(mask).mean(2) > 0.5
+    gap = (np.nan, np.nan)
+    level = [((j, i + 1), (j + 1, i + 1), gap) for i, j in np.argwhere(mask[1:] != mask[:-1])]
+    upright = [
+        ((j + 1, i), (j + 1, i + 1), gap) for i, j in np.argwhere(mask[:, 1:] != mask[:, :-1])
+    ]
+    return np.array(level + upright, float).reshape(-1, 2)

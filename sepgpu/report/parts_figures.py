@@ -1,0 +1,291 @@
+"""The figures of a parts analysis, from its JSON document alone."""
+
+import re
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from sepgpu import files
+from sepgpu.engine.parts.pictures import MOST_CLASSES, restore
+from sepgpu.report import parts_drawing as draw
+from sepgpu.report.parts_drawing import BLUE, GREEN, GREY, ORANGE, PINK, text
+from sepgpu.report.parts_tables import METHOD_NAMES, MOST_CUTS, Document, Result, classes, select
+
+Cut = dict[str, Any]
+
+SAMPLES = 4
+HEAT = (
+    "The first canonical pair's weights on the raw scores, mapped back to pixels. Ink in the red "
+    "areas of one part goes with ink in the red areas of the other. Colour images show each "
+    "pixel's strongest channel."
+)
+
+
+class Plate(NamedTuple):
+    """`name` is safe as a file's name, and `caption` is plain text."""
+
+    name: str
+    caption: str
+    figure: Figure
+
+
+def save(document: Document, folder: Path) -> int:
+    """Write every figure as a PNG file, and return their number."""
+    own = (class_figures(document, label) for label in pictured(document))
+    count = 0
+    for plate in chain(figures(document), *own):
+        files.write(folder / f"{plate.name}.png", draw.png(plate.figure))
+        count += 1
+    return count
+
+
+def pictured(document: Document) -> list[str]:
+    """The classes that figures show: the first `MOST_CLASSES`."""
+    return classes(document)[:MOST_CLASSES]
+
+
+def figures(document: Document) -> Iterator[Plate]:
+    """The overall figures. Of many cuts, as in a sweep, the first few are shown in detail."""
+    shown, cuts = set(pictured(document)), document["cuts"]
+    some = {**document, "results": [r for r in document["results"] if r["class"] in shown]}
+    detailed = cuts if len(cuts) <= MOST_CUTS else cuts[:2]
+    yield _samples(some)
+    yield _cuts(some)
+    yield _scree(some, detailed)
+    for size in dict.fromkeys((1, document["components"])):
+        yield _heat_maps(some, size)
+    for number, cut in enumerate(detailed, 1):
+        results, suffix = select(some, cut=cut["name"]), _slug(number, cut["name"])
+        yield _eigen_images(results, cut, f"eigen-images-{suffix}")
+        yield _weights(results, cut, f"weights-{suffix}")
+        yield _reconstructions(results, cut, f"reconstructions-{suffix}")
+    yield _correlations(some, detailed)
+    if len(document["results"][0]["sweep"]["r2"]) > 1:
+        yield _sweeps(some)
+    if sum(cut["angle"] is not None for cut in cuts) > 1:
+        yield _angles(some)
+    if "methods" in document["results"][0]:
+        yield _methods(some, detailed)
+
+
+def class_figures(document: Document, label: str) -> Iterator[Plate]:
+    """One class's figures, or none for a class that is not `pictured`."""
+    if label not in pictured(document):
+        return
+    name, k = f"class-{_slug(classes(document).index(label), label)}", document["components"]
+    patterns, completions = [], []
+    for cut, result in zip(document["cuts"], select(document, label=label), strict=True):
+        weights = [*_images(result, "components"), None, *_images(result, "heat")[: min(k, 2)]]
+        row = [None if image is None else draw.signed(image) for image in weights]
+        patterns.append((text(cut["name"]), row, _mask(cut)))
+        row = [draw.photo(image) for image in _images(result, "completed")]
+        completions.append((text(cut["name"]), row, _mask(cut)))
+    columns = [f"PC {j + 1}" for j in range(len(_images(result, "components")))]
+    columns += ["", *(f"CCA, k={size}" for size in dict.fromkeys((1, k)))]
+    yield Plate(
+        f"{name}-patterns",
+        f"Class {label}: each part's principal components, then the heat maps. {HEAT}",
+        draw.sheet(f"Class {text(label)}: eigen-images and heat maps", columns, patterns, True),
+    )
+    originals = [draw.photo(image) for image in _images(result, "originals")]
+    rows = [("original", originals, None), *completions]
+    yield Plate(
+        f"{name}-reconstructions",
+        f"Class {label}: held-out images, and each with its second part predicted from its first.",
+        draw.sheet(f"Class {text(label)}: held-out images, completed", [""] * len(originals), rows),
+    )
+
+
+def _slug(number: int, name: str) -> str:
+    """The number keeps apart names that differ only in what a file's name cannot hold."""
+    return "-".join([f"{number:02}", *re.findall(r"[a-z0-9]+", name.lower())])[:40]
+
+
+def _images(result: Result, kind: str) -> draw.Image:
+    return restore(result["pictures"][kind])
+
+
+def _mask(cut: Cut) -> draw.Image:
+    return restore(cut["mask"])[0]
+
+
+def _across(results: list[Result], kind: str, index: int) -> list[draw.Image | None]:
+    """One picture from each result, or `None` where it has too few."""
+    colour = draw.signed if kind in ("components", "heat") else draw.photo
+    stacks = [_images(result, kind) for result in results]
+    return [colour(stack[index]) if index < len(stack) else None for stack in stacks]
+
+
+def _count(results: list[Result], kind: str) -> int:
+    return max(result["pictures"][kind]["shape"][0] for result in results)
+
+
+def _samples(document: Document) -> Plate:
+    results = select(document, cut=document["cuts"][0]["name"])
+    count = min(SAMPLES, _count(results, "originals"))
+    rows = [("", _across(results, "originals", i), None) for i in range(count)]
+    figure = draw.sheet("Sample images of each class", classes(document), rows)
+    return Plate("samples", "Some of each class's held-out images.", figure)
+
+
+def _cuts(document: Document) -> Plate:
+    cuts = document["cuts"]
+    examples = [_images(r, "originals")[0] for r in select(document, cut=cuts[0]["name"])]
+    rows = [(text(c["name"]), [draw.tinted(e, _mask(c)) for e in examples], None) for c in cuts]
+    figure = draw.sheet("The cuts: blue is given, orange is predicted", classes(document), rows)
+    return Plate("cuts", "The first part, in blue, predicts the second, in orange.", figure)
+
+
+def _heat_maps(document: Document, size: int) -> Plate:
+    rows = [
+        (text(c["name"]), _across(select(document, cut=c["name"]), "heat", int(size > 1)), _mask(c))
+        for c in document["cuts"]
+    ]
+    figure = draw.sheet(f"First canonical pair, k = {size}", classes(document), rows, scale=True)
+    return Plate(f"heat-maps-k{size}", f"k = {size}. {HEAT}", figure)
+
+
+def _eigen_images(results: list[Result], cut: Cut, name: str) -> Plate:
+    count, labels = _count(results, "components"), [result["class"] for result in results]
+    rows = [(f"PC {j + 1}", _across(results, "components", j), _mask(cut)) for j in range(count)]
+    return Plate(
+        name,
+        f"Cut {cut['name']}: each part's principal components, fitted apart and drawn together.",
+        draw.sheet(f"Eigen-images, {text(cut['name'])}", labels, rows, scale=True),
+    )
+
+
+def _reconstructions(results: list[Result], cut: Cut, name: str) -> Plate:
+    rows: list[Any] = []
+    for i in range(min(2, _count(results, "originals"))):
+        rows.append(("original", _across(results, "originals", i), None))
+        rows.append(("completed", _across(results, "completed", i), _mask(cut)))
+    given, predicted = cut["parts"]
+    title = f"Reconstructions, {text(cut['name'])}: {predicted} predicted from {given}"
+    return Plate(
+        name,
+        f"Cut {cut['name']}: each class's first held-out images, and their linear completions.",
+        draw.sheet(title, [result["class"] for result in results], rows),
+    )
+
+
+def _scree(document: Document, cuts: list[Cut]) -> Plate:
+    parts = [(cut, side) for cut in cuts for side in (0, 1)]
+    names = [f"{text(cut['name'])}: {cut['parts'][side]}" for cut, side in parts]
+    figure, grid = draw.panels("Scree plots", names, "component", "share of variance", (2.4, 2.7))
+    for axes, (cut, side) in zip(grid, parts, strict=True):
+        spectra = np.array([r["spectrum"][side] for r in select(document, cut=cut["name"])])
+        sizes, k = np.arange(spectra.shape[1]) + 1, document["components"]
+        axes.plot(sizes, spectra.T, color=BLUE, alpha=0.25, linewidth=0.7)
+        axes.plot(sizes, spectra.cumsum(1).T, color=ORANGE, alpha=0.35, linewidth=0.7)
+        axes.plot(sizes, spectra.cumsum(1).mean(0), ".-", color=ORANGE, label="cumulative")
+        axes.plot(sizes, spectra.mean(0), ".-", color=BLUE, label="each")
+        axes.axvline(k, color=GREY, linestyle=":", linewidth=1, label=f"k = {k}")
+        axes.set_ylim(0, 1)
+        axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
+        axes.yaxis.set_major_formatter(PercentFormatter(1, 0))
+    draw.legend(figure, grid[0])
+    caption = "Each part's variance by component. Thin lines are classes, and dots their mean."
+    return Plate("scree", caption, figure)
+
+
+def _weights(results: list[Result], cut: Cut, name: str) -> Plate:
+    names = [f"{text(r['class'])}  (ρ = {r['correlations'][0]:.2f})" for r in results]
+    title = f"Weights of the first canonical pair, {text(cut['name'])}"
+    figure, grid = draw.panels(title, names, "component", "weight", (2, 1.8), most=5)
+    for axes, result in zip(grid, results, strict=True):
+        for weights, part, shift, colour in zip(
+            result["weights"], cut["parts"], (0.8, 1.2), (BLUE, ORANGE), strict=True
+        ):
+            axes.bar(np.arange(len(weights)) + shift, weights, 0.4, color=colour, label=part)
+        axes.axhline(0, color=GREY, linewidth=0.6)
+        axes.set_ylim(-1.05, 1.05)
+        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+    draw.legend(figure, grid[0])
+    caption = f"Cut {cut['name']}: the weights on standardised scores, each part's of unit length."
+    return Plate(name, caption, figure)
+
+
+def _by_class(document: Document, cuts: list[Cut], title: str, y: str) -> tuple[Figure, list[Any]]:
+    labels, names = [text(label) for label in classes(document)], [text(c["name"]) for c in cuts]
+    width = max(2.6, 0.33 * len(labels) + 0.9)
+    figure, grid = draw.panels(title, names, "class", y, (width, 3), most=3 if width < 5 else 2)
+    slant = {"rotation": 40, "ha": "right"} if max(map(len, labels)) > 3 else {}
+    for axes in grid:
+        axes.set_xticks(range(len(labels)), labels, **slant)
+        axes.set_xlim(-0.6, len(labels) - 0.4)
+    return figure, grid
+
+
+def _correlations(document: Document, cuts: list[Cut]) -> Plate:
+    figure, grid = _by_class(document, cuts, "First canonical correlation", "correlation")
+    for axes, cut in zip(grid, cuts, strict=True):
+        results = select(document, cut=cut["name"])
+        x = np.arange(len(results))
+        held_out = np.array([r["held_out_correlations"][0] for r in results], float)
+        axes.plot(
+            x - 0.12, [r["correlations"][0] for r in results], "o", color=BLUE, label="fitted"
+        )
+        axes.plot(x + 0.18, held_out, "D", color=ORANGE, markersize=5, label="held out")
+        if document["resamples"]:
+            low, high = np.transpose([r["interval"] for r in results])
+            axes.vlines(x - 0.12, low, high, color=BLUE, label="95% interval")
+            null = [r["null_95"] for r in results]
+            axes.hlines(null, x - 0.35, x + 0.35, color=GREY, label="95% of shuffles\nlie below")
+    grid[0].set_ylim(min(0, grid[0].get_ylim()[0]), 1.02)
+    draw.legend(figure, grid[0])
+    caption = "Fitted on all of a class's images, and fitted on nine tenths but scored on the rest."
+    return Plate("correlations", caption, figure)
+
+
+def _sweeps(document: Document) -> Plate:
+    fields = {
+        "stability": "stability: correlation with k = 1",
+        "held_out_correlation": "held-out canonical correlation",
+        "r2": "held-out pixel R²",
+    }
+    figure, grid = draw.panels("As k grows", list(fields.values()), "components, k", "", (3.1, 2.9))
+    for axes, field in zip(grid, fields, strict=True):
+        for i, label in enumerate(classes(document)):
+            curves = [result["sweep"][field] for result in select(document, label=label)]
+            mean = np.array(list(zip(*curves, strict=False)), float).mean(1)
+            axes.plot(np.arange(len(mean)) + 1, mean, label=text(label), **draw.line_style(i))
+        axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
+    draw.legend(figure, grid[0], "class")
+    return Plate("sweep", "The analysis repeated for each k, as a mean over the cuts.", figure)
+
+
+def _angles(document: Document) -> Plate:
+    cuts = sorted((c for c in document["cuts"] if c["angle"] is not None), key=lambda c: c["angle"])
+    names = ["first canonical correlation", "held-out pixel R²"]
+    x = "degrees (0: top-bottom, 90: left-right)"
+    figure, grid = draw.panels("As the cut turns", names, x, "", (4, 3))
+    angles = [cut["angle"] for cut in cuts]
+    for i, label in enumerate(classes(document)):
+        results = [select(document, cut["name"], label)[0] for cut in cuts]
+        style = {"marker": ".", "label": text(label), **draw.line_style(i)}
+        grid[0].plot(angles, [r["correlations"][0] for r in results], **style)
+        grid[1].plot(angles, [r["r2"] for r in results], **style)
+    grid[0].xaxis.set_major_locator(MaxNLocator(7, steps=[1.5, 3, 4.5, 9]))
+    draw.legend(figure, grid[0], "class")
+    return Plate("angles", "A straight cut through the centre, turned anticlockwise.", figure)
+
+
+def _methods(document: Document, cuts: list[Cut]) -> Plate:
+    figure, grid = _by_class(document, cuts, "Methods compared", "held-out pixel R²")
+    colours = dict(zip(METHOD_NAMES, (BLUE, ORANGE, PINK, GREEN), strict=True))
+    methods = list(document["results"][0]["methods"])
+    for axes, cut in zip(grid, cuts, strict=True):
+        results, width = select(document, cut=cut["name"]), 0.8 / len(methods)
+        for i, method in enumerate(methods):
+            x = np.arange(len(results)) - 0.4 + (i + 0.5) * width
+            scores = [result["methods"][method]["r2"] for result in results]
+            axes.bar(x, scores, width, color=colours[method], label=METHOD_NAMES[method])
+        axes.axhline(0, color=GREY, linewidth=0.6)
+    draw.legend(figure, grid[0])
+    return Plate("methods", "R² on the same held-out rows. The training mean scores 0.", figure)
