@@ -146,17 +146,17 @@ def _flatten(X: Any) -> tuple[Any, ImageShape]:
     return X.reshape(shape), X.shape[1:] if X.ndim in (3, 4) else None
 
 
-def _library(value: Any) -> str:
-    return type(value).__module__.partition(".")[0]
+def _library(kind: type) -> str:
+    return kind.__module__.partition(".")[0]
 
 
 def _is_frame(value: Any) -> bool:
-    return _library(value) == "pyarrow" or hasattr(value, "columns") or hasattr(value, "to_frame")
+    return any(_library(kind) in ("pandas", "polars", "pyarrow") for kind in type(value).__mro__)
 
 
 def _on_host(value: Any, what: str) -> Any:
     """A NumPy array (masked only if something is) or a SciPy sparse one, with nothing rounded."""
-    library = _library(value)
+    library = _library(type(value))
     if library in ("cupy", "cupyx"):
         value = value.get()
     elif library == "torch":

@@ -141,7 +141,9 @@ def _read_large(file: _File, found: Layout, notation: Notation, options: Options
     tops = list(zip(*head, strict=True))
     kept, names = found.named([not any(top) for top in tops])
     words = {
-        j for j, top in enumerate(tops) if not all(cells.is_plain(c, notation.mark) for c in top[:3])
+        j
+        for j, top in enumerate(tops)
+        if not all(cells.is_plain(c, notation.mark) for c in top[:3])
     }
     words.add(kept[options.label_column(names)[0]])
     words.update(kept[j] for j in find(options.categorical, names, "--categorical"))

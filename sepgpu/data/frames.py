@@ -1,5 +1,6 @@
 """Typed tables: data frames of pandas, Polars and Arrow, Parquet files, and NumPy arrays."""
 
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,8 @@ def to_table(frame: Any) -> Table:
         return Table(names, len(frame), lambda j, _: columns.from_array(frame[:, j]))
     if hasattr(frame, "to_frame"):
         frame = frame.to_frame()
+    elif hasattr(frame, "isna") and frame.ndim == 1:  # an extension array, so pandas is loaded
+        frame = import_module("pandas").Series(frame).to_frame()
     if hasattr(frame, "iloc") and hasattr(frame, "to_numpy"):
         series = [column for _, column in frame.items()]
         names = [str(name) for name in frame.columns]

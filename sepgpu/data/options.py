@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,7 +44,7 @@ class Options:
             return find([str(self.label)], names, "--label")[0], []
         taken = {*find(self.drop, names, "--drop"), *find(self.columns, names, "--column")}
         free = [j for j in range(len(names)) if j not in taken] or [len(names) - 1]
-        named = (j for usual in LABEL_NAMES for j in free if _fold(names[j]) == usual)
+        named = (j for usual in LABEL_NAMES for j in free if fold(names[j]) == usual)
         j = next(named, free[-1])
         return j, [f"Using {describe(names[j])} as the label; choose another with --label."]
 
@@ -86,10 +87,10 @@ def find(wanted: Sequence[str], names: Sequence[str], option: str) -> list[int]:
         return []
     similar: dict[str, list[int]] = {}
     for j, name in enumerate(names):
-        similar.setdefault(_fold(name), []).append(j)
+        similar.setdefault(fold(name), []).append(j)
     found = []
     for name in wanted:
-        close = similar.get(_fold(name), [])
+        close = similar.get(fold(name), [])
         matches = [j for j in close if names[j] == name] or close
         if not matches and name.isdecimal() and len(name) < 10 and int(name) < len(names):
             matches = [int(name)]
@@ -104,5 +105,6 @@ def find(wanted: Sequence[str], names: Sequence[str], option: str) -> list[int]:
     return found
 
 
-def _fold(name: str) -> str:
-    return " ".join(name.casefold().split())
+def fold(name: str) -> str:
+    """The same text for names that differ only in letter case, spacing or Unicode form."""
+    return " ".join(normalize("NFKC", name).casefold().split())

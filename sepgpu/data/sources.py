@@ -41,10 +41,7 @@ def load(
     path = mnist.locate() if source == "mnist" else Path(source).expanduser()
     with _reading(path), ExitStack() as stack:
         if source in (*keras.OFFERED, *keras.PICKLED) and not path.exists():
-            X, y, train = keras.read(str(source))
-            data = _from_arrays(
-                X, y, stored.split_ranges({"train": train, "test": len(y) - train}), options
-            )
+            data = _from_arrays(*keras.read(str(source)), options)
         else:
             file = stack.enter_context(_seekable(path))
             data = _read(file, options, sheet, Path(labels).expanduser() if labels else None)

@@ -3,12 +3,12 @@
 import warnings
 from contextlib import closing
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 from sepgpu.data import layout
-from sepgpu.data.cells import Notation
+from sepgpu.data.cells import Notation, decimal_mark
 from sepgpu.data.options import Options, listing, quote
 from sepgpu.data.tables import Table
 from sepgpu.errors import InputError
@@ -32,17 +32,21 @@ def read(path: Path, sheet: str | None, options: Options) -> Table:
         for title in wanted:
             page = book[title]
             page.reset_dimensions()  # some writers state them wrongly
-            rows = (
-                [_text(v, options.decimal) for v in row] for row in page.iter_rows(values_only=True)
-            )
-            records = layout.filled(enumerate(rows, 1))
-            top = [record for _, record in zip(range(50), records, strict=False)]
-            if any(sum(map(bool, row)) > 1 for _, row in top):
+            rows = enumerate(page.iter_rows(values_only=True), 1)
+            used = ((line, row) for line, row in rows if any(v is not None for v in row))
+            top = list(islice(used, 50))
+            if any(len(row) - row.count(None) > 1 for _, row in top):
                 break
+        # Only numbers that were typed as text have a decimal mark.
+        seen = decimal_mark(v.strip() for _, row in top for v in row if isinstance(v, str))
+        notation = Notation(options.decimal, seen)
         width = max((len(row) for _, row in top), default=0)
-        padded = ((line, row + [""] * (width - len(row))) for line, row in chain(top, records))
-        found = layout.find_layout(padded, options, "sheet row")
-        table = layout.to_table(found, padded, Notation(options.decimal), "sheet row", ragged=True)
+        records = layout.filled(
+            (line, [_text(v, notation.mark) for v in row] + [""] * (width - len(row)))
+            for line, row in chain(top, used)
+        )
+        found = layout.find_layout(records, options, "sheet row")
+        table = layout.to_table(found, records, notation, "sheet row", ragged=True)
     if len(wanted) == 1:
         return table
     notice = f"Reading sheet {quote(title)} of {listing(titles)}; choose another with --sheet."

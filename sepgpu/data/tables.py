@@ -15,7 +15,7 @@ from sepgpu.data import cells, labels, limits, onehot
 from sepgpu.data.cells import Notation
 from sepgpu.data.columns import CellError, Numbers, Text
 from sepgpu.data.dataset import Dataset
-from sepgpu.data.options import Options, describe, find, listing, quote
+from sepgpu.data.options import Options, describe, find, fold, listing, quote
 from sepgpu.errors import InputError
 
 _ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|index|row|rownames|unnamed: 0))|.*[a-z]I[dD]")
@@ -164,7 +164,7 @@ def _complete_rows(
 
 def _refuse_identifiers(name: str, levels: onehot.Levels) -> None:
     count, rows = len(levels.names), len(levels.codes)
-    if count == rows or (count > 20 and count > 0.9 * rows):
+    if count == rows > 1 or (count > 20 and count > 0.9 * rows):
         raise InputError(
             f"{describe(name)} is text with {count:,} distinct values in {rows:,} rows, such as "
             f"{quote(levels.names[0])}, and coding it would make anything separable: "
@@ -190,6 +190,6 @@ def _alike(levels: Sequence[str]) -> list[str]:
     """A notice about two levels that differ only in letter case or spacing."""
     seen: dict[str, str] = {}
     for level in levels:
-        if (twin := seen.setdefault("".join(level.casefold().split()), level)) != level:
+        if (twin := seen.setdefault(fold(level), level)) != level:
             return [f"{quote(twin)} and {quote(level)} are kept apart, though they look alike."]
     return []

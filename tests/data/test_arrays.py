@@ -87,6 +87,7 @@ def test_plain_arrays_are_not_copied_and_images_are_flattened_by_row():
         pd.Series([10.0, 2.0, 10.0], dtype="category"),
         pd.Categorical(["10", "2", "10"], ["7", "10", "2"]),
         pd.Index([10, 2, 10]),
+        pd.array([10, 2, 10]),
         pd.DataFrame({"y": ["10", "2", "10"]}),
         pa.array([10, 2, 10]),
         Device([10, 2, 10]),
@@ -112,6 +113,11 @@ def test_the_same_labels_give_the_same_text(y):
 )
 def test_distinct_labels_stay_apart(y, classes):
     assert to_dataset(ROWS, y).classes == classes
+
+
+def test_a_null_does_not_merge_long_labels():
+    data = to_dataset(ROWS, pd.array([2**60, 2**60 + 1, None]), drop_missing=True)
+    assert data.classes == (str(2**60), str(2**60 + 1))
 
 
 def test_python_numbers_stay_exact():

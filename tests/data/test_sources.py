@@ -6,12 +6,16 @@ import hashlib
 import io
 import pickle
 import shutil
+import socket
 import struct
+import subprocess
+import sys
 import threading
 import zipfile
 from datetime import datetime
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -172,6 +176,11 @@ def test_xlsx():
     refused("no sheet 'other'; choose from", "a.xlsx", sheet="other")
 
 
+def test_xlsx_numbers_typed_as_text():
+    workbook("a.xlsx", data=[["a", "b", "c", "y"], ["1.045", "0,5", 1.234, 0], ["2", "1", 1, 1]])
+    assert load("a.xlsx").X.tolist() == [[1045, 0.5, 1.234], [2, 1, 1]]
+
+
 def test_parquet():
     frame = pd.DataFrame({"t": [2**60 + 1, 3], "c": pd.Categorical([*"uv"]), "y": [1.0, 0.0]})
     frame.set_axis([7, 3]).to_parquet("a.parquet", row_group_size=1)
@@ -299,12 +308,33 @@ def test_download(tmp_path, monkeypatch):
     gc.collect()  # pooch leaves the socket of a failed download to the collector
 
 
-def test_keras_data_set():
-    refused("needs TensorFlow|SEPGPU_OFFLINE forbids", "fashion_mnist")
-    pytest.importorskip("tensorflow")
-    if not FASHION.is_dir():
-        pytest.skip("Debian's dataset-fashion-mnist is not installed")
-    shutil.copytree(FASHION, "keras/datasets/fashion-mnist")
+def test_a_cached_keras_data_set_needs_no_tensorflow(monkeypatch):
+    monkeypatch.setitem(sys.modules, "tensorflow", None)
+    refused("SEPGPU_OFFLINE forbids", "fashion_mnist")
+    monkeypatch.delenv("SEPGPU_OFFLINE")
+    refused(r"pip install 'sepgpu\[tensorflow\]'", "fashion_mnist")
+    Path("keras/datasets").mkdir(parents=True)
+    write_idx(Path("keras/datasets/fashion-mnist"), KERAS, gzip.compress, ".gz")
     data = load("fashion_mnist")
-    assert (data.name, data.splits, data.image_shape) == ("fashion_mnist", mnist.SPLITS, (28, 28))
-    assert data.counts.tolist() == [7000] * 10 and data.fingerprint == load(FASHION).fingerprint
+    assert (data.name, data.splits, data.X.tolist()) == ("fashion_mnist", SPLITS, ROWS)
+
+
+@pytest.mark.skipif(not find_spec("tensorflow"), reason="TensorFlow is not installed")
+@pytest.mark.skipif(not FASHION.is_dir(), reason="Debian's dataset-fashion-mnist is not installed")
+def test_keras_loads_a_seeded_cache(monkeypatch):
+    shutil.copytree(FASHION, "keras/datasets/fashion-mnist")
+    # Debian compressed the files anew, so Keras's check of their checksums is switched off.
+    code = """if True:
+        from keras.src.utils import file_utils
+        from sepgpu.data import arrays, keras
+        file_utils.validate_file = lambda *_, **__: True
+        X, y, splits = keras.through_keras("fashion_mnist")
+        print(arrays.to_dataset(X, y).fingerprint, len(splits["test"]))
+    """
+    with socket.socket() as deaf:  # as the proxy, it keeps any download on this machine
+        deaf.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("https_proxy", f"http://127.0.0.1:{deaf.getsockname()[1]}")
+        monkeypatch.setenv("no_proxy", "")
+        # Keras reads KERAS_HOME once, on import, so it needs a process of its own.
+        output = subprocess.check_output([sys.executable, "-c", code], text=True)
+    assert output.split() == [load("fashion_mnist").fingerprint, "10000"]
