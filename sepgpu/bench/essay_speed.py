@@ -1,6 +1,7 @@
 """Time the parts analysis beside scikit-learn: `python -m sepgpu.bench.essay_speed`."""
 
 import argparse
+import os
 import subprocess
 import sys
 import time
@@ -15,6 +16,7 @@ import numpy as np
 import sklearn
 from numpy.typing import NDArray
 from sklearn.exceptions import ConvergenceWarning
+from threadpoolctl import threadpool_limits
 
 from sepgpu.bench import essay, essay_peer
 from sepgpu.data import sources
@@ -47,9 +49,9 @@ def generated(sizes: list[int], shape: tuple[int, ...]) -> Images:
 WARM: dict[str, Callable[[], Images]] = {
     "essay": lambda: mnist(sample=True),
     "mnist": lambda: mnist(sample=False),
-    "large-colour": lambda: generated([200] * 4, (128, 128, 3)),
-    "small-colour": lambda: generated([3000] * 4, (32, 32, 3)),
-    "many-classes": lambda: generated([30 + 3000 // (i + 1) for i in range(300)], (16, 16)),
+    "large-colour": lambda: generated([200] * 2, (128, 128, 3)),
+    "small-colour": lambda: generated([2000] * 2, (32, 32, 3)),
+    "many-classes": lambda: generated([30 + 3000 // (i + 1) for i in range(200)], (16, 16)),
 }
 PROCESS = {"process": 0, "resamples": 200}
 
@@ -60,8 +62,8 @@ def seconds(work: Callable[[], Any]) -> float:
     return time.perf_counter() - began
 
 
-def warm(images: Images, device: str, repeats: int) -> str:
-    """Both sides go from the same uint8 images to the same figures, turn and turn about."""
+def contenders(images: Images, device: str) -> tuple[Callable[[], Any], Callable[[int], Any]]:
+    """Both go from the same uint8 images to the same figures. The peer takes its BLAS threads."""
     data = to_dataset(*images)
     classes, both = sampling.draw(data, None, 0), cuts.expand(cuts.DEFAULT, images[0].shape[1:])
 
@@ -69,30 +71,45 @@ def warm(images: Images, device: str, repeats: int) -> str:
         settings = analysis.Settings(sweep=0)
         return analysis.analyse(data.matrix, classes, both, settings, choose_jax(device))
 
-    def peer() -> Any:
-        return essay_peer.analyse(data.X, classes, [cut.first for cut in both])
+    def peer(threads: int) -> Any:
+        with threadpool_limits(threads):
+            return essay_peer.analyse(data.X, classes, [cut.first for cut in both])
 
+    return ours, peer
+
+
+def best_threads(peer: Callable[[int], Any]) -> int:
+    """BLAS threads can slow small fits down, so the peer runs with whichever suits it."""
+    return min({1, cores()}, key=lambda threads: seconds(lambda: peer(threads)))
+
+
+def warm(images: Images, device: str, repeats: int) -> str:
+    ours, peer = contenders(images, device)
     jax.clear_caches()
     cold = seconds(ours)
-    gap = max(abs(a["r2"] - b["r2"]) for a, b in zip(ours(), peer(), strict=True))
-    mine, theirs = np.median([(seconds(ours), seconds(peer)) for _ in range(repeats)], axis=0)
+    gap = max(abs(a["r2"] - b["r2"]) for a, b in zip(ours(), peer(1), strict=True))
+    threads = best_threads(peer)
+    times = [(seconds(ours), seconds(lambda: peer(threads))) for _ in range(repeats)]
+    mine, theirs = np.median(times, axis=0)
     return f"{_compared(mine, theirs)}  compiling {cold - mine:.1f} s, R² within {gap:.0e}"
 
 
 def process(resamples: int, device: str) -> str:
     """From start to exit, on a file of the essay's sample. sepgpu also sweeps k up to 20."""
+    images, labels = mnist(sample=True)
+    threads = str(best_threads(contenders((images, labels), device)[1]))
+
+    def run(*words: str, **env: str) -> float:
+        command, env = [sys.executable, "-m", *words], {**os.environ, **env}
+        return seconds(lambda: subprocess.run(command, check=True, capture_output=True, env=env))
+
     with TemporaryDirectory() as folder:
-        path, (images, labels) = str(Path(folder, "sample.npz")), mnist(sample=True)
-        np.savez(path, X=images, y=labels)
-
-        def run(*words: str) -> float:
-            command = [sys.executable, "-m", *words]
-            return seconds(lambda: subprocess.run(command, check=True, capture_output=True))
-
+        np.savez(path := str(Path(folder, "sample.npz")), X=images, y=labels)
         mine = run(
             "sepgpu", "parts", "--data", path, f"--resamples={resamples}", f"--device={device}"
         )
-        return _compared(mine, run("sepgpu.bench.essay_peer", path, str(resamples)))
+        theirs = run("sepgpu.bench.essay_peer", path, str(resamples), OMP_NUM_THREADS=threads)
+    return _compared(mine, theirs)
 
 
 def _compared(mine: float, theirs: float) -> str:

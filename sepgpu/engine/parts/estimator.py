@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -58,7 +59,7 @@ class PartsAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
     weights_ : (2, k, k)
         For each part and canonical pair, unit weights on the standardised scores.
     interval_, p_value_
-        With `n_resamples`: the 95% interval and the permutation test's p-value.
+        With `n_resamples`: the 95% interval and the permutation test's p-value. Else None.
     """
 
     def __init__(
@@ -82,8 +83,9 @@ class PartsAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
 
     def fit(self, X: Any, y: Any = None) -> PartsAnalysis:
         """Fit to every image in `X`."""
-        k, seed = self.n_components, int(check_random_state(self.random_state).randint(2**31))
-        Settings(components=k, resamples=self.n_resamples, methods=(self.method,))
+        k, seed = self.n_components, self.random_state
+        seed = seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31)
+        Settings(components=k, resamples=self.n_resamples, methods=(self.method,), seed=seed)
         rows, shape = self._rows(X, reset=True)
         if len(rows) < (fewest := fitting.fewest_images(k)):
             raise InputError(
@@ -99,7 +101,8 @@ class PartsAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
             [(layout, _)] = packing.plan([group], [cut], k, device.platform)
             [[fitted]] = fitting.fit_batch(layout, [group], [cut], k, k)
             self._model = models.build(self.method, fitted, layout.train, seed)
-            vars(self).pop("interval_", None), vars(self).pop("p_value_", None)
+            self.interval_: tuple[float, ...] | None = None
+            self.p_value_: float | None = None
             if self.n_resamples:
                 found = inference.infer(fitted, layout, self.n_resamples, seed, device.platform)
                 self.interval_, self.p_value_ = tuple(found["interval"]), found["p_value"]

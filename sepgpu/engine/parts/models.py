@@ -20,9 +20,10 @@ from sepgpu.data.matrix import Index
 from sepgpu.engine.parts import packing
 from sepgpu.engine.parts.fitting import Fitted
 from sepgpu.errors import InputError
-from sepgpu.kernels.parts import nonlinear
+from sepgpu.kernels.parts import kernel_pca
 from sepgpu.kernels.parts.canonical import canonical_pairs
 from sepgpu.kernels.parts.eigen import block_size
+from sepgpu.kernels.parts.scope import program
 
 METHODS = ("linear", "kernel-pca", "umap", "mlp")
 LANDMARKS = 512
@@ -33,6 +34,8 @@ FEWEST_TO_CORRELATE = 3
 
 Floats = NDArray[np.float64]
 Map = Callable[[Floats], Floats]
+
+_canonical_pairs = program()(canonical_pairs)
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,21 +108,21 @@ def build(method: str, fitted: Fitted, rows: int, seed: int) -> Model:
         return replace(model, link=_network(given, wanted, cross, variances, rows, random))
 
     width = int(max(model.first.sum(), (~model.first).sum()))  # the same for every class
-    landmarks = _landmarks(group.trained, rows, random)
     encoders, scores = zip(
         *(
-            _umap(part, k, seed) if method == "umap" else _kernel_pca(landmarks, part, width, k)
+            _umap(part, k, seed) if method == "umap" else _kernel_pca(part, k, rows, width, random)
             for part in parts
         ),
         strict=True,
     )
     cross = scores[0].T @ scores[1] / group.trained
-    correlations, weights = jax.device_get(canonical_pairs(cross))
+    correlations, weights = jax.device_get(_canonical_pairs(cross))
     return replace(
         model,
         encoders=encoders,
         link=partial(_affine, 0.0, cross, 0.0),
-        decoder=_preimage(landmarks, scores[1], parts[1], width),
+        # Neither embedding has an inverse, so decode by least squares, which is what PCA's is.
+        decoder=partial(_affine, 0.0, scores[1].T @ parts[1] / group.trained, parts[1].mean(0)),
         correlations=correlations,
         weights=weights,
     )
@@ -172,40 +175,27 @@ def _affine(mean: Any, slopes: Floats, offset: Any, rows: Floats) -> Floats:
     return (rows - mean) @ slopes + offset
 
 
-def _chunked(function: Any, parameters: Any, inputs: int, outputs: int, rows: Floats) -> Floats:
+def _chunked(function: Any, parameters: Any, inputs: int, rows: Floats) -> Floats:
     """Apply a compiled function to equal chunks of rows, padded to `inputs` columns."""
     parameters = jax.device_put(parameters)
     chunks = _pad(rows, -(-len(rows) // CHUNK_ROWS) * CHUNK_ROWS, inputs)
     results = [function(parameters, chunk) for chunk in chunks.reshape(-1, CHUNK_ROWS, inputs)]
-    return np.concatenate(jax.device_get(results), dtype=float)[: len(rows), :outputs]
+    return np.concatenate(jax.device_get(results), dtype=float)[: len(rows)]
 
 
 def _pad(array: Floats, rows: int, columns: int) -> Floats:
     return np.pad(array, ((0, rows - len(array)), (0, columns - array.shape[1])))
 
 
-def _landmarks(count: int, rows: int, random: np.random.Generator) -> tuple[Floats, Index]:
-    """The weights of `count` rows padded to `rows`, and some of the rows, repeated if too few."""
-    chosen = np.resize(random.permutation(count), min(rows, LANDMARKS))
-    return (np.arange(rows) < count) / count, chosen
-
-
 def _kernel_pca(
-    landmarks: tuple[Floats, Index], part: Floats, width: int, k: int
+    part: Floats, k: int, rows: int, width: int, random: np.random.Generator
 ) -> tuple[Map, Floats]:
-    start = packing.starting_vectors(
-        min(block_size(k), len(landmarks[1])), len(landmarks[1]), float
-    )
-    found = nonlinear.kernel_pca(_pad(part, len(landmarks[0]), width), *landmarks, start, k)
-    encode = partial(_chunked, nonlinear.evaluate, jax.device_get(found), width, k)
+    chosen = np.resize(random.permutation(len(part)), min(rows, LANDMARKS))  # repeats do no harm
+    start = packing.starting_vectors(min(block_size(k), len(chosen)), len(chosen), float)
+    weights = (np.arange(rows) < len(part)) / len(part)
+    found = kernel_pca.fit(_pad(part, rows, width), weights, chosen, start, k)
+    encode = partial(_chunked, kernel_pca.evaluate, jax.device_get(found), width)
     return encode, encode(part)
-
-
-def _preimage(landmarks: tuple[Floats, Index], scores: Floats, part: Floats, width: int) -> Map:
-    """Neither embedding has an inverse, so learn one: kernel regression from scores to pixels."""
-    rows, k = len(landmarks[0]), scores.shape[1]
-    found = nonlinear.kernel_ridge(_pad(scores, rows, k), *landmarks, _pad(part, rows, width))
-    return partial(_chunked, nonlinear.evaluate, jax.device_get(found), k, part.shape[1])
 
 
 def _umap(part: Floats, k: int, seed: int) -> tuple[Map, Floats]:
@@ -247,4 +237,4 @@ def _network(
 def _corrected(cross: Floats, layers: Any, rows: Floats) -> Floats:
     from sepgpu.kernels.parts import network
 
-    return rows @ cross + _chunked(network.evaluate, layers, len(cross), len(cross), rows)
+    return rows @ cross + _chunked(network.evaluate, layers, len(cross), rows)

@@ -17,7 +17,8 @@ from sepgpu.kernels.parts.linear import Batch, Route
 
 BATCH_BYTES = {"cpu": 1 << 22, "gpu": 1 << 29}  # on a CPU, a batch should stay in the cache
 CUTS_BYTES = 1 << 28
-COMPILE_FLOPS = 1e11  # arithmetic that takes about as long as one compilation
+COMPILE_FLOPS = 4e10  # the arithmetic that a further compilation must save
+MOVE_FLOPS = 200  # what copying one pixel about costs
 PRODUCTS = 16  # how often the eigensolver multiplies, on typical images
 
 
@@ -120,9 +121,9 @@ def plan(
     def flops(rows: int) -> dict[Route, float]:
         parts, products = 2 * len(cuts), 4 * PRODUCTS * block
         return {
-            "pixels": 1.3 * rows * width**2 + 3 * parts * products * part**2,
-            "images": parts * rows**2 * (1.3 * part + 3 * products),
-            "implicit": 3 * parts * products * rows * part,
+            "pixels": rows * width * (1.3 * width + MOVE_FLOPS) + 3 * parts * products * part**2,
+            "images": parts * rows * (rows * (1.3 * part + 3 * products) + MOVE_FLOPS * part),
+            "implicit": parts * rows * part * (3 * products + MOVE_FLOPS),
         }
 
     waiting = sorted(groups, key=lambda group: -len(group.rows))

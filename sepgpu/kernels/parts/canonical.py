@@ -26,7 +26,6 @@ def whitening(variances: Array, floor: float) -> Array:
     return jnp.where(real, jax.lax.rsqrt(jnp.where(real, variances, 1)), 0)
 
 
-@jax.jit
 def canonical_pairs(cross: Array) -> tuple[Array, Array]:
     """CCA of two sets of uncorrelated, standardised scores, from their correlations (..., k, k).
 

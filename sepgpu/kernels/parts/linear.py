@@ -82,7 +82,13 @@ def row_weights(batch: Batch) -> Array:
 
 def split(batch: Batch) -> Array:
     """Each part's pixels on all rows, (s, n, p)."""
-    return jnp.concatenate([batch.train, batch.test])[:, batch.pixels].transpose(1, 0, 2)
+
+    def columns(own: Array) -> Array:
+        return jnp.concatenate(
+            [rows.take(own, 1, mode="clip") for rows in (batch.train, batch.test)]
+        )
+
+    return jax.lax.map(columns, batch.pixels)  # a part at a time, which spares two transposes
 
 
 def gram(rows: Array) -> Array:
@@ -159,11 +165,12 @@ def _from_rows(
     """Large images: solve in the rows' dimension or, with many rows too, form no matrix at all."""
     parts, weights = split(batch), row_weights(batch)
     narrow, root = weights.astype(parts.dtype), jnp.sqrt(weights)[:, None]
-    mean = (narrow @ jnp.concatenate([batch.train, batch.test])).astype(float)
+    on_train, on_test = jnp.split(narrow, [len(batch.train)], axis=1)
+    mean = (on_train @ batch.train + on_test @ batch.test).astype(float)
     squares = jnp.sum(parts**2, -1).astype(float) @ weights.T
     total = squares - jnp.sum(mean[:, batch.pixels] ** 2, -1).T
     if route == "images":
-        inner = gram(parts.mT).astype(float)[:, None]
+        inner = jax.lax.map(lambda part: gram(part.T), parts).astype(float)[:, None]
         inner -= weights[:, None] @ inner
         inner -= inner @ weights[..., None]
         pairs = _leading(inner * root * root.mT, start, depth)

@@ -11,9 +11,9 @@ from jax import Array, lax
 
 from sepgpu.kernels.parts.scope import program
 
-HIDDEN = (64, 64)
-ROUNDS, STEPS, BATCH = 40, 25, 128  # the validation rows are consulted after each round of steps
-LEARNING_RATE, WEIGHT_DECAY = 5e-3, 0.1
+HIDDEN = (32, 32)
+ROUNDS, STEPS, BATCH = 40, 15, 64  # the validation rows are consulted after each round of steps
+LEARNING_RATE, WEIGHT_DECAY = 1e-2, 1.0
 
 Layers = list[tuple[Any, Any]]
 
