@@ -93,7 +93,7 @@ def class_figures(document: Document, label: str) -> Iterator[Plate]:
         draw.sheet(f"Class {text(label)}: eigen-images and heat maps", columns, patterns, True),
     )
     originals = [draw.photo(image) for image in _images(result, "originals")]
-    rows = [("original", originals, None), *completions]
+    rows: list[Any] = [("original", originals, None), *completions]
     yield Plate(
         f"{name}-reconstructions",
         f"Class {label}: held-out images, and each with its second part predicted from its first.",

@@ -159,7 +159,7 @@ def _cuts(document: Document) -> Table:
 
 def _sizes(results: list[Result], k: int) -> list[int]:
     most = min(len(result["sweep"]["r2"]) for result in results)
-    return sorted({k, most, *(size for size in SIZES if size < most)})
+    return sorted({size for size in (*SIZES, k, most) if size <= most})
 
 
 def _stability(document: Document, sizes: list[int]) -> Table:

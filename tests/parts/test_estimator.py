@@ -49,6 +49,7 @@ def test_a_half_image_is_completed_in_any_form(draw):
     assert np.allclose(model.complete(images[:, :3]), expected)
     assert np.allclose(model.complete(holed.reshape(90, 36)), expected.reshape(90, 36))
     assert np.allclose(model.complete(holed[0]), expected[0])
+    assert np.allclose(model.complete(images[0, :3]), expected[0])
     with pytest.raises(ValueError, match="first part of X contains NaN"):
         model.complete(holed[:, ::-1])
     with pytest.raises(ValueError, match="shape"):

@@ -18,7 +18,7 @@ from sepgpu.kernels.device import cores
 from sepgpu.kernels.parts.scope import computing_on
 
 HELD_OUT_ONE_IN = 10
-SWEEP = 20
+SWEEP, LONGEST_SWEEP = 20, 100
 
 Result = dict[str, Any]
 
@@ -38,6 +38,8 @@ class Settings:
         for name, least in (("components", 1), ("sweep", 0), ("resamples", 0), ("seed", 0)):
             if not isinstance(value := getattr(self, name), Integral) or int(value) < least:
                 raise InputError(f"{name} must be a whole number of at least {least}, not {value}")
+        if self.sweep > LONGEST_SWEEP:
+            raise InputError(f"sweep must be at most {LONGEST_SWEEP}, not {self.sweep}")
         if 0 < self.resamples < inference.FEWEST_RESAMPLES:
             raise InputError("one resample gives no interval: ask for more, such as 200")
         for method in self.methods:
@@ -88,7 +90,7 @@ def analyse(
 
     def run(batch: tuple[packing.Layout, list[packing.Group]]) -> list[Result]:
         with computing_on(device):
-            fits = fitting.fit_batch(*batch, cuts, k, depth)
+            fits = fitting.fit_batch(*batch, cuts, k, settings.sweep)
             return [describe(fitted, batch[0]) for own in fits for fitted in own]
 
     # Small factorisations gain nothing from BLAS threads, so the cores take a batch each instead.
@@ -108,9 +110,9 @@ def analyse(
 
 def _figures(fitted: fitting.Fitted) -> Result:
     group, k, whole, scores = fitted.group, fitted.k, fitted.whole, fitted.scores
-    sizes = min(fitted.rank, (group.trained - 1) // 2)
+    sizes = min(fitted.rank, (group.trained - 1) // 2, len(whole.weights) - 1)
     shares = np.maximum(whole.variances, 0) / whole.total[:, None]
-    weights = whole.weights[k - 1, :, 0, :k]
+    weights = whole.weights[-1, :, 0, :k]
     r2 = scores.gains / scores.squares
     return {
         "cut": fitted.cut.name,
@@ -118,11 +120,11 @@ def _figures(fitted: fitting.Fitted) -> Result:
         "images": len(group.rows),
         "held_out": group.held_out,
         "explained": shares[:, :k].sum(1).tolist(),
-        "correlations": whole.correlations[k - 1, :k].tolist(),
+        "correlations": whole.correlations[-1, :k].tolist(),
         "weights": weights.tolist(),
         "abs_weights": np.abs(weights).tolist(),
-        "r2": float(r2[k - 1]),
-        "held_out_correlations": models.correlations(scores.moments[k - 1, :k], group.held_out),
+        "r2": float(r2[-1]),
+        "held_out_correlations": models.correlations(scores.moments[-1, :k], group.held_out),
         "near_ties": [_near_ties(own, len(group.rows)) for own in whole.spectrum],
         "spectrum": shares.tolist(),
         "sweep": {

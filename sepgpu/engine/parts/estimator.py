@@ -84,7 +84,7 @@ class PartsAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
     def fit(self, X: Any, y: Any = None) -> PartsAnalysis:
         """Fit to every image in `X`."""
         k, seed = self.n_components, self.random_state
-        seed = seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31)
+        seed = int(seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31))
         Settings(components=k, resamples=self.n_resamples, methods=(self.method,), seed=seed)
         rows, shape = self._rows(X, reset=True)
         if len(rows) < (fewest := fitting.fewest_images(k)):
@@ -99,7 +99,7 @@ class PartsAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         fitting.require_enough(group, [cut], k)
         with self._computing() as device, threadpool_limits(1, "blas"):
             [(layout, _)] = packing.plan([group], [cut], k, device.platform)
-            [[fitted]] = fitting.fit_batch(layout, [group], [cut], k, k)
+            [[fitted]] = fitting.fit_batch(layout, [group], [cut], k, sweep=0)
             self._model = models.build(self.method, fitted, layout.train, seed)
             self.interval_: tuple[float, ...] | None = None
             self.p_value_: float | None = None
@@ -127,7 +127,8 @@ class PartsAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         """
         check_is_fitted(self)
         first, shape = self._model.first, np.shape(X)
-        if shape in (self.image_shape_, first.shape) and shape != (shape[0], first.size):
+        sizes = (first.size, first.sum())
+        if np.prod(shape) in sizes and (len(shape) == 1 or np.prod(shape[1:]) not in sizes):
             return self.complete(np.asarray(X)[None])[0]
         if len(shape) > 1 and np.prod(shape[1:]) == first.sum():
             whole = np.zeros((shape[0], *self.image_shape_))

@@ -78,9 +78,9 @@ def fewest_images(k: int) -> int:
 
 
 def fit_batch(
-    layout: Layout, groups: Sequence[Group], cuts: Sequence[Cut], k: int, depth: int
+    layout: Layout, groups: Sequence[Group], cuts: Sequence[Cut], k: int, sweep: int
 ) -> list[list[Fitted]]:
-    """Each group's fits, cut by cut, with `depth` variances and `k` components."""
+    """Each group's fits, cut by cut, with `k` components and with each number up to `sweep`."""
     length = layout.train + layout.test if layout.route == "images" else layout.part
     start = starting_vectors(layout.block, length, np.float64)
     fits: list[list[Fitted]] = [[] for _ in groups]
@@ -88,7 +88,7 @@ def fit_batch(
         some = cuts[first : first + layout.cuts]
         for dtype in (np.float32, np.float64):
             batch = jax.device_put(layout.pack(groups, some, dtype))
-            fit, scores = jax.device_get(linear.fit(batch, start, k, depth, layout.route))
+            fit, scores = jax.device_get(linear.fit(batch, start, k, sweep, layout.route))
             if (fit.error <= ACCURACY).all():
                 break
         for i, j in np.ndindex(len(groups), len(some)):

@@ -1,5 +1,6 @@
 """A bootstrap interval and a permutation test for the first canonical correlation."""
 
+from collections.abc import Iterator
 from statistics import NormalDist
 from typing import Any
 
@@ -7,6 +8,7 @@ import jax
 import numpy as np
 from numpy.typing import NDArray
 
+from sepgpu.data.matrix import Index
 from sepgpu.engine.parts import packing
 from sepgpu.engine.parts.fitting import Fitted
 from sepgpu.kernels.parts import resample
@@ -22,7 +24,7 @@ def infer(
     fitted: Fitted, layout: packing.Layout, count: int, seed: int, platform: str
 ) -> dict[str, Any]:
     """The result's fields for `count` bootstrap samples and `count` permutations."""
-    observed = float(fitted.whole.correlations[fitted.k - 1, 0])
+    observed = float(fitted.whole.correlations[-1, 0])
     resampled, shuffled = replicates(fitted, layout, count, seed, platform)
     return {
         "interval": interval(observed, resampled, shuffled),
@@ -46,7 +48,7 @@ def interval(observed: float, resampled: NDArray[Any], shuffled: NDArray[Any]) -
     return [0.0 if chance else float(np.clip(low, 0, observed)), max(float(high), observed)]
 
 
-def draws(rows: int, count: int, seed: int) -> Any:
+def draws(rows: int, count: int, seed: int) -> Iterator[tuple[Index, Index]]:
     """Yield `count` pairs: rows drawn with replacement, and a permutation of the rows."""
     random = np.random.default_rng([seed, rows])
     for _ in range(count):

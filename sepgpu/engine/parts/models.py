@@ -146,8 +146,8 @@ def linear(fitted: Fitted) -> Model:
         ),
         link=partial(_affine, 0.0, fit.cross[:k, :k], 0.0),
         decoder=partial(_affine, 0.0, fit.components[:, sides[1]] * spreads[1], fit.mean[sides[1]]),
-        correlations=fit.correlations[k - 1, :k],
-        weights=fit.weights[k - 1, :, :k, :k],
+        correlations=fit.correlations[-1, :k],
+        weights=fit.weights[-1, :, :k, :k],
     )
 
 
@@ -205,6 +205,8 @@ def _umap(part: Floats, k: int, seed: int) -> tuple[Map, Floats]:
 
     neighbours = min(NEIGHBOURS, len(part) - 1)
     reducer = UMAP(neighbours, k, init="pca", random_state=seed, n_jobs=1)
+    if "compatibility_layout" in reducer.get_params():  # releases that have two layouts ask which
+        reducer.set_params(compatibility_layout=True)
     embedding = reducer.fit_transform(part).astype(float)
     mean = embedding.mean(0)
     _, sizes, axes = np.linalg.svd((embedding - mean) / len(part) ** 0.5, full_matrices=False)

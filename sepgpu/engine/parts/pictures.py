@@ -28,9 +28,9 @@ def of(fitted: Fitted) -> dict[str, Stored]:
     completed = models.linear(fitted).complete(originals)
     components = fitted.in_pixels(whole.components)
     heat = []
-    for size in (1, k):
+    for size in (0, -1):
         # The essay draws the weights on raw scores, each part's scaled to unit length.
-        raw = whole.weights[size - 1, :, 0, :k] / np.sqrt(whole.variances[:, :k])
+        raw = whole.weights[size, :, 0, :k] / np.sqrt(whole.variances[:, :k])
         raw /= np.linalg.norm(raw, axis=1, keepdims=True)
         heat.append(np.where(fitted.cut.first.ravel(), *(raw @ components)))
     limits = float(originals.min()), float(originals.max())

@@ -72,7 +72,7 @@ def leading(apply: Operator, start: Array, wanted: int, tolerance: float, dtype:
     # With products of zero, the first filter only negates the start.
     ones = jnp.ones(start.shape[:-1], start.dtype)
     count = jnp.zeros((), int)
-    state = (count, count + 1, ones[..., :1], start, 0 * start, ones, ones[..., :wanted])
+    state: Any = (count, count + 1, ones[..., :1], start, 0 * start, ones, ones[..., :wanted])
     *_, vectors, _, values, errors = lax.while_loop(
         lambda state: (state[1] > 0) & (state[0] < MOST_STEPS), step, state
     )

@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from sepgpu.kernels.parts import eigen
@@ -49,8 +50,8 @@ class Fit(NamedTuple):
     spectrum: Array  # (2, k + 1) the first variances, and the one after them
     components: Array  # (k, w) both parts' components, joined
     cross: Array  # (d, d) correlations of the scores, which are also the regression's coefficients
-    correlations: Array  # (d sizes, d pairs) CCA on the first 1, 2, ... d components
-    weights: Array  # (d sizes, 2, d pairs, d)
+    correlations: Array  # (sizes, d pairs) CCA on the first 1, 2, ... sweep components, then k
+    weights: Array  # (sizes, 2, d pairs, d)
     error: Array  # () estimated error of the first k components
 
 
@@ -58,14 +59,14 @@ class Scores(NamedTuple):
     """How the training fit does on the test rows, with an axis c first."""
 
     squares: Array  # () the squared error of predicting the training mean
-    gains: Array  # (d sizes,) how much of it the regression removes
-    moments: Array  # (d sizes, d pairs, 3) the variates' two variances and their covariance
+    gains: Array  # (sizes,) how much of it the regression removes
+    moments: Array  # (sizes, d pairs, 3) the variates' two variances and their covariance
 
 
-@program("k", "depth", "route")
-def fit(batch: Batch, start: Array, k: int, depth: int, route: Route) -> tuple[Fit, Scores]:
+@program("k", "sweep", "route")
+def fit(batch: Batch, start: Array, k: int, sweep: int, route: Route) -> tuple[Fit, Scores]:
     """Fit a batch of classes, iterating from `start`, (b, n or p as the route needs)."""
-    one = partial(_fit, start=start, k=k, depth=depth, route=route)
+    one = partial(_fit, start=start, k=k, sweep=sweep, route=route)
     if len(batch.counts) > 1:
         return jax.vmap(one)(batch)
     # A loop under vmap copies its state at each step, which a batch of one can do without.
@@ -104,7 +105,8 @@ def gram(rows: Array) -> Array:
     )
 
 
-def _fit(batch: Batch, start: Array, k: int, depth: int, route: Route) -> tuple[Fit, Scores]:
+def _fit(batch: Batch, start: Array, k: int, sweep: int, route: Route) -> tuple[Fit, Scores]:
+    depth = max(k, sweep)
     solve = _from_pixels if route == "pixels" else partial(_from_rows, route=route)
     pairs, components, mean, total, cross = solve(batch, start, depth)
     turn = signs(components)
@@ -112,7 +114,7 @@ def _fit(batch: Batch, start: Array, k: int, depth: int, route: Route) -> tuple[
     scale = whitening(variances, RANK_FLOOR)
     unit = scale * turn[..., 0]
     cross = cross * unit[::2, ..., :, None] * unit[1::2, ..., None, :]
-    kept = jnp.tri(depth)
+    kept = np.tri(depth)[[*range(max(sweep, 1)), k - 1]]
     nested = cross[..., None, :, :] * kept[:, :, None] * kept[:, None, :]
     correlations, weights = canonical_pairs(nested)
 

@@ -4,20 +4,19 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache, wraps
 from threading import Lock
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, TypeVar
 
 import jax
 import jax.experimental
 from jax.custom_batching import sequential_vmap
 
 # The time goes into library calls, so optimising the loops between them costs more than it saves.
-QUICK_CPU_COMPILE = {
+QUICK_CPU_COMPILE: dict[str, Any] = {
     "xla_cpu_use_fusion_emitters": False,
     "xla_backend_optimization_level": 1,
     "xla_llvm_disable_expensive_passes": True,
 }
 
-P = ParamSpec("P")
 R = TypeVar("R")
 
 
@@ -35,10 +34,10 @@ def computing_on(device: Any) -> Iterator[None]:
         yield
 
 
-def program(*static: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
+def program(*static: str) -> Callable[[Callable[..., R]], Callable[..., R]]:
     """`jax.jit` for an outermost function, with compiler options to suit the scope's device."""
 
-    def decorate(function: Callable[P, R]) -> Callable[P, R]:
+    def decorate(function: Callable[..., R]) -> Callable[..., R]:
         lock = Lock()
 
         @cache
@@ -47,7 +46,7 @@ def program(*static: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
             return jax.jit(function, static_argnames=static, compiler_options=options)
 
         @wraps(function)
-        def call(*args: P.args, **kwargs: P.kwargs) -> R:
+        def call(*args: Any, **kwargs: Any) -> R:
             # Calls return before their work is done, so the lock only stops compiling twice.
             with lock:
                 return jitted(_platform())(*args, **kwargs)
