@@ -114,8 +114,10 @@ def parts(
     found = document(data, sample, all_cuts, settings, chosen, time.perf_counter() - began, results)
     if json_file:
         files.write_json(json_file, found)
-    parts_tables.show(found)
     if out:
         from sepgpu.report import parts_figures
 
-        terminal.notice(f"Wrote {parts_figures.save(found, out)} figures to {out}.")
+        count, shown = parts_figures.save(found, out), len(parts_figures.pictured(found))
+        limit = f", of the first {shown} classes" if shown < len(classes) else ""
+        terminal.notice(f"Wrote {count} figures to {out}{limit}.")
+    parts_tables.show(found)

@@ -15,9 +15,13 @@ from numpy.typing import NDArray
 from sepgpu.report.terminal import plain
 
 BLUE, ORANGE, GREEN, PINK, GREY = "#0072b2", "#e69f00", "#009e73", "#cc79a7", "#666666"
-CELL, GAP = 0.8, 0.07  # an image's longer side in inches, and the space between images
-LONGEST_LABEL = 22
 DPI = 200
+CELL, THINNEST, GAP = (
+    168,
+    40,
+    14,
+)  # in dots: an image's longer side, its least, and the space between
+LONGEST_LABEL = 22
 
 Image = NDArray[np.float64]
 
@@ -33,7 +37,9 @@ def png(figure: Figure) -> bytes:
     buffer = io.BytesIO()
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently")  # scripts the font lacks
-        figure.savefig(buffer, format="png", dpi=DPI, bbox_inches="tight", pad_inches=0.08)
+        # "tight" draws everything once more, which only a figure with a layout to settle needs.
+        box = "tight" if figure.get_layout_engine() else figure.get_tightbbox().padded(0.1)
+        figure.savefig(buffer, format="png", dpi=DPI, bbox_inches=box)
     return buffer.getvalue()
 
 
@@ -60,35 +66,34 @@ def sheet(
     scale: bool = False,
 ) -> Figure:
     """A grid of RGB images. A row is its name, its images and any mask whose edge to draw."""
-    height, width = next(image for image in rows[0][1] if image is not None).shape[:2]
-    across, down = np.maximum(CELL * np.array([width, height]) / max(height, width), 0.2)
-    size = len(columns) * (across + GAP), len(rows) * (down + GAP)
-    figure = Figure(size)
-    axes = figure.add_axes((0, 0, 1, 1))
+    shape = np.array(next(image for image in rows[0][1] if image is not None).shape[:2])
+    down, across = np.maximum(CELL * (1 + (len(columns) < 5)) * shape // shape.max(), THINNEST)
+    enlarge = np.ix_(np.arange(down) * shape[0] // down, np.arange(across) * shape[1] // across)
+    canvas = np.full((len(rows), down + GAP, len(columns), across + GAP, 3), 255, np.uint8)
     for i, (_, images, mask) in enumerate(rows):
-        edge = None if mask is None else _edge(mask) * (across / width, down / height)
+        edge = None if mask is None else _edge(photo(mask).mean(2)[enlarge] > 0.5)
         for j, image in enumerate(images):
-            if image is None:
-                continue
-            x, y = j * (across + GAP), i * (down + GAP)
-            extent = (x, x + across, y + down, y)
-            axes.imshow(image, extent=extent, interpolation="nearest", aspect="auto")
-            if edge is not None:
-                colour = GREY if scale else ORANGE
-                axes.plot(*(edge + np.array([x, y])).T, color=colour, linewidth=0.6)
+            if image is not None:
+                cell = canvas[i, :down, j, :across]
+                cell[:] = np.rint(255 * image).astype(np.uint8)[enlarge]
+                if edge is not None:
+                    cell[edge] = 255 * np.array(to_rgb(GREY if scale else ORANGE))
+    size = len(columns) * (across + GAP) / DPI, len(rows) * (down + GAP) / DPI
+    figure = Figure(size, DPI)
+    axes = figure.add_axes((0, 0, 1, 1))
+    axes.imshow(canvas.reshape(len(rows) * (down + GAP), -1, 3), interpolation="nearest")
     labels = [text(name) for name in columns]
     slant: dict[str, Any] = {}
-    if max(map(len, labels)) > 14 * across:
+    if max(map(len, labels)) > across / 15:
         slant = {"rotation": 35, "ha": "left", "rotation_mode": "anchor"}
     axes.xaxis.tick_top()
     axes.set_xticks(np.arange(len(columns)) * (across + GAP) + across / 2, labels, **slant)
     axes.set_yticks(np.arange(len(rows)) * (down + GAP) + down / 2, [row[0] for row in rows])
-    axes.set(xlim=(0, size[0]), ylim=(size[1], 0))
     axes.tick_params(length=0, labelsize=9)
     axes.spines[:].set_visible(False)
     axes.set_title(title, loc="left", fontsize=11, fontweight="bold", pad=8)
     if scale:
-        tall = min(1.8, size[1] - GAP) / size[1]
+        tall = min(1.8, size[1] - GAP / DPI) / size[1]
         place = figure.add_axes((1 + 0.08 / size[0], 1 - tall, 0.11 / size[0], tall))
         bar = figure.colorbar(ScalarMappable(Normalize(-1, 1), "RdBu_r"), place, ticks=[-1, 0, 1])
         bar.set_label("relative weight" if tall * size[1] > 1 else "weight", fontsize=9)
@@ -135,12 +140,6 @@ def line_style(index: int) -> dict[str, Any]:
     return {"color": colormaps["tab10"](index % 10), "linestyle": "--" if index >= 10 else "-"}
 
 
-def _edge(mask: Image) -> Image:
-    """The boundary between the parts, as (x, y) points in pixels, with NaN between segments."""
-    mask = photo(mask).mean(2) > 0.5
-    gap = (np.nan, np.nan)
-    level = [((j, i + 1), (j + 1, i + 1), gap) for i, j in np.argwhere(mask[1:] != mask[:-1])]
-    upright = [
-        ((j + 1, i), (j + 1, i + 1), gap) for i, j in np.argwhere(mask[:, 1:] != mask[:, :-1])
-    ]
-    return np.array(level + upright, float).reshape(-1, 2)
+def _edge(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """The dots on either side of the boundary between the parts."""
+    return np.any(np.gradient(mask.astype(float)), axis=0)

@@ -195,7 +195,8 @@ def _scree(document: Document, cuts: list[Cut]) -> Plate:
 
 
 def _weights(results: list[Result], cut: Cut, name: str) -> Plate:
-    names = [f"{text(r['class'])}  (ρ = {r['correlations'][0]:.2f})" for r in results]
+    gap = "\n" if max(len(r["class"]) for r in results) > 8 else "  "
+    names = [f"{text(r['class'])}{gap}(ρ = {r['correlations'][0]:.2f})" for r in results]
     title = f"Weights of the first canonical pair, {text(cut['name'])}"
     figure, grid = draw.panels(title, names, "component", "weight", (2, 1.8), most=5)
     for axes, result in zip(grid, results, strict=True):
@@ -213,9 +214,12 @@ def _weights(results: list[Result], cut: Cut, name: str) -> Plate:
 
 def _by_class(document: Document, cuts: list[Cut], title: str, y: str) -> tuple[Figure, list[Any]]:
     labels, names = [text(label) for label in classes(document)], [text(c["name"]) for c in cuts]
-    width = max(2.6, 0.33 * len(labels) + 0.9)
-    figure, grid = draw.panels(title, names, "class", y, (width, 3), most=3 if width < 5 else 2)
-    slant = {"rotation": 40, "ha": "right"} if max(map(len, labels)) > 3 else {}
+    longest = max(map(len, labels))
+    width, height = max(3, 0.33 * len(labels) + 0.9), 3 + 0.04 * longest
+    figure, grid = draw.panels(
+        title, names, "class", y, (width, height), most=3 if width < 5 else 2
+    )
+    slant = {"rotation": 40, "ha": "right"} if longest > 3 else {}
     for axes in grid:
         axes.set_xticks(range(len(labels)), labels, **slant)
         axes.set_xlim(-0.6, len(labels) - 0.4)
