@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -103,6 +103,10 @@ class Dataset:
     @cached_property
     def _parts(self) -> dict[str, Dataset]:
         return {}
+
+    def __iter__(self) -> Iterator[Any]:
+        """Unpacks as `X, y`."""
+        return iter((self.X, self.y))
 
     def __repr__(self) -> str:
         rows, columns = self.matrix.shape

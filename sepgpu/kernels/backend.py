@@ -33,6 +33,10 @@ class Backend(ABC):
         """Select along an axis by indices that are on the host."""
         return self.xp.take(array, self.put(index), axis=axis)
 
+    def scores(self, weights: Array, rows: Array) -> Array:
+        """The products of `weights`, (p, d), with `rows`, (n, d), as (p, n)."""
+        return weights @ rows.T
+
     @abstractmethod
     def get(self, array: Array) -> NDArray[Any]:
         """Copy to the host, waiting for the device."""
@@ -47,7 +51,7 @@ class Backend(ABC):
 
     @abstractmethod
     def gram(self, rows: Array, dual: bool = False) -> Array:
-        """AᵀA, or AAᵀ if `dual`. Only the lower triangles are meaningful."""
+        """AᵀA, or AAᵀ if `dual`. Only `cholesky` may read them: they can be half filled."""
 
     @abstractmethod
     def cholesky(self, gram: Array, damping: Array, ridge: Array) -> Array:
@@ -70,6 +74,19 @@ class Cpu(Backend):
 
     def get(self, array: Array) -> NDArray[Any]:
         return array
+
+    def scores(self, weights: Array, rows: Array) -> Array:
+        # For a few candidates OpenBLAS spends longer packing the rows than multiplying. It does
+        # not pack a small product, so many small ones are up to three times as quick.
+        (count, d), n = weights.shape, len(rows)
+        block = min(1200 // count, 1_000_000 // (count * d)) // 16 * 16
+        if count == 1 or block < 48 or n < 4 * block:
+            return weights @ rows.T
+        whole, out = n - n % block, np.empty((count, n), rows.dtype)
+        pieces = out[:, :whole].reshape(count, -1, block).swapaxes(0, 1)
+        np.matmul(weights, rows[:whole].reshape(-1, block, d).swapaxes(1, 2), out=pieces)
+        out[:, whole:] = weights @ rows[whole:].T
+        return out
 
     def entries(self, use: str) -> int:
         return {"batch": 1 << 21, "stack": 1 << 19}[use]  # what the caches hold

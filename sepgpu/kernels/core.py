@@ -16,19 +16,19 @@ MAX_PROJECTIONS = 20
 PANEL = 32
 
 
-def shrink(signed: Floats, weights: Floats) -> tuple[Index, Floats] | None:
-    """Positions and weights of a likely core among the rows `signed`, (m, d), or None.
+def shrink(signed: Floats, weights: Floats, thorough: bool = False) -> Index | None:
+    """The positions of a likely core among the rows `signed`, (m, d), heaviest first, or None.
 
-    The positive `weights`, (m,), should nearly cancel the rows.
+    The positive `weights`, (m,), should nearly cancel the rows. The `thorough` way is slower on
+    large inputs, but misses no core that float64 can see.
     """
     weighted = signed * weights[:, None]
-    small = signed.size <= SMALL
+    small = thorough or signed.size <= SMALL
     found = _least_squares(weighted) if small else _project_and_pivot(weighted)
     if found is None:
         return None
     rows, factors = found
-    kept = factors > tol.ZERO_WEIGHT * factors.max()
-    return rows[kept], factors[kept] * weights[rows[kept]]
+    return rows[np.argsort(-factors * weights[rows])]
 
 
 def _unit_columns(rows: Floats) -> Floats:
@@ -41,14 +41,17 @@ def _unit_columns(rows: Floats) -> Floats:
 
 def _least_squares(rows: Floats) -> tuple[Index, Floats] | None:
     """Lawson and Hanson's method ends on independent rows, so a zero residual marks a core."""
-    system = np.vstack([_unit_columns(rows).T, np.full(len(rows), len(rows) ** -0.5)])
+    rows = _unit_columns(rows)
+    lengths = np.linalg.norm(rows, axis=1) + tol.TINY
+    system = np.vstack([rows.T / lengths, np.ones(len(rows))])
     target = np.zeros(len(system))
     target[-1] = 1
     try:
         factors, residual = nnls(system, target, maxiter=20 * len(rows))
     except RuntimeError:
         return None
-    return (np.arange(len(rows)), factors) if residual < tol.DEPENDENT else None
+    used = np.flatnonzero(factors > tol.ZERO_WEIGHT * factors.max())
+    return (used, factors[used] / lengths[used]) if residual < tol.DEPENDENT else None
 
 
 def _project_and_pivot(rows: Floats) -> tuple[Index, Floats] | None:
@@ -64,7 +67,8 @@ def _project_and_pivot(rows: Floats) -> tuple[Index, Floats] | None:
         basis, factors = _column_basis(rows)
         if factors.min() > tol.KEPT_WEIGHT:
             chosen, left = _eliminate(basis * factors[:, None])
-            return positions[chosen], left * factors[chosen]
+            used = left > tol.ZERO_WEIGHT * left.max()
+            return positions[chosen[used]], (left * factors[chosen])[used]
     return None
 
 
@@ -106,7 +110,9 @@ def _eliminate(rows: Floats) -> tuple[Index, Floats]:
     basis, others = order[:rank], order[rank:]
     lower, tableau = np.ascontiguousarray(factors[:rank]), np.ascontiguousarray(factors[rank:])
     spare = m - rank
-    lapack.call("trsm", np.float64, b"L", b"U", b"N", b"U", rank, spare, 1.0, lower, rank, tableau, rank)
+    lapack.call(
+        "trsm", np.float64, b"L", b"U", b"N", b"U", rank, spare, 1.0, lower, rank, tableau, rank
+    )
     weights = np.ones(rank)
     for start in range(0, spare - 1, PANEL):
         stop = min(start + PANEL, spare - 1)

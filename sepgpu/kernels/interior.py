@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 from sepgpu.kernels import tolerances as tol
 from sepgpu.kernels.backend import Array, Backend
 
-MAX_STEPS = 150
+MAX_STEPS = 250
 TO_BOUNDARY = 0.99
-PATIENCE = 25  # steps without progress before giving up
+PATIENCE = 5  # steps of no length before giving up
 
 Floats = NDArray[np.float64]
 
@@ -40,7 +40,7 @@ def iterates(backend: Backend, signed: Floats) -> Iterator[Iterate]:
     rows = backend.put(signed)
     w = backend.full((d,), 0, xp.float64)
     surplus, slack, dual, room = (backend.full((m,), v, xp.float64) for v in (1, 2, 0.5, 0.5))
-    damping, wanted_gap, best, stalled = tol.FLOAT64_DAMPING, tol.CONFLICT_GAP, np.inf, 0
+    damping, wanted_gap, stalled = tol.FLOAT64_DAMPING, tol.CONFLICT_GAP, 0
     for _ in range(MAX_STEPS):
         margins = rows @ w
         gap = xp.sum(dual * surplus + room * slack)
@@ -56,8 +56,7 @@ def iterates(backend: Backend, signed: Floats) -> Iterator[Iterate]:
             yield Iterate(weights, conflict=backend.get(dual > surplus))
         else:
             yield Iterate(weights)
-        best, stalled = (duality_gap, 0) if duality_gap < 0.9 * best else (best, stalled + 1)
-        if stalled > PATIENCE or duality_gap < 1e-13 or damping > 1e-6:
+        if stalled > PATIENCE or duality_gap < tol.LEAST_GAP or damping > tol.FLOAT32_DAMPING:
             return
         point = (surplus, slack, dual, room)
         dw, changes = _predict_and_correct(backend, rows, margins, point, gap, damping)
@@ -65,13 +64,19 @@ def iterates(backend: Backend, signed: Floats) -> Iterator[Iterate]:
             damping *= 30
             continue
         primal_step, dual_step = (TO_BOUNDARY * t for t in _steps(xp, point, changes))
+        stalled += bool(primal_step + dual_step < tol.NO_STEP)
         w = w + primal_step * dw
         surplus, slack = surplus + primal_step * changes[0], slack + primal_step * changes[1]
         dual, room = dual + dual_step * changes[2], room + dual_step * changes[3]
 
 
 def _predict_and_correct(
-    backend: Backend, rows: Array, margins: Array, point: tuple[Array, ...], gap: Array, damping: float
+    backend: Backend,
+    rows: Array,
+    margins: Array,
+    point: tuple[Array, ...],
+    gap: Array,
+    damping: float,
 ) -> tuple[Array, tuple[Array, ...]]:
     """The changes to w and to `point`, which is (surplus, ξ, λ, 1 - λ)."""
     xp = backend.xp
@@ -97,7 +102,8 @@ def _predict_and_correct(
     )
     centre = (reached / gap) ** 3 * gap / (2 * rows.shape[0])
     return solve(
-        centre - dual * surplus - affine[0] * affine[2], centre - room * slack - affine[1] * affine[3]
+        centre - dual * surplus - affine[0] * affine[2],
+        centre - room * slack - affine[1] * affine[3],
     )
 
 

@@ -3,7 +3,7 @@
 `scipy.linalg.lapack` holds the GIL in most routines, which would serialise the worker threads.
 `cython_blas` and `cython_lapack` publish the same routines as C function pointers.
 
-Arrays are C-ordered, so Fortran sees their transposes: its upper triangle is our lower one.
+Arrays are C-ordered, so Fortran sees their transposes: its lower triangle is our upper one.
 """
 
 import ctypes
@@ -43,7 +43,9 @@ def call(name: str, dtype: Any, *arguments: bytes | int | float | Floats, stack:
         elif isinstance(value, bytes):
             pointers.append(value)
         else:
-            pointers.append(ctypes.byref((real if isinstance(value, float) else ctypes.c_int)(value)))
+            pointers.append(
+                ctypes.byref((real if isinstance(value, float) else ctypes.c_int)(value))
+            )
     for _ in range(stack or 1):
         routine(*pointers)
         for k, stride in strides:
@@ -51,38 +53,38 @@ def call(name: str, dtype: Any, *arguments: bytes | int | float | Floats, stack:
 
 
 def gram(rows: Floats, dual: bool = False) -> Floats:
-    """The lower triangles of AᵀA, or of AAᵀ if `dual`, for a stack (b, m, d) of matrices A."""
+    """The upper triangles of AᵀA, or of AAᵀ if `dual`, for a stack (b, m, d) of matrices A."""
     count, m, d = rows.shape
     size, inner, mode = (m, d, b"T") if dual else (d, m, b"N")
     out = np.zeros((count, size, size), rows.dtype)
     rows = np.ascontiguousarray(rows)
-    call("syrk", rows.dtype, b"U", mode, size, inner, 1.0, rows, d, 0.0, out, size, stack=count)
+    call("syrk", rows.dtype, b"L", mode, size, inner, 1.0, rows, d, 0.0, out, size, stack=count)
     return out
 
 
 def cholesky(matrices: Floats) -> Floats:
-    """Overwrite the lower triangles of (b, k, k) with their factors, or with NaN where none exists."""
+    """Overwrite the upper triangles of (b, k, k) with their factors, or with NaN where none exists."""
     count, k, _ = matrices.shape
     failed = np.zeros(count, np.intc)
-    call("potrf", matrices.dtype, b"U", k, matrices, k, failed, stack=count)
+    call("potrf", matrices.dtype, b"L", k, matrices, k, failed, stack=count)
     matrices[failed != 0] = np.nan
     return matrices
 
 
 def cho_solve(factors: Floats, right: Floats) -> Floats:
-    """Solve LLᵀx = r for factors (b, k, k) and right-hand sides (b, k)."""
+    """Solve UᵀUx = r for factors (b, k, k) and right-hand sides (b, k)."""
     count, k = right.shape
     out = right.copy()
-    for mode in (b"T", b"N"):
-        call("trsv", out.dtype, b"U", mode, b"N", k, factors, k, out, 1, stack=count)
+    for mode in (b"N", b"T"):
+        call("trsv", out.dtype, b"L", mode, b"N", k, factors, k, out, 1, stack=count)
     return out
 
 
 def pivoted_cholesky(matrix: Floats, tolerance: float) -> tuple[Floats, NDArray[np.intp]]:
-    """From a Gram matrix's lower triangle: the factor of its independent columns, and those."""
+    """From a Gram matrix's upper triangle: the factor of its independent columns, and those."""
     k = len(matrix)
     order, (rank, info) = np.zeros(k, np.intc), np.zeros((2, 1), np.intc)
     work = np.empty(2 * k)
-    call("pstrf", matrix.dtype, b"U", k, matrix, k, order, rank, tolerance, work, info)
+    call("pstrf", matrix.dtype, b"L", k, matrix, k, order, rank, tolerance, work, info)
     size = int(rank[0])
     return np.ascontiguousarray(matrix[:size, :size]), order[:size].astype(np.intp) - 1

@@ -21,6 +21,7 @@ from sepgpu.kernels.resident import Batch
 MAX_STEPS = 40
 LINE_SEARCH_STEPS = 4
 MEANS_FIRST = 64  # from this many pairs on, class means settle many before any Newton step
+GOLDEN = (5**0.5 - 1) / 2  # its multiples spread evenly over [0, 1)
 PADDING = 1e30  # the margin of a position that holds no row
 
 
@@ -82,13 +83,17 @@ class _State:
         self.margins = xp.astype(self.signs == 0, xp.float32) * PADDING
         self.members = self.signs == 2  # none yet
         self.working = self.backend.full((count, 1), 0, xp.int64)
+        self.lots = self.backend.put((np.arange(batch.width) * GOLDEN % 1).astype(np.float32))
         self.scale = batch.resident.mean_square
         self.ridge = np.full(count, tol.FIRST_RIDGE * self.scale, np.float32)
         self.damping = np.full(count, tol.FLOAT32_DAMPING, np.float32)
-        self.converged = np.zeros(count, bool)
+        self.frozen, self.converged = np.zeros((2, count), bool)
 
     def choose_working_set(self, first: bool) -> None:
-        """Keep the members that still fall short, and fill up with the worst other rows."""
+        """Keep the members that still fall short, and fill up with the worst other rows.
+
+        A set that seems to be in conflict is left as it is, so that the search can converge on it.
+        """
         xp, backend = self.xp, self.backend
         if first and self.size < self.batch.width:
             count = min(self.size // 3, int(self.batch.sizes[self.live].min()))
@@ -96,7 +101,13 @@ class _State:
             return
         # Members map to (-2, -1) and others to (-1, 1], each in the order of their margins.
         rank = self.margins / (xp.abs(self.margins) + 1)
-        kept = self.members & (self.margins < 1)
+        short = self.margins < 1
+        kept = self.members & (short | backend.put(self.frozen)[:, None])
+        if self.batch.width > tol.CANDIDATES * self.size:
+            # The very worst of many rows are all alike, so take the worst of a fixed sample.
+            count = xp.sum(xp.astype(short, xp.float32), axis=1, keepdims=True)
+            passed_over = short & (self.lots * count > tol.CANDIDATES * self.size)
+            rank = rank + 2 * xp.astype(passed_over & ~kept, xp.float32)
         keys = xp.where(kept, rank / 2 - 1.5, rank)
         self.working = backend.smallest(keys, self.size)
         self.members = keys <= xp.take_along_axis(keys, self.working[:, -1:], axis=1)
@@ -122,7 +133,9 @@ class _State:
     def _adapt(self, sound: NDArray[np.bool_], *summary: NDArray[np.float32]) -> None:
         """Shrink each ridge, damp harder after a failed factorisation, and spot convergence."""
         before, loss, penalty, length = summary
-        slight = penalty < tol.SLIGHT_PENALTY * loss
+        slight = self.frozen = (penalty < tol.SLIGHT_PENALTY * loss) & (
+            before < tol.SETTLED_LOSS * loss
+        )
         steady = sound & (before - loss < tol.STEADY_LOSS * loss) & (length > 0.5)
         self.converged = slight & steady & (self.ridge <= tol.LAST_RIDGE * self.scale)
         shrink = np.where(slight, tol.RIDGE_SHRINK**2, tol.RIDGE_SHRINK)
@@ -141,7 +154,14 @@ class _State:
         order = np.argsort(-counts)
         rows, mask, targets, residuals, weights, settings = (
             backend.take(array, order)
-            for array in (rows, mask, signs, signs * _positive(shortfalls), self.weights, per_problem)
+            for array in (
+                rows,
+                mask,
+                signs,
+                signs * _positive(shortfalls),
+                self.weights,
+                per_problem,
+            )
         )
         directions, start, room = [], 0, backend.entries("stack") // resident.shape[1]
         while start < len(order):
@@ -153,7 +173,11 @@ class _State:
                 stack *= mask[part, :m, None]
             directions.append(
                 self._direction(
-                    stack, targets[part, :m], residuals[part, :m], weights[part, :], settings[part, :]
+                    stack,
+                    targets[part, :m],
+                    residuals[part, :m],
+                    weights[part, :],
+                    settings[part, :],
                 )
             )
             start = part.stop
@@ -174,7 +198,9 @@ class _State:
             return (backend.cho_solve(factors, targets)[:, None, :] @ stack)[:, 0, :] - weights
         gradient = (residuals[:, None, :] @ stack)[:, 0, :] - ridge * weights
         if len(used) == columns:
-            return backend.cho_solve(backend.cholesky(backend.gram(stack), damping, ridge), gradient)
+            return backend.cho_solve(
+                backend.cholesky(backend.gram(stack), damping, ridge), gradient
+            )
         factors = backend.cholesky(backend.gram(backend.take(stack, used, 2)), damping, ridge)
         step = backend.cho_solve(factors, backend.take(gradient, used, 1))
         # Only the ridge acts on a column that the stack does not touch, so its weight goes to 0.
@@ -182,7 +208,9 @@ class _State:
         source[used] = np.arange(len(used))
         return backend.take(xp.concat([step, -weights], axis=1), source, 1)
 
-    def _line_search(self, shortfalls: Array, slopes: Array, direction: Array, ridge: Array) -> Array:
+    def _line_search(
+        self, shortfalls: Array, slopes: Array, direction: Array, ridge: Array
+    ) -> Array:
         """Minimise the piecewise quadratic along `direction`, by Newton's method again."""
         xp = self.xp
         pull = ridge * xp.sum(self.weights * direction, axis=1)
@@ -194,7 +222,9 @@ class _State:
             length = xp.minimum(xp.maximum(best, length / 8), length * 4)
         return length
 
-    def retire(self, weights: Array, margins: Array, converged: NDArray[np.bool_], last: bool) -> Step:
+    def retire(
+        self, weights: Array, margins: Array, converged: NDArray[np.bool_], last: bool
+    ) -> Step:
         """Take out the problems that are separated or have converged; at the `last`, all."""
         xp, backend, worked = self.xp, self.backend, self.live
         plus = xp.min(margins + xp.astype(self.signs < 0, xp.float32) * PADDING, axis=1)
@@ -219,8 +249,12 @@ class _State:
             return []
         xp, backend = self.xp, self.backend
         working = backend.take(self.working, which)
-        margins = backend.get(xp.take_along_axis(backend.take(self.margins, which), working, axis=1))
-        rows = self.batch.resident.order[backend.get(self.batch.resident_rows(self.live[which], working))]
+        margins = backend.get(
+            xp.take_along_axis(backend.take(self.margins, which), working, axis=1)
+        )
+        rows = self.batch.resident.order[
+            backend.get(self.batch.resident_rows(self.live[which], working))
+        ]
         real = margins < PADDING / 2
         return [
             Lead(int(self.live[k]), rows[i, real[i]], 1.0 - margins[i, real[i]], self.converged[k])
@@ -228,8 +262,8 @@ class _State:
         ]
 
     def _keep(self, which: Index) -> None:
-        self.live, self.ridge, self.damping, self.converged = (
-            array[which] for array in (self.live, self.ridge, self.damping, self.converged)
+        self.live, self.ridge, self.damping, self.frozen = (
+            array[which] for array in (self.live, self.ridge, self.damping, self.frozen)
         )
         self.signs, self.weights, self.margins, self.members, self.working = (
             self.backend.take(array, which)

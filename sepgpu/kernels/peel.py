@@ -20,7 +20,9 @@ def peel(values: Any, signs: NDArray[Any]) -> tuple[NDArray[np.bool_], list[Roun
 
     def count(rows: NDArray[np.bool_] | Index) -> NDArray[np.int32]:
         plus, minus = (np.arange(len(signs))[rows][signs[rows] == s] for s in (1, -1))
-        sums = [side[r].sum(axis=0, dtype=np.int32) for r in (plus, minus) for side in (above, below)]
+        sums = [
+            side[r].sum(axis=0, dtype=np.int32) for r in (plus, minus) for side in (above, below)
+        ]
         return np.array([sums[0] + sums[3], sums[1] + sums[2]])
 
     counts = count(left)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy.linalg import qr, solve_triangular
 
 from sepgpu.data.matrix import Index
+from sepgpu.data.numbers import as_integers
 
 Integers = NDArray[np.object_]
 PRIME = 2**61 - 1
@@ -51,11 +52,8 @@ def to_floats(integers: Integers) -> tuple[NDArray[np.float64], NDArray[np.int64
 
 def from_floats(floats: NDArray[np.float64], exponents: NDArray[np.int64]) -> Integers:
     """Integers proportional, column by column, to floats[j, :] / 2**exponents[j]."""
-    fractions, powers = np.frexp(floats)
-    powers = powers - exponents[:, None]
-    least = np.where(floats != 0, powers, 2**30).min(axis=0)
-    digits = np.ldexp(fractions, 53).astype(np.int64).astype(object)
-    return digits << np.maximum(powers - least, 0).astype(object)
+    digits = np.array([as_integers(column)[0] for column in floats.T], object).T
+    return digits << (exponents.max() - exponents).astype(object)[:, None]
 
 
 def zoom(floats: NDArray[np.float64], exponents: NDArray[np.int64], weights: Any) -> Integers:
@@ -66,7 +64,9 @@ def zoom(floats: NDArray[np.float64], exponents: NDArray[np.int64], weights: Any
     square[: len(triangle)] = triangle[:size] / abs(triangle[0, 0])
     flat = np.flatnonzero(np.abs(square.diagonal()) < ZOOM)
     square[flat, flat] = ZOOM
-    return from_floats(solve_triangular(square, np.eye(size))[np.argsort(order)], exponents)
+    # Any regular change would be valid, so round this one to keep the integers short.
+    inverse = np.rint(solve_triangular(square, np.diag(square.diagonal())) * 2.0**52)
+    return from_floats(inverse[np.argsort(order)], exponents)
 
 
 def nearest_point(
@@ -89,16 +89,22 @@ def nearest_point(
         corral = list(weights)
         chosen = to_flint(points[corral])
         target = _affine_minimum(chosen, member[corral])
-        steps = [weights[i] / (weights[i] - t) for i, t in zip(corral, target, strict=True) if t < 0]
+        steps = [
+            weights[i] / (weights[i] - t) for i, t in zip(corral, target, strict=True) if t < 0
+        ]
         step = min(steps, default=fmpq(1))
-        moved = {i: weights[i] + step * (t - weights[i]) for i, t in zip(corral, target, strict=True)}
+        moved = {
+            i: weights[i] + step * (t - weights[i]) for i, t in zip(corral, target, strict=True)
+        }
         weights = {i: weight for i, weight in moved.items() if weight > 0}
         if steps:
             continue
         total = (fmpq_mat(1, len(corral), target).numer_denom()[0] * chosen).transpose()
         heights = (everything * total).entries()
         level = {groups[i]: heights[i] for i in weights}
-        depth, lowest = min((h - level[g], i) for i, (h, g) in enumerate(zip(heights, groups, strict=True)))
+        depth, lowest = min(
+            (h - level[g], i) for i, (h, g) in enumerate(zip(heights, groups, strict=True))
+        )
         if depth >= 0:
             return weights, from_flint(total)[:, 0]
         weights[lowest] = fmpq(0)

@@ -100,7 +100,7 @@ class Batch:
         """w·x + b on every row of `problems`, for their `weights`, (problems, d + 1)."""
         backend, rows = self.resident.backend, self.resident.rows
         if not self.pairs:
-            return weights @ rows.T
+            return backend.scores(weights, rows)
         # One product for each class serves every problem that it takes part in.
         count = len(problems)
         classes = np.concatenate([self.positive[problems], self.negative[problems]])
@@ -111,9 +111,14 @@ class Batch:
         ends = [*firsts.tolist(), 2 * count]
         for c, low, high in zip(present.tolist(), ends, ends[1:], strict=False):
             start, stop = self.resident.starts[c : c + 2].tolist()
-            out[low:high, : stop - start] = candidates[low:high, :] @ rows[start:stop, :].T
+            out[low:high, : stop - start] = backend.scores(
+                candidates[low:high, :], rows[start:stop, :]
+            )
         back = np.argsort(order)
-        sides = (out[:, : self.half], back[:count]), (out[:, : self.width - self.half], back[count:])
+        sides = (
+            (out[:, : self.half], back[:count]),
+            (out[:, : self.width - self.half], back[count:]),
+        )
         return backend.xp.concat([backend.take(*side) for side in sides], axis=1)
 
     def spread(self, problems: Index, count: int) -> NDArray[np.intp]:

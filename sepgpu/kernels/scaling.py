@@ -32,7 +32,11 @@ class Scaling:
             sample = matrix.values[:: max(1, matrix.shape[0] // 64), offset]
             shift[offset] = np.sort(sample, axis=0)[len(sample) // 2]
         exponent = np.frexp(np.maximum(high - shift, shift - low))[1]
-        return cls(shift, np.ldexp(1.0, -np.clip(exponent, -1000, 1024)), matrix.rounding(matrix.magnitudes))
+        return cls(
+            shift,
+            np.ldexp(1.0, -np.clip(exponent, -1000, 1024)),
+            matrix.rounding(matrix.magnitudes),
+        )
 
     def signed_rows(self, columns: Index, block: NDArray[Any], signs: NDArray[Any]) -> NDArray[Any]:
         """y·(x, 1) in float64 and in search units, for stored values `block` in `columns`."""

@@ -14,11 +14,15 @@ MAX_STEPS = 25
 MAX_CONJUGATE_STEPS = 60
 
 
-def iterates(values: Any, signs: NDArray[Any], scale: NDArray[np.float64]) -> Iterator[tuple[Any, Any]]:
+def iterates(
+    values: Any, signs: NDArray[Any], scale: NDArray[np.float64]
+) -> Iterator[tuple[Any, Any]]:
     """Yield weights in search units, (d + 1,), and margins, as in `newton`, for one problem."""
     used = np.unique(values.indices)
     scaled = values[:, used] @ diags_array(scale[used])
-    signed = csr_array(diags_array(signs.astype(float)) @ hstack([scaled, np.ones((len(signs), 1))]))
+    signed = csr_array(
+        diags_array(signs.astype(float)) @ hstack([scaled, np.ones((len(signs), 1))])
+    )
     weights, margins = np.zeros(signed.shape[1]), np.zeros(len(signs))
     ridge = tol.FIRST_RIDGE * (signed.data @ signed.data) / len(signs) / 10
     for _ in range(MAX_STEPS):

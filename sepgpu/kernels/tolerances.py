@@ -2,11 +2,13 @@
 
 # The batched Newton search. Ridges are relative to the mean squared length of a row.
 WORKING_ROWS_PER_COLUMN = 1.7
-FIRST_RIDGE = 0.1
+CANDIDATES = 2.5  # rows that compete for each place in the working set
+FIRST_RIDGE = 0.2
 RIDGE_SHRINK = 0.3
-LAST_RIDGE = 3e-6  # a conflict must persist down to here
+LAST_RIDGE = 3e-5  # a conflict must persist down to here
 LEAST_RIDGE = 1e-12
-SLIGHT_PENALTY = 0.02  # the ridge term's share of the loss, below which it hardly matters
+SLIGHT_PENALTY = 0.03  # the ridge term's share of the loss, below which it hardly matters
+SETTLED_LOSS = 2  # a step that divides the loss by more is still taking in new rows
 STEADY_LOSS = 0.02  # the share of the loss that a converged step may still remove
 FLOAT32_DAMPING = 1e-6  # added to a Gram matrix's diagonal, relatively, to keep it definite
 FLOAT32_GAP = 1e-7  # a gap must be this wide, relative to |w|₁, to be worth proving
@@ -17,6 +19,8 @@ WORTH_COMPACTING = 100_000  # entries of a matrix from which dropping its empty 
 # The interior-point method.
 FLOAT64_DAMPING = 1e-15
 CONFLICT_GAP = 1e-2  # the relative duality gap at which the weights are first tried as a conflict
+LEAST_GAP = 1e-13
+NO_STEP = 1e-3
 
 # Shrinking a conflict to a core.
 RANK = 1e-10  # on a Gram matrix with a unit diagonal
@@ -24,3 +28,6 @@ DEPENDENT = 1e-12  # a column whose residual is this small, relatively, adds not
 KEPT_WEIGHT = 1e-4  # a row whose weight a projection cuts to this share leaves the conflict
 PIVOT = 1e-9
 ZERO_WEIGHT = 1e-9
+
+# The widest margin.
+TIGHT_MARGIN = 1e-6  # bounds this close, relatively, are left as they are

@@ -6,29 +6,27 @@ whole problem. The last method is exact, so it ends in a proof.
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from fractions import Fraction
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sepgpu.data.matrix import Index
+from sepgpu.engine.separability import proposals
 from sepgpu.engine.separability.clock import Clock
 from sepgpu.engine.separability.proof import core as core_proof
-from sepgpu.engine.separability.proof.exact import whole
+from sepgpu.engine.separability.proposals import Proposal
 from sepgpu.engine.separability.results import Core, Plane
 from sepgpu.engine.separability.sides import Sides
-from sepgpu.kernels import core, interior, newton, peel, sparse
-from sepgpu.kernels.backend import Backend, Cpu
+from sepgpu.kernels import core, newton, peel, sparse
+from sepgpu.kernels.backend import Backend
 
-MAX_ZOOMS = 8
-WORTH_THE_DEVICE = 100_000  # entries of a working set
-
-Proposal = tuple[str, NDArray[Any]]  # "plane" and its weights, or "core" and its positions
 Method = Callable[[Index], Iterator[Proposal]]
 
 
-def settle(sides: Sides, backend: Backend, clock: Clock, lead: newton.Lead | None = None) -> Plane | Core:
+def settle(
+    sides: Sides, backend: Backend, clock: Clock, lead: newton.Lead | None = None
+) -> Plane | Core:
     """Proved evidence, one way or the other. Raises `Stopped` when the time runs out."""
     with clock.phase("search"):
         return _Escalation(sides, backend, clock).run(lead)
@@ -46,7 +44,11 @@ class _Escalation:
         if lead is not None:
             self.working = np.searchsorted(sides.rows, lead.rows)
             short = self.working[lead.shortfalls > 0]
-            if lead.conflict and (found := self._shrink(short, lead.shortfalls[lead.shortfalls > 0])):
+            if (
+                lead.conflict
+                and len(short) > 1
+                and (found := self._shrink(short, lead.shortfalls[lead.shortfalls > 0]))
+            ):
                 return found
         values = sides.stored()
         left, rounds = peel.peel(values, sides.signs)
@@ -60,7 +62,7 @@ class _Escalation:
             if sides.matrix.sparse and left.any() and (found := self._sparse(left, restore)):
                 return found
         found = self._until_stuck(lambda rows: self._in_floats(rows[left[rows]], restore))
-        found = found or self._until_stuck(self._zoomed) or self._until_stuck(self._exactly)
+        found = found or self._until_stuck(self._in_integers)
         assert found is not None, "the exact method always ends in a proof"
         return found
 
@@ -113,14 +115,9 @@ class _Escalation:
         return Core(rows[order], weights[order])
 
     def _shrink(self, positions: Index, weights: NDArray[Any]) -> Core | None:
-        for _, found in self._cores(positions, self.sides.floats(positions)[1], weights):
-            return self._prove_core(found)
-        return None
-
-    def _cores(self, positions: Index, signed: NDArray[Any], weights: NDArray[Any]) -> list[Proposal]:
         with self.clock.phase("shrink"):
-            found = core.shrink(signed, weights.astype(np.float64)) if len(positions) > 1 else None
-        return [] if found is None else [("core", positions[found[0][np.argsort(-found[1])]])]
+            found = core.shrink(self.sides.floats(positions)[1], weights.astype(np.float64))
+        return None if found is None else self._prove_core(positions[found])
 
     def _sparse(self, left: NDArray[np.bool_], restore: Callable[..., Any]) -> Plane | Core | None:
         """Search without making rows dense, and look for a conflict among the worst few."""
@@ -138,63 +135,16 @@ class _Escalation:
         self.working = positions[np.argsort(margins)[: max(np.count_nonzero(margins < 1), 64)]]
         return None
 
-    def _interior(self, positions: Index, signed: NDArray[np.float64]) -> Iterator[Proposal]:
-        """The interior-point method's proposals. It leaves its last weights in `self.weights`."""
-        backend = self.backend if signed.size >= WORTH_THE_DEVICE else Cpu()
-        for iterate in interior.iterates(backend, signed):
-            self.clock.check()
-            self.weights = iterate.weights
-            if iterate.plane is not None:
-                yield "plane", iterate.plane
-            elif (rows := iterate.conflict) is not None:
-                yield from self._cores(positions[rows], signed[rows], iterate.weights[rows])
-
     def _in_floats(self, positions: Index, restore: Callable[..., Any]) -> Iterator[Proposal]:
         if not len(positions):
             yield "plane", restore(np.zeros(self.sides.matrix.shape[1] + 1))
             return
         columns, signed = self.sides.floats(positions)
-        for kind, found in self._interior(positions, signed):
-            yield kind, restore(self.sides.widen(columns, found)) if kind == "plane" else found
+        for kind, found in proposals.in_floats(signed, self.backend, self.clock):
+            plane = kind == "plane"
+            yield kind, restore(self.sides.widen(columns, found)) if plane else positions[found]
 
-    def _integers(self, positions: Index) -> tuple[NDArray[np.object_], Callable[[Any], Any]]:
-        """The rows on independent columns, and the map from weights on those to a plane."""
-        from sepgpu.kernels import rational
-
-        columns, signed, units = self.sides.integers(positions)
-        chosen = (rational.independent_columns(np.roll(signed, 1, axis=1)) - 1) % len(units)
-
-        def to_plane(weights: NDArray[np.object_]) -> NDArray[np.object_]:
-            plane = np.zeros(len(units), object)
-            plane[chosen] = [Fraction(w) / units[j] for w, j in zip(weights, chosen, strict=True)]
-            return self.sides.widen(columns, whole(plane))
-
-        return signed[:, chosen], to_plane
-
-    def _zoomed(self, positions: Index) -> Iterator[Proposal]:
-        """Change the columns exactly, so that what float64 could not resolve becomes large."""
-        from sepgpu.kernels import rational
-
-        signed, to_plane = self._integers(positions)
-        floats, exponents = rational.to_floats(signed)
-        changes, self.weights = [], np.ones(len(positions))
-        for _ in range(MAX_ZOOMS):
-            self.clock.check()
-            changes.append(rational.zoom(floats, exponents, self.weights))
-            signed = rational.product(signed, changes[-1])
-            floats, exponents = rational.to_floats(signed)
-            for kind, found in self._interior(positions, floats):
-                if kind == "plane":
-                    found = rational.from_floats(found[:, None], exponents)
-                    for change in reversed(changes):
-                        found = change @ found
-                    found = to_plane(found[:, 0])
-                yield kind, found
-
-    def _exactly(self, positions: Index) -> Iterator[Proposal]:
-        from sepgpu.kernels import rational
-
-        signed, to_plane = self._integers(positions)
-        start = np.argsort(-self.weights).tolist()
-        weights, total = rational.nearest_point(signed, [0] * len(signed), start, self.clock.check)
-        yield ("plane", to_plane(total)) if total.any() else ("core", positions[list(weights)])
+    def _in_integers(self, positions: Index) -> Iterator[Proposal]:
+        signed, to_plane = self.sides.integers(positions)
+        for kind, found in proposals.in_integers(signed, self.backend, self.clock):
+            yield kind, to_plane(found) if kind == "plane" else positions[found]

@@ -13,13 +13,16 @@ from numpy.typing import NDArray
 
 from sepgpu.engine.separability.results import Verdict
 
-MODES = ("reduced", "full", "off")
 # Any other status, such as `infeasible_inaccurate` or `user_limit`, is no ruling.
 RULINGS = {"optimal": Verdict.SEPARABLE, "infeasible": Verdict.NOT_SEPARABLE}
 
 # The reduced LPs arrive well scaled, so Clarabel can take longer steps with less care. Its
 # tolerances stay as they are, and an LP that it does not settle this way is put to it again.
-_BOLD = {"equilibrate_enable": False, "iterative_refinement_enable": False, "max_step_fraction": 0.9999}
+_BOLD = {
+    "equilibrate_enable": False,
+    "iterative_refinement_enable": False,
+    "max_step_fraction": 0.9999,
+}
 _DENSE_CORE = 100  # rows, from which Clarabel's supernodal factorisation is the quicker
 
 

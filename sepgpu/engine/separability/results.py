@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,9 @@ from numpy.typing import NDArray
 from sepgpu.data.dataset import REST, Dataset
 from sepgpu.data.matrix import Index
 from sepgpu.engine.separability.problems import Problem
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class Verdict(StrEnum):
@@ -174,3 +178,24 @@ class Result:
     @property
     def support_rows(self) -> list[int] | None:
         return self.finding.widest and self.dataset.source_rows(self.finding.widest.rows)
+
+    def to_frame(self) -> pd.DataFrame:
+        return as_frame([self])
+
+    def _repr_html_(self) -> str:
+        return self.to_frame().to_html(index=False, na_rep="")
+
+
+def as_frame(results: Iterable[Result]) -> pd.DataFrame:
+    """A row for each result, with the optional columns that any of them fills."""
+    import pandas as pd
+
+    always = ["split", "positive", "negative", "verdict", "referee", "seconds"]
+    optional = ["reason", "separation", "separating_columns", "margin", "notes"]
+    rows = [
+        [*(getattr(r, k) for k in always), *(getattr(r, k) or None for k in optional)]
+        for r in results
+    ]
+    frame = pd.DataFrame(rows, columns=always + optional)
+    frame["verdict"] = [str(verdict) for verdict in frame["verdict"]]
+    return frame.drop(columns=[name for name in optional if frame[name].isna().all()])

@@ -3,7 +3,6 @@
 This informs the user; it never changes a verdict.
 """
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -22,21 +21,18 @@ MAX_ROUNDS = 6
 MAX_COLUMNS = 1024  # beyond this, only the hyperplanes at hand are judged
 
 
-def doubtful(scaling: Scaling, evidence: Sequence[Plane | Core]) -> list[bool]:
-    """A quick first look: whether the coarsest rounding could reach across each plane's gap."""
-    if not scaling.rounding.any():
-        return [False] * len(evidence)
-    return [
-        isinstance(e, Plane) and sum(e.gaps) <= 2 * (_sizes(e.weights) @ scaling.rounding)
-        for e in evidence
-    ]
+def doubtful(scaling: Scaling, evidence: Plane | Core | None) -> bool:
+    """A quick first look: whether the coarsest rounding could reach across a plane's gap."""
+    if not isinstance(evidence, Plane):
+        return False
+    return bool(sum(evidence.gaps) <= 2 * (_sizes(evidence.weights) @ scaling.rounding))
 
 
 def notes(sides: Sides, finding: Finding, clock: Clock) -> tuple[str, ...]:
     evidence, separation = finding.evidence, finding.separation
     if isinstance(evidence, Plane):
         what = "separation"
-        if not doubtful(sides.scaling, [evidence])[0] or _has_room(sides, evidence.weights, clock):
+        if not doubtful(sides.scaling, evidence) or _has_room(sides, evidence.weights, clock):
             return ()
     elif separation is not None and separation.kind == "quasi":
         what = "quasi-complete separation"

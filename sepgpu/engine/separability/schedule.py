@@ -7,10 +7,10 @@ which can be stopped in mid-solve.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from functools import cache
+from functools import cache, partial
 from queue import SimpleQueue
 from typing import Any
 
@@ -19,13 +19,17 @@ from threadpoolctl import ThreadpoolController
 from sepgpu.data.dataset import Dataset
 from sepgpu.engine.separability import referee
 from sepgpu.engine.separability.clock import Clock
+from sepgpu.engine.separability.conclude import Task, Work, conclude
 from sepgpu.engine.separability.problems import Problem
 from sepgpu.engine.separability.results import Finding
-from sepgpu.engine.separability.solver import Settings, Solver, Task
+from sepgpu.engine.separability.settings import Settings
+from sepgpu.engine.separability.solver import Solver
 from sepgpu.kernels.backend import Backend
 from sepgpu.kernels.device import cores
+from sepgpu.kernels.scaling import Scaling
 
 WORTH_THREADS = 200_000  # the data's entries times its problems
+KNOWN_AT_ONCE = 64
 
 Report = Callable[[list[Finding]], None]
 
@@ -61,13 +65,16 @@ def run(
     backend: Backend,
     clock: Clock,
     report: Report,
+    proved: Mapping[Problem, Finding],
     workers: int | None = None,
 ) -> None:
     """Solve every problem, passing findings to `report`, on this thread, as they come."""
     rows, columns = dataset.matrix.shape
     workers = (workers or cores()) if rows * columns * len(problems) >= WORTH_THREADS else 1
     with ExitStack() as stack:
-        stack.enter_context(_libraries().limit(limits=max(1, workers // len(problems)), user_api="blas"))
+        stack.enter_context(
+            _libraries().limit(limits=max(1, workers // len(problems)), user_api="blas")
+        )
         stack.enter_context(referee.quiet())
         threads = stack.enter_context(ThreadPoolExecutor(workers)) if workers > 1 else None
         pool = stack.enter_context(processes(workers)) if settings.referee == "full" else None
@@ -78,21 +85,37 @@ def run(
 
         def batches() -> Iterator[Task]:
             for split in dict.fromkeys(problem.split for problem in problems):
-                part = dataset.split(split)
-                each = threads.map if threads and backend.kind == "cpu" else map
-                solver = Solver(part, settings, backend, clock, rule_in_full, each)
-                yield from solver.tasks([p for p in problems if p.split == split], workers)
+                part, wanted = dataset.split(split), [p for p in problems if p.split == split]
+                yield partial(_fingerprint, part)
+                with clock.phase("prepare"):
+                    work = Work(
+                        part, Scaling.of(part.matrix), settings, backend, clock, rule_in_full
+                    )
+                known = [proved[p] for p in wanted if p in proved]
+                for k in range(0, len(known), KNOWN_AT_ONCE):
+                    yield partial(conclude, work, known[k : k + KNOWN_AT_ONCE])
+                if wanted := [p for p in wanted if p not in proved]:
+                    solver = Solver(work, threads.map if threads and backend.kind == "cpu" else map)
+                    yield from solver.tasks(wanted, workers)
 
         if threads is None:
             for task in batches():
                 _run_here(task, report)
             return
         try:
-            _run_on(threads, batches(), workers if backend.kind == "cpu" else 1, 2 * workers, report)
+            _run_on(
+                threads, batches(), workers if backend.kind == "cpu" else 1, 2 * workers, report
+            )
         except BaseException:
             clock.stopped = True
             threads.shutdown(wait=False, cancel_futures=True)
             raise
+
+
+def _fingerprint(dataset: Dataset) -> Iterator[list[Finding]]:
+    """Hash the data now: by the time a certificate is wanted, its owner may have changed it."""
+    _ = dataset.fingerprint
+    yield []
 
 
 def _run_here(task: Task, report: Report) -> None:
@@ -104,7 +127,11 @@ def _run_here(task: Task, report: Report) -> None:
 
 
 def _run_on(
-    threads: ThreadPoolExecutor, batches: Iterator[Task], searches: int, backlog: int, report: Report
+    threads: ThreadPoolExecutor,
+    batches: Iterator[Task],
+    searches: int,
+    backlog: int,
+    report: Report,
 ) -> None:
     """Keep `searches` batches going, unless more than `backlog` tasks already wait on them."""
     events: SimpleQueue[Any] = SimpleQueue()

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,7 @@ from numpy.typing import NDArray
 from sepgpu.data.limits import require_memory
 from sepgpu.data.matrix import Index, Matrix
 from sepgpu.engine.separability.proof import plane as plane_proof
+from sepgpu.engine.separability.proof.exact import whole
 from sepgpu.kernels.scaling import Scaling
 
 
@@ -32,8 +35,8 @@ class Sides:
 
     def stored(self) -> Any:
         """The rows as the matrix stores them."""
-        whole = len(self.rows) == self.matrix.shape[0]
-        return self.matrix.values if whole else self.matrix.values[self.rows]
+        everything = len(self.rows) == self.matrix.shape[0]
+        return self.matrix.values if everything else self.matrix.values[self.rows]
 
     def floats(self, positions: Index) -> tuple[Index, NDArray[np.float64]]:
         """The columns that some rows touch, and y·(x, 1) there, in search units."""
@@ -44,15 +47,24 @@ class Sides:
         columns, block = self.matrix.touched(rows)
         return columns, self.scaling.signed_rows(columns, block, self.signs[positions])
 
-    def integers(self, positions: Index) -> tuple[Index, NDArray[np.object_], list[Any]]:
-        """The columns that some rows touch, y·(x, 1) there in integers, and each column's unit."""
+    def exact(self, positions: Index) -> tuple[Index, NDArray[np.object_], list[Fraction]]:
+        """The columns that some rows touch, x there in integers, and each column's unit."""
         rows = self.rows[positions]
         columns = self.matrix.used_columns(rows)
         require_memory(100 * len(rows) * len(columns), "exact arithmetic on these rows")
-        integers, units = self.matrix.exact(rows, columns)
-        signed = np.hstack([integers, np.ones((len(rows), 1), object)])
+        return columns, *self.matrix.exact(rows, columns)
+
+    def integers(self, positions: Index) -> tuple[NDArray[np.object_], Callable[[Any], Any]]:
+        """y·(1, x) for some rows, in integers, and the map from weights on those to a plane."""
+        columns, integers, units = self.exact(positions)
+        signed = np.hstack([np.ones((len(integers), 1), object), integers])
         signed[self.signs[positions] < 0] *= -1
-        return columns, signed, [*units, 1]
+
+        def to_plane(weights: NDArray[np.object_]) -> NDArray[np.object_]:
+            plane = [w / unit for w, unit in zip(weights[1:], units, strict=True)]
+            return self.widen(columns, whole(np.array([*plane, weights[0]], object)))
+
+        return signed, to_plane
 
     def widen(self, columns: Index, weights: NDArray[Any]) -> NDArray[Any]:
         """A plane on all columns, from its weights on some and its bias."""

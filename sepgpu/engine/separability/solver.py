@@ -1,9 +1,8 @@
-"""Search, rule, prove: the work on one split of a data set, cut into tasks."""
+"""Finding and proving the evidence for one split's problems, in tasks that workers can share."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
 from functools import partial
 from math import isqrt
 from time import perf_counter
@@ -12,65 +11,40 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sepgpu.data.dataset import REST, Dataset
+from sepgpu.data.dataset import REST
 from sepgpu.data.limits import require_memory
-from sepgpu.engine.separability import escalate, referee, rounding
-from sepgpu.engine.separability.clock import Clock, Stopped
+from sepgpu.engine.separability import escalate
+from sepgpu.engine.separability.clock import Stopped
+from sepgpu.engine.separability.conclude import Task, Work, conclude, reason_for
 from sepgpu.engine.separability.problems import Problem
 from sepgpu.engine.separability.proof import plane as plane_proof
-from sepgpu.engine.separability.results import Core, Finding, Plane, Verdict
-from sepgpu.engine.separability.sides import Sides
+from sepgpu.engine.separability.results import Finding, Plane
 from sepgpu.errors import InputError
 from sepgpu.kernels import newton
-from sepgpu.kernels.backend import Backend
 from sepgpu.kernels.resident import Batch, Resident
-from sepgpu.kernels.scaling import Scaling
 
 DENSE_COLUMNS = 1024  # sparse data is held densely up to this many columns,
 DENSE_ENTRIES = 1 << 28  # and this many entries
 LEAD_ENTRIES = 200_000  # the working sets in one task, which share one call to Clarabel
 
-# A task yields what it has found, and further tasks, which any worker may run.
-Task = Callable[[], Iterator["Task | list[Finding]"]]
 Open = tuple[Problem, float, "newton.Lead | None"]  # with the seconds spent on it so far
-
-
-@dataclass(frozen=True)
-class Settings:
-    device: str = "auto"
-    referee: str = "reduced"
-    explain: bool = False
-    max_margin: bool = False
-    time_limit: float | None = None
-
-    def __post_init__(self) -> None:
-        if self.referee not in referee.MODES:
-            modes = ", ".join(referee.MODES)
-            raise InputError(f"unknown referee {self.referee!r}: choose from {modes}")
-        if self.time_limit is not None and not self.time_limit >= 0:
-            raise InputError(f"the time limit is a number of seconds, not {self.time_limit}")
 
 
 class Solver:
     def __init__(
         self,
-        dataset: Dataset,
-        settings: Settings,
-        backend: Backend,
-        clock: Clock,
-        rule_in_full: Callable[[Any], str],
+        work: Work,
         each: Callable[..., Any] = map,
     ) -> None:
-        self.dataset, self.settings, self.backend, self.clock = dataset, settings, backend, clock
-        self.rule_in_full = rule_in_full
+        self.work, dataset, backend, clock = work, work.dataset, work.backend, work.clock
+        self.dataset, self.backend, self.clock = dataset, backend, clock
         n, d = dataset.matrix.shape
         self.resident = None
         with clock.phase("prepare"):
-            self.scaling = Scaling.of(dataset.matrix)
             if not dataset.matrix.sparse or (d <= DENSE_COLUMNS and n * d <= DENSE_ENTRIES):
                 if backend.kind == "cpu":
                     require_memory(4 * n * (d + 1) + 64 * n, f"searching {dataset.name}")
-                self.resident = Resident(backend, dataset, self.scaling, each)
+                self.resident = Resident(backend, dataset, self.work.scaling, each)
 
     def tasks(self, problems: Sequence[Problem], workers: int) -> Iterator[Task]:
         """Batches that fit the back end's memory and, on a CPU, keep every worker busy."""
@@ -139,7 +113,7 @@ class Solver:
         """Check a batch's planes together. One that fails goes on to the stronger methods."""
         start = perf_counter()
         with self.clock.phase("prove"):
-            planes = self.scaling.planes(weights)
+            planes = self.work.scaling.planes(weights)
             plus, minus = np.array([p[1:] for p in problems]).T
             gaps = plane_proof.gaps(self.dataset, plus, minus, planes)
             with np.errstate(over="ignore"):
@@ -148,8 +122,8 @@ class Solver:
         spent = (seconds + (perf_counter() - start) / len(problems)).tolist()
         cases = list(zip(problems, spent, planes, gaps.tolist(), strict=True))
         yield from self._settling([(p, t, None) for p, t, _, gap in cases if min(gap) <= 0])
-        proved = [(p, t, Plane(w, tuple(gap))) for p, t, w, gap in cases if min(gap) > 0]
-        yield from self._conclude(proved)
+        proved = [Finding(p, t, Plane(w, tuple(gap))) for p, t, w, gap in cases if min(gap) > 0]
+        yield from conclude(self.work, proved)
 
     def _settle(self, cases: Sequence[Open]) -> Iterator[Task | list[Finding]]:
         proved = []
@@ -157,94 +131,8 @@ class Solver:
             start = perf_counter()
             try:
                 self.clock.check()
-                evidence = escalate.settle(self._sides(problem), self.backend, self.clock, lead)
-                proved.append((problem, seconds + perf_counter() - start, evidence))
+                evidence = escalate.settle(self.work.sides(problem), self.backend, self.clock, lead)
+                proved.append(Finding(problem, seconds + perf_counter() - start, evidence))
             except (Stopped, InputError, MemoryError) as error:
-                yield [Finding(problem, seconds + perf_counter() - start, reason=_reason(error))]
-        yield from self._conclude(proved)
-
-    def _sides(self, problem: Problem) -> Sides:
-        return Sides(self.dataset.matrix, self.scaling, *self.dataset.signed(*problem[1:]))
-
-    def _conclude(self, proved: Sequence[tuple[Problem, float, Plane | Core]]) -> Iterator[Task | list[Finding]]:
-        """Have Clarabel rule on the reduced LPs, and hand on what needs more work."""
-        if not proved:
-            return
-        start, evidence = perf_counter(), [case[2] for case in proved]
-        statuses: Sequence[str | None] = [None] * len(proved)
-        if self.settings.referee == "reduced":
-            with self.clock.phase("rule"):
-                cores = [self._weighted(p, e) for p, _, e in proved if isinstance(e, Core)]
-                yes = iter(referee.rule_on_planes([e.gaps for e in evidence if isinstance(e, Plane)]))
-                no = iter(referee.rule_on_cores(cores))
-                statuses = [next(no if isinstance(e, Core) else yes) for e in evidence]
-        share = (perf_counter() - start) / len(proved)
-        more = self.settings.referee == "full" or self.settings.explain or self.settings.max_margin
-        done = []
-        for (problem, seconds, proof), status, doubt in zip(
-            proved, statuses, rounding.doubtful(self.scaling, evidence), strict=True
-        ):
-            notes = _dissent(status, proof)
-            finding = Finding(problem, seconds + share, proof, status, notes=notes)
-            if more or doubt:
-                yield partial(self._follow_up, finding)
-            else:
-                done.append(finding)
-        yield done
-
-    def _weighted(self, problem: Problem, core: Core) -> NDArray[np.float64]:
-        signs = np.where(self.dataset.codes[core.rows] == problem.positive, 1, -1)
-        columns, block = self.dataset.matrix.touched(core.rows)
-        return self.scaling.signed_rows(columns, block, signs * core.weights)
-
-    def _follow_up(self, finding: Finding) -> Iterator[list[Finding]]:
-        """What is done problem by problem: the full ruling, the explanation and the margin."""
-        start, sides, evidence = perf_counter(), self._sides(finding.problem), finding.evidence
-        assert evidence is not None
-        try:
-            if self.settings.referee == "full":
-                self.clock.check()
-                with self.clock.phase("rule"):
-                    status = self.rule_in_full(self._assemble(sides))
-                finding = replace(finding, referee=status, notes=_dissent(status, evidence))
-            with self.clock.phase("explain"):
-                if self.settings.explain:
-                    from sepgpu.engine.separability.explain import explain
-
-                    separation = explain(sides, evidence, self.backend, self.clock)
-                    finding = replace(finding, separation=separation)
-                if self.settings.max_margin and isinstance(evidence, Plane):
-                    from sepgpu.engine.separability.widest import widest
-
-                    finding = replace(finding, widest=widest(sides, evidence, self.clock))
-                finding = replace(finding, notes=finding.notes + rounding.notes(sides, finding, self.clock))
-        except (Stopped, InputError, MemoryError) as error:
-            finding = replace(finding, reason=f"the verdict is proved, but then {_reason(error)}")
-        yield [replace(finding, seconds=finding.seconds + perf_counter() - start)]
-
-    def _assemble(self, sides: Sides) -> Any:
-        """The paper's constraint matrix, y·(x, 1) in the data's own units."""
-        from scipy.sparse import csr_array, diags_array, hstack, vstack
-
-        signs = sides.signs.astype(np.float64)
-        if sides.matrix.sparse:
-            return hstack([diags_array(signs) @ sides.stored(), signs[:, None]], format="csr")
-        backend, xp, blocks = self.backend, self.backend.xp, []
-        step = max(1, (1 << 22) // sides.matrix.shape[1])
-        for start in range(0, len(signs), step):
-            values = backend.put(sides.matrix.values[sides.rows[start : start + step]])
-            y = backend.put(signs[start : start + step, None])
-            blocks.append(csr_array(backend.get(xp.concat([xp.astype(values, y.dtype) * y, y], axis=1))))
-        return vstack(blocks, format="csr")
-
-
-def _reason(error: Exception) -> str:
-    return "the memory ran out" if isinstance(error, MemoryError) else str(error)
-
-
-def _dissent(status: str | None, evidence: Plane | Core) -> tuple[str, ...]:
-    verdict = Verdict.SEPARABLE if isinstance(evidence, Plane) else Verdict.NOT_SEPARABLE
-    if status is None or referee.RULINGS.get(status) == verdict:
-        return ()
-    how = "contradicts the proof" if status in referee.RULINGS else "is no ruling"
-    return (f"Clarabel's status, {status}, {how}, so the proof decides.",)
+                yield [Finding(problem, seconds + perf_counter() - start, reason=reason_for(error))]
+        yield from conclude(self.work, proved)

@@ -29,7 +29,8 @@ def weights(matrix: Matrix, rows: Index, signs: NDArray[Any]) -> NDArray[np.floa
     equations = np.vstack([block.T, np.ones(len(rows))]) * signs
     if len(equations) == len(rows) - 1 and (found := _enclose(equations)) is not None:
         return found / found.sum()
-    exact = exact_weights(matrix.exact(rows, columns)[0], signs)
+    integers = np.hstack([np.ones((len(rows), 1), object), matrix.exact(rows, columns)[0]])
+    exact = exact_weights(integers * signs.astype(object)[:, None])
     return None if exact is None else (exact / sum(exact)).astype(np.float64)
 
 
@@ -73,13 +74,11 @@ def _in_range(values: NDArray[np.float64]) -> bool:
     return bool(sizes.min() > 1 / _SAFE_RANGE and sizes.max() < _SAFE_RANGE)
 
 
-def exact_weights(integers: NDArray[np.object_], signs: NDArray[Any]) -> NDArray[np.object_] | None:
-    """Whole weights that cancel the rows `integers`, (m, d); None unless they are a core."""
+def exact_weights(signed: NDArray[np.object_]) -> NDArray[np.object_] | None:
+    """Whole weights that cancel the integer rows `signed`, (m, d); None unless they are a core."""
     from flint import fmpz_mat, nmod_mat
 
-    m = len(integers)
-    signed = np.hstack([np.ones((m, 1), object), integers]) * signs.astype(object)[:, None]
-    others = fmpz_mat(signed[1:].tolist())
+    m, others = len(signed), fmpz_mat(signed[1:].tolist())
     # Independence modulo a prime implies independence, and is quick to find.
     for prime in _PRIMES:
         reduced, rank = nmod_mat(others, prime).rref()
@@ -89,7 +88,9 @@ def exact_weights(integers: NDArray[np.object_], signs: NDArray[Any]) -> NDArray
         return None
     chosen = [-1]
     for row in range(rank):
-        chosen.append(next(j for j in range(chosen[-1] + 1, others.ncols()) if reduced[row, j] != 0))
+        chosen.append(
+            next(j for j in range(chosen[-1] + 1, others.ncols()) if reduced[row, j] != 0)
+        )
     square = signed[:, chosen[1:]].T
     solution = fmpz_mat(square[:, 1:].tolist()).solve(fmpz_mat((-square[:, :1]).tolist()))
     tops, bottom = solution.numer_denom()

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from fractions import Fraction
+from math import gcd
 from typing import Any
 
 import numpy as np
@@ -25,8 +26,9 @@ def gamma(terms: int) -> float:
 
 
 def whole(numbers: NDArray[Any]) -> NDArray[np.object_]:
-    """Python integers that are a positive multiple of the given floats, integers or fractions."""
-    return np.array(as_integers(numbers)[0], object)
+    """The least integers that are a positive multiple of the given floats, integers or fractions."""
+    integers = np.array(as_integers(numbers)[0], object)
+    return integers // (gcd(*integers) or 1)
 
 
 def products(matrix: Matrix, rows: Index, plane: NDArray[Any]) -> tuple[Any, Fraction]:

@@ -47,6 +47,8 @@ def _root(square: Fraction, up: bool) -> float:
     shift = max(0, 70 - (square.numerator.bit_length() - square.denominator.bit_length()) // 2)
     near = Fraction(math.isqrt((square.numerator << 2 * shift) // square.denominator), 1 << shift)
     root = float(min(near, Fraction(np.finfo(float).max)))
-    while math.isfinite(root) and (Fraction(root) ** 2 < square if up else Fraction(root) ** 2 > square):
+    while math.isfinite(root) and (
+        Fraction(root) ** 2 < square if up else Fraction(root) ** 2 > square
+    ):
         root = math.nextafter(root, math.inf if up else 0)
     return root

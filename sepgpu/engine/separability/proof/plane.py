@@ -48,7 +48,9 @@ def scores(matrix: Matrix, rows: Index, planes: NDArray[Any]) -> Floats:
                 where = unsure[part]
                 size = abs(matrix.values[rows[where]].astype(np.float64)) @ sizes[:, k] + abs(b[k])
                 found = out[where, k]
-                where = where[~((abs(found) > gamma(len(w)) * size + floor[k]) & np.isfinite(found))]
+                where = where[
+                    ~((abs(found) > gamma(len(w)) * size + floor[k]) & np.isfinite(found))
+                ]
                 if len(where):
                     out[where, k] = _exact_scores(matrix, rows[where], planes[k], shifts[k])
     return out.T

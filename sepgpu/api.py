@@ -1,0 +1,112 @@
+"""The Python interface. docs/api.md describes it."""
+
+import logging
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sepgpu import files
+from sepgpu.data import arrays, labels
+from sepgpu.data.dataset import Dataset
+from sepgpu.engine.separability import verification
+from sepgpu.engine.separability.problems import pose
+from sepgpu.engine.separability.results import Finding, Result
+from sepgpu.engine.separability.run import Results, solve
+from sepgpu.engine.separability.settings import Settings
+from sepgpu.errors import InputError
+
+
+def check(
+    X: Any,
+    y: Any = None,
+    *,
+    classes: Sequence[Any] = (),
+    split: str | None = None,
+    explain: bool = False,
+    max_margin: bool = False,
+    time_limit: float | None = None,
+    device: str = "auto",
+    referee: str = "reduced",
+    **reading: Any,
+) -> Result:
+    """Can a hyperplane separate the two classes of `y`, or the two named in `classes`?
+
+    `X` is an array, a data frame or what `load` returned. `y` holds a label for each row, or names
+    a column of `X`. `reading` takes the column options of `load`.
+    """
+    settings = Settings(device, referee, explain, max_margin, time_limit)
+    dataset = _dataset(X, y, reading)
+    problems = pose(dataset, split, classes=_names(classes))
+    if len(problems) > 1:
+        raise InputError(
+            f"there are {len(problems):,} pairs of classes: use check_all, or name two in `classes`"
+        )
+    return solve(dataset, problems, settings)[0]
+
+
+def check_all(
+    X: Any,
+    y: Any = None,
+    *,
+    all_pairs: bool = False,
+    one_vs_rest: bool = False,
+    classes: Sequence[Any] = (),
+    split: str | None = None,
+    explain: bool = False,
+    max_margin: bool = False,
+    time_limit: float | None = None,
+    device: str = "auto",
+    referee: str = "reduced",
+    scheduler: Any = None,
+    **reading: Any,
+) -> Results:
+    """`check` for many classes: all pairs, unless `one_vs_rest` alone is asked for.
+
+    `scheduler` is the address of a Dask scheduler, or a `distributed.Client`.
+    """
+    settings = Settings(device, referee, explain, max_margin, time_limit)
+    dataset = _dataset(X, y, reading)
+    kinds = {"all_pairs": all_pairs, "one_vs_rest": one_vs_rest}
+    problems = pose(dataset, split, classes=_names(classes), **kinds)
+    return solve(dataset, problems, settings, scheduler=scheduler)
+
+
+def verify(X: Any, y: Any = None, certificate: Any = None, **reading: Any) -> bool:
+    """Whether `certificate`, a dictionary or the path of a file, proves its verdict on this data."""
+    if certificate is None and isinstance(X, Dataset):
+        y, certificate = None, y
+    if isinstance(certificate, str | os.PathLike):
+        certificate = files.read_json(Path(certificate))
+    elif isinstance(certificate, Result):
+        certificate = certificate.certificate
+    return isinstance(verification.verify(_dataset(X, y, reading), [certificate])[0], Finding)
+
+
+def _dataset(X: Any, y: Any, reading: dict[str, Any]) -> Dataset:
+    if not isinstance(X, Dataset):
+        return _notify(arrays.to_dataset(X, y, **reading))
+    if y is not None or reading:
+        raise InputError("a loaded data set has its labels and columns: give options to `load`")
+    return X
+
+
+def _names(classes: Sequence[Any]) -> list[str]:
+    """Labels as the text that a data set knows them by."""
+    chosen = [classes] if isinstance(classes, str) else list(classes)
+    return labels.distinct(np.array(chosen, object))[1] if chosen else []
+
+
+def _notify(dataset: Dataset) -> Dataset:
+    for notice in dataset.notices:
+        logging.getLogger("sepgpu").warning(notice)
+    return dataset
+
+
+def load(source: str | os.PathLike[str], **reading: Any) -> Dataset:
+    """Read a file, a folder or a named data set. The options are in docs/inputs.md."""
+    from sepgpu.data import sources
+
+    return _notify(sources.load(source, **reading))
