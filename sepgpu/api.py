@@ -75,7 +75,7 @@ def check_all(
 
 
 def verify(X: Any, y: Any = None, certificate: Any = None, **reading: Any) -> bool:
-    """Whether `certificate`, a dictionary or the path of a file, proves its verdict on this data."""
+    """Whether `certificate`, a dictionary or a path, proves its verdict on this data."""
     if certificate is None and isinstance(X, Dataset):
         y, certificate = None, y
     if isinstance(certificate, str | os.PathLike):

@@ -3,6 +3,7 @@
 import json
 import os
 import uuid
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,15 @@ def require_writable(path: Path | None, *, folder: bool = False) -> None:
     nearest = next(p for p in (path, *path.absolute().parents) if p.exists())
     if (nearest != path and not nearest.is_dir()) or not os.access(nearest, os.W_OK):
         raise InputError(f"cannot write {path}: {nearest} is not a writable folder")
+
+
+def require_distinct(inputs: Iterable[Any], outputs: Iterable[Path | None]) -> None:
+    """Refuse an output that would overwrite an input, or another output."""
+    taken = {Path(path).resolve() for path in inputs if path}
+    for path in filter(None, outputs):
+        if path.resolve() in taken:
+            raise InputError(f"cannot write {path}: this command also uses that file; name another")
+        taken.add(path.resolve())
 
 
 def write(path: Path, content: str | bytes) -> None:

@@ -43,7 +43,7 @@ class Backend(ABC):
 
     @abstractmethod
     def entries(self, use: str) -> int:
-        """How many float32 numbers to hold at once: in a "batch" of margins or a "stack" of rows."""
+        """How many float32s to hold at once, in a "batch" of margins or a "stack" of rows."""
 
     @abstractmethod
     def smallest(self, keys: Array, count: int) -> Array:

@@ -63,7 +63,7 @@ def gram(rows: Floats, dual: bool = False) -> Floats:
 
 
 def cholesky(matrices: Floats) -> Floats:
-    """Overwrite the upper triangles of (b, k, k) with their factors, or with NaN where none exists."""
+    """Overwrite the upper triangles of (b, k, k) with their factors, or NaN on failure."""
     count, k, _ = matrices.shape
     failed = np.zeros(count, np.intc)
     call("potrf", matrices.dtype, b"L", k, matrices, k, failed, stack=count)

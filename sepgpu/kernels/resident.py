@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -53,8 +54,7 @@ class Resident:
     @cached_property
     def sums(self) -> Array:
         """The sum of each class's rows, (classes, d + 1)."""
-        xp, ends = self.backend.xp, self.starts.tolist()
-        spans = zip(ends, ends[1:], strict=False)
+        xp, spans = self.backend.xp, pairwise(self.starts.tolist())
         return xp.stack([xp.sum(self.rows[start:stop, :], axis=0) for start, stop in spans])
 
 

@@ -34,7 +34,8 @@ def notice(text: str, style: str = "") -> None:
 
 def table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]], note: str = "") -> None:
     """A titled table whose first column names the row."""
-    grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=0)
+    padding = (0, 0, 0, 1) if len(header) < 8 else 0
+    grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=padding)
     for k, name in enumerate(header):
         grid.add_column(plain(name), justify="right" if k else "left", overflow="fold")
     for row in rows:

@@ -8,9 +8,10 @@ from contextlib import contextmanager
 from time import perf_counter
 
 PHASES = ("prepare", "search", "shrink", "rule", "prove", "explain")
+INTERRUPTED = "the run was interrupted"
 
 
-class Stopped(Exception):  # noqa: N818
+class Stopped(Exception):
     """Work on a problem ended early. The message is the reason that its result gives."""
 
 
@@ -28,7 +29,7 @@ class Clock:
 
     def check(self) -> None:
         if self.stopped:
-            raise Stopped("interrupted")
+            raise Stopped(INTERRUPTED)
         if self.left() <= 0:
             raise Stopped(f"the time limit of {self.limit:g} s ran out")
 

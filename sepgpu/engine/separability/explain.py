@@ -62,7 +62,7 @@ def _split(
     tied = np.zeros(len(signed), object)  # weights, 0 or above, that cancel the rows
     first = np.searchsorted(sides.rows, core.rows)
     tied[first] = exact_weights(signed[first])
-    for group in twins.conflicting(sides.matrix, sides.rows, sides.signs.astype(np.intp)):
+    for group in twins.conflicting(sides.matrix, sides.rows, sides.signs):
         tied[[group[sides.signs[group].argmin()], group[sides.signs[group].argmax()]]] += 1
     levels = []
     while True:

@@ -1,4 +1,4 @@
-"""Exact linear algebra for rows that are known to cancel, so that every valid plane is 0 on them."""
+"""Exact linear algebra for rows that cancel, so that every valid plane is 0 on them."""
 
 from fractions import Fraction
 from math import gcd

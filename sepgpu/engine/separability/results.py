@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
+from math import isqrt
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 from sepgpu.data.dataset import REST, Dataset
 from sepgpu.data.matrix import Index
 from sepgpu.engine.separability.problems import Problem
+from sepgpu.engine.separability.proof.exact import whole
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -68,7 +70,7 @@ class Separation(Evidence):
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Widest(Evidence):
-    """`plane` has a margin of at least `lower`; `weights` on `rows` show that none exceeds `upper`."""
+    """`plane` has a margin of `lower` or more. `weights` on `rows` show that none exceeds `upper`."""
 
     plane: NDArray[Any]
     rows: Index
@@ -150,6 +152,15 @@ class Result:
     @property
     def notes(self) -> tuple[str, ...]:
         return self.finding.notes
+
+    @property
+    def hyperplane(self) -> tuple[list[float], float] | None:
+        """`w`, of length 1, and `b`, rounded to floats; the widest if that was asked for."""
+        if not isinstance(found := self.finding.evidence, Plane):
+            return None
+        *w, b = whole(self.finding.widest.plane if self.finding.widest else found.weights)
+        length = isqrt(sum(weight * weight for weight in w) << 128)
+        return [(weight << 64) / length for weight in w], (b << 64) / length
 
     @property
     def core_rows(self) -> list[int] | None:

@@ -8,7 +8,7 @@ from time import perf_counter
 from typing import TYPE_CHECKING, Any, NoReturn, overload
 
 from sepgpu.data.dataset import Dataset
-from sepgpu.engine.separability.clock import Clock
+from sepgpu.engine.separability.clock import INTERRUPTED, Clock
 from sepgpu.engine.separability.problems import Problem
 from sepgpu.engine.separability.results import Finding, Result, as_frame
 from sepgpu.engine.separability.settings import Settings
@@ -104,7 +104,7 @@ def solve(
             raise
         interrupted = True
     results = tuple(
-        found[p] if p in found else Result(dataset, Finding(p, 0.0, reason="interrupted"))
+        found[p] if p in found else Result(dataset, Finding(p, 0.0, reason=INTERRUPTED))
         for p in problems
     )
     seconds = perf_counter() - start

@@ -1,23 +1,17 @@
-"""Running the tasks on this machine's cores.
-
-Workers are threads: they share the one copy of the data, start at no cost and are safe beside
-CUDA, while NumPy, LAPACK and Clarabel all release the GIL. Only the full LPs go to processes,
-which can be stopped in mid-solve.
-"""
+"""Running the tasks on this machine's cores."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
-from functools import cache, partial
+from contextlib import ExitStack
+from functools import partial
 from queue import SimpleQueue
 from typing import Any
 
-from threadpoolctl import ThreadpoolController
-
 from sepgpu.data.dataset import Dataset
 from sepgpu.engine.separability import referee
+from sepgpu.engine.separability import workers as pools
 from sepgpu.engine.separability.clock import Clock
 from sepgpu.engine.separability.conclude import Task, Work, conclude
 from sepgpu.engine.separability.problems import Problem
@@ -34,30 +28,6 @@ KNOWN_AT_ONCE = 64
 Report = Callable[[list[Finding]], None]
 
 
-@cache
-def _libraries() -> ThreadpoolController:
-    return ThreadpoolController()
-
-
-@contextmanager
-def processes(count: int) -> Iterator[Any]:
-    """A pool of single-threaded processes, which is killed on leaving."""
-    from loky import ProcessPoolExecutor
-
-    limits = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-    pool = ProcessPoolExecutor(count, initializer=_ignore_interrupts, env=limits)
-    try:
-        yield pool
-    finally:
-        pool.shutdown(kill_workers=True)
-
-
-def _ignore_interrupts() -> None:
-    import signal
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C stops
-
-
 def run(
     dataset: Dataset,
     problems: Sequence[Problem],
@@ -72,12 +42,9 @@ def run(
     rows, columns = dataset.matrix.shape
     workers = (workers or cores()) if rows * columns * len(problems) >= WORTH_THREADS else 1
     with ExitStack() as stack:
-        stack.enter_context(
-            _libraries().limit(limits=max(1, workers // len(problems)), user_api="blas")
-        )
         stack.enter_context(referee.quiet())
-        threads = stack.enter_context(ThreadPoolExecutor(workers)) if workers > 1 else None
-        pool = stack.enter_context(processes(workers)) if settings.referee == "full" else None
+        threads = stack.enter_context(pools.threads(workers, max(1, workers // len(problems))))
+        pool = stack.enter_context(pools.processes(workers)) if settings.referee == "full" else None
 
         def rule_in_full(signed: Any) -> str:
             assert pool is not None
@@ -108,7 +75,6 @@ def run(
             )
         except BaseException:
             clock.stopped = True
-            threads.shutdown(wait=False, cancel_futures=True)
             raise
 
 

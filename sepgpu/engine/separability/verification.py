@@ -18,20 +18,32 @@ from sepgpu.engine.separability.problems import Problem
 from sepgpu.engine.separability.proof import core, margin, plane, separation
 from sepgpu.engine.separability.proof.exact import whole
 from sepgpu.engine.separability.results import Core, Finding, Plane, Separation, Widest
+from sepgpu.engine.separability.workers import threads
+from sepgpu.kernels.device import cores
 
+AT_ONCE = 4096
 _NUMBER = re.compile(r"([+-]?)(0[xX][0-9a-fA-F]+|[0-9]+)(?:/(0[xX][0-9a-fA-F]+|[0-9]+))?")
 _SHORT_INTEGERS = re.compile(r"-?[0-9]{1,15}(?:,-?[0-9]{1,15})*")
 
 
-class Refused(Exception):  # noqa: N818
+class Refused(Exception):
     """Why a certificate proves nothing about this data."""
 
 
 def verify(
-    dataset: Dataset, certificates: Sequence[Any], each: Callable[..., Any] = map
+    dataset: Dataset, certificates: Sequence[Any], fetch: Callable[[Any], Any] = lambda given: given
 ) -> list[Finding | Refused]:
-    """What each certificate proves, or why it is refused. `each` may be a parallel `map`."""
-    outcomes = list(each(partial(_guarded, partial(_read, dataset)), certificates))
+    """What each certificate proves, or why it is refused. `fetch` gives a certificate's JSON."""
+    outcomes: list[Finding | Refused] = []
+    with threads(cores() if len(certificates) > 1 else 1) as pool:
+        for start in range(0, len(certificates), AT_ONCE):
+            documents = [fetch(given) for given in certificates[start : start + AT_ONCE]]
+            outcomes += _verify(dataset, documents, pool.map if pool else map)
+    return outcomes
+
+
+def _verify(dataset: Dataset, documents: list[Any], each: Callable[..., Any]) -> list[Any]:
+    outcomes = list(each(partial(_guarded, dataset), documents))
     # The planes of one split are multiplied out together.
     groups: dict[Any, list[int]] = {}
     for k, outcome in enumerate(outcomes):
@@ -52,9 +64,9 @@ def verify(
     return outcomes
 
 
-def _guarded(read: Callable[[Any], Finding], certificate: Any) -> Finding | Refused:
+def _guarded(dataset: Dataset, document: Any) -> Finding | Refused:
     try:
-        return read(certificate)
+        return _read(dataset, document)
     except Refused as refusal:
         return refusal
 
@@ -68,6 +80,8 @@ def _field(document: Any, name: str, *types: type | None) -> Any:
 
 def _read(dataset: Dataset, document: Any) -> Finding:
     """Check all but the separating plane, which is only parsed."""
+    if not isinstance(document, dict):
+        raise Refused("it is not a JSON object")
     if _field(document, "format", int) != FORMAT:
         raise Refused(f"it has format {document['format']}, which needs another release of sepgpu")
     split = _field(document, "split", str, None) if dataset.splits else None

@@ -26,7 +26,7 @@ def gamma(terms: int) -> float:
 
 
 def whole(numbers: NDArray[Any]) -> NDArray[np.object_]:
-    """The least integers that are a positive multiple of the given floats, integers or fractions."""
+    """The least integers that are a positive multiple of some floats or fractions."""
     integers = np.array(as_integers(numbers)[0], object)
     return integers // (gcd(*integers) or 1)
 

@@ -1,4 +1,4 @@
-"""Proving bounds on the widest margin: the Euclidean distance from a hyperplane to the nearest row."""
+"""Proving bounds on the widest margin: the Euclidean distance to the nearest row."""
 
 import math
 from collections.abc import Sequence

@@ -19,7 +19,7 @@ def holds(
     plane: NDArray[Any],
     weights: Sequence[Any],
 ) -> bool:
-    """Whether `plane` is strict on the `separated` rows and 0 on the rest, and `weights` cancel those.
+    """Whether `plane` is strict on the `separated` rows and 0 on the rest, which `weights` cancel.
 
     As the weights are all above 0, any plane with no wrong row is 0 on the rest.
     """

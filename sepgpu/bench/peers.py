@@ -1,0 +1,101 @@
+"""The solvers that sepgpu is timed against, each with one process on every core."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_COMPLETED, wait
+from dataclasses import dataclass
+from itertools import islice
+from time import perf_counter, sleep
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sepgpu.data.dataset import Dataset
+from sepgpu.engine.separability import referee
+from sepgpu.engine.separability.problems import Problem
+from sepgpu.engine.separability.results import Verdict
+from sepgpu.engine.separability.workers import processes
+from sepgpu.kernels.device import cores
+
+
+def clarabel(X: Any, signs: NDArray[Any]) -> Verdict:
+    """The paper's recipe."""
+    return referee.RULINGS.get(referee.paper_recipe(X, signs), Verdict.UNDECIDED)
+
+
+def highs(X: Any, signs: NDArray[Any]) -> Verdict:
+    """HiGHS's interior-point method on the same LP."""
+    from scipy.optimize import linprog
+
+    signed = _signed(X, signs)
+    zero, ones = np.zeros(signed.shape[1]), np.ones(len(signs))
+    found = linprog(zero, -signed, -ones, bounds=(None, None), method="highs-ipm")
+    if found.status == 2 and "is Infeasible" in found.message:  # a model error is also status 2
+        return Verdict.NOT_SEPARABLE
+    return Verdict.SEPARABLE if found.status == 0 else Verdict.UNDECIDED
+
+
+def _signed(X: Any, signs: NDArray[Any]) -> Any:
+    from scipy.sparse import csr_array, diags_array, hstack
+
+    return diags_array(signs) @ hstack([csr_array(X), np.ones((len(signs), 1))], format="csr")
+
+
+PEERS = {"clarabel": clarabel, "highs": highs}
+
+
+@dataclass(frozen=True)
+class Timing:
+    """A peer's verdict and seconds on each problem that it ran, and its wall time for them all.
+
+    Where it ran a sample, `seconds` is an estimate for every problem on the same cores.
+    """
+
+    answers: dict[Problem, tuple[Verdict, float]]
+    seconds: float
+    sampled: bool
+
+
+def solve(name: str, X: Any, signs: NDArray[Any]) -> tuple[Verdict, float]:
+    """One problem's verdict and seconds, building the model included."""
+    X, start = X.astype(np.float64), perf_counter()
+    return PEERS[name](X, signs.astype(np.float64)), perf_counter() - start
+
+
+def warm_up(name: str) -> None:
+    solve(name, np.eye(2), np.array([1, -1]))
+
+
+def _ready(name: str) -> None:
+    warm_up(name)
+    sleep(0.5)  # so that no process takes two of these
+
+
+def time(
+    name: str,
+    dataset: Dataset,
+    problems: Sequence[Problem],
+    sample: int | None = None,
+    advance: Callable[[int], None] = lambda count: None,
+) -> Timing:
+    """Run a peer on all the problems, or on a random sample. Its start-up is not counted."""
+    chosen = list(problems)
+    if sample is not None and sample < len(problems):
+        chosen = [problems[k] for k in np.random.default_rng(0).permutation(len(problems))[:sample]]
+    workers, answers = min(cores(), len(chosen)), {}
+    with processes(workers) as pool:
+        list(pool.map(_ready, [name] * workers))
+        start, waiting, running = perf_counter(), iter(chosen), dict[Any, Problem]()
+        while len(answers) < len(chosen):
+            for problem in islice(waiting, 2 * workers - len(running)):
+                part = dataset.split(problem.split)
+                rows, signs = part.signed(*problem[1:])
+                running[pool.submit(solve, name, part.matrix.values[rows], signs)] = problem
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                answers[running.pop(future)] = future.result()
+                advance(1)
+        seconds = perf_counter() - start
+    if len(chosen) == len(problems):
+        return Timing(answers, seconds, False)
+    mean = sum(spent for _, spent in answers.values()) / len(chosen)
+    return Timing(answers, mean * len(problems) / min(cores(), len(problems)), True)

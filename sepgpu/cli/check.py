@@ -1,0 +1,95 @@
+"""`sepgpu check`: separability of the user's own data."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from sepgpu import files
+from sepgpu.cli import options
+from sepgpu.cli.session import Session, announce, given
+from sepgpu.errors import InputError
+
+if TYPE_CHECKING:
+    from sepgpu.data.dataset import Dataset
+    from sepgpu.engine.separability.problems import Problem
+    from sepgpu.engine.separability.results import Finding
+
+
+def check(
+    source: options.Source,
+    label: options.Label = None,
+    all_pairs: options.AllPairs = False,
+    one_vs_rest: options.OneVsRest = False,
+    classes: Annotated[
+        list[str] | None, Option("--class", metavar="LABEL", help="Only these classes. Repeatable.")
+    ] = None,
+    split: Annotated[str | None, Option(metavar="NAME", help="Only this split's rows.")] = None,
+    explain: Annotated[
+        bool, Option("--explain", help="Complete, quasi-complete or no separation, and its cause.")
+    ] = False,
+    max_margin: Annotated[
+        bool, Option("--max-margin", help="Find the widest separating hyperplane.")
+    ] = False,
+    columns: options.Columns = None,
+    drop: options.Drop = None,
+    categorical: options.Categorical = None,
+    drop_missing: options.DropMissing = False,
+    decimal: options.Decimal = None,
+    sheet: options.Sheet = None,
+    labels: options.Labels = None,
+    time_limit: options.TimeLimit = None,
+    device: options.Device = options.DeviceName.auto,
+    referee: options.Referee = options.RefereeName.reduced,
+    scheduler: options.Scheduler = None,
+    json_file: options.JsonFile = None,
+    certificates: options.Certificates = None,
+    report_file: options.ReportFile = None,
+) -> None:
+    """Can a hyperplane separate the classes of your data?"""
+    reading = given(label=label, columns=columns, drop=drop, categorical=categorical)
+    reading |= given(drop_missing=drop_missing, decimal=decimal, sheet=sheet, labels=labels)
+    files.require_distinct([Path(source), labels], [json_file, report_file])
+    session = Session(json_file, report_file, certificates, scheduler, reading)
+
+    from sepgpu.data import sources
+    from sepgpu.engine.separability.problems import pose
+    from sepgpu.engine.separability.settings import Settings
+    from sepgpu.report import document
+
+    settings = Settings(device.value, referee.value, explain, max_margin, time_limit)
+    dataset = announce(sources.load(source, **reading))
+    problems = pose(
+        dataset, split, all_pairs=all_pairs, one_vs_rest=one_vs_rest, classes=classes or ()
+    )
+    known = _resume(dataset, problems, certificates) if certificates else []
+    results = session.solve(dataset, problems, settings, known)
+    session.finish(document.build("check", results, certificates is not None))
+
+
+def _resume(dataset: Dataset, problems: Sequence[Problem], folder: Path) -> list[Finding]:
+    """What the certificates already in the folder prove about these problems."""
+    from sepgpu.engine.separability import certificate, verification
+    from sepgpu.engine.separability.results import Finding
+    from sepgpu.report import terminal
+
+    present = {path.name for path in folder.glob("*.json")}
+    names = [
+        name for p in problems if (name := certificate.file_name(dataset.classes, p)) in present
+    ]
+
+    def read(name: str) -> object:
+        with suppress(InputError, OSError):
+            return files.read_json(folder / name)
+        return None
+
+    outcomes = verification.verify(dataset, names, read)
+    if known := [outcome for outcome in outcomes if isinstance(outcome, Finding)]:
+        terminal.notice(
+            f"Resuming: {len(known):,} of {len(problems):,} certificates in {folder} verify."
+        )
+    return known

@@ -1,0 +1,102 @@
+"""What `bench` and `check` share: reading, solving with progress, saving, and the exit status."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import typer
+
+from sepgpu import files
+
+if TYPE_CHECKING:
+    from sepgpu.data.dataset import Dataset
+    from sepgpu.engine.separability.problems import Problem
+    from sepgpu.engine.separability.results import Finding, Result
+    from sepgpu.engine.separability.run import Results
+    from sepgpu.engine.separability.settings import Settings
+
+INTERRUPTED = 130
+
+
+def given(**reading: Any) -> dict[str, Any]:
+    """The reading options that the user gave."""
+    return {name: value for name, value in reading.items() if value not in (None, False, [], ())}
+
+
+def announce(dataset: Dataset) -> Dataset:
+    from sepgpu.report import terminal
+
+    for notice in dataset.notices:
+        terminal.notice(notice, "bold")
+    return dataset
+
+
+@dataclass
+class Session:
+    json_file: Path | None
+    report_file: Path | None
+    certificates: Path | None
+    scheduler: str | None
+    reading: dict[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        files.require_writable(self.json_file)
+        files.require_writable(self.report_file)
+        files.require_writable(self.certificates, folder=True)
+
+    def solve(
+        self,
+        dataset: Dataset,
+        problems: Sequence[Problem],
+        settings: Settings,
+        known: Iterable[Finding] = (),
+    ) -> Results:
+        """Solve, saving each certificate as soon as it exists. Ctrl-C keeps what is finished."""
+        from sepgpu.engine.separability import certificate, run
+        from sepgpu.report import terminal
+
+        # `verify` reads the source the same way, but never opens a path that a certificate names.
+        reading = {name: value for name, value in self.reading.items() if name != "labels"}
+        with terminal.progress("problems", len(problems)) as advance:
+
+            def save(results: list[Result]) -> None:
+                for result in results:
+                    if self.certificates and (proof := result.certificate):
+                        name = certificate.file_name(dataset.classes, result.finding.problem)
+                        proof["data"] |= {"reading": reading} if reading else {}
+                        files.write_json(self.certificates / name, proof)
+                advance(len(results))
+
+            return run.solve(
+                dataset,
+                problems,
+                settings,
+                scheduler=self.scheduler,
+                known=known,
+                on_device=lambda name: terminal.notice(f"device: {name}"),
+                on_results=save,
+                keep_on_interrupt=True,
+            )
+
+    def finish(self, document: dict[str, Any]) -> None:
+        """Save first, so that a closed pipe loses nothing; then print, and exit."""
+        from sepgpu.report import prose, screen, terminal
+
+        if self.json_file:
+            files.write_json(self.json_file, document)
+        if self.report_file:
+            from sepgpu.report import page
+
+            files.write(self.report_file, page.render(document))
+        screen.show(document)
+        if document["interrupted"]:
+            terminal.notice("Interrupted: the finished results are kept.", "bold")
+            sys.stdout.flush()
+            os._exit(INTERRUPTED)  # without waiting for a worker that is deep in a library call
+        unfinished = any("reason" in entry for entry in document["problems"])
+        raise typer.Exit(int(unfinished or bool(prose.differences(document))))

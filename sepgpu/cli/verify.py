@@ -1,0 +1,81 @@
+"""`sepgpu verify`: check certificates against data."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from sepgpu import files
+from sepgpu.cli import options
+from sepgpu.cli.session import announce, given
+from sepgpu.errors import InputError
+
+_RECORDED = {"label": str, "decimal": str, "sheet": str, "drop_missing": bool}
+_RECORDED |= dict.fromkeys(("columns", "drop", "categorical"), list)
+
+
+def verify(
+    source: options.Source,
+    certificates: Annotated[
+        list[Path], typer.Argument(metavar="CERTIFICATE...", help="Files, or folders of them.")
+    ],
+    label: options.Label = None,
+    columns: options.Columns = None,
+    drop: options.Drop = None,
+    categorical: options.Categorical = None,
+    drop_missing: options.DropMissing = False,
+    decimal: options.Decimal = None,
+    sheet: options.Sheet = None,
+    labels: options.Labels = None,
+) -> None:
+    """Check certificates exactly. By default the source is read as `check` read it."""
+    from sepgpu.data import sources
+    from sepgpu.engine.separability import verification
+    from sepgpu.engine.separability.results import Finding, Result
+    from sepgpu.report import terminal
+
+    reading = given(label=label, columns=columns, drop=drop, categorical=categorical)
+    reading |= given(drop_missing=drop_missing, decimal=decimal, sheet=sheet, labels=labels)
+    paths = [path for named in certificates for path in _expand(named)]
+    groups: dict[str, tuple[dict[str, Any], list[Path]]] = {}
+    for path in paths:
+        how = _recorded(_read(path)) | reading
+        groups.setdefault(repr(how), (how, []))[1].append(path)
+    lines, refused = [], 0
+    for how, group in groups.values():
+        dataset = announce(sources.load(source, **how))
+        for path, outcome in zip(group, verification.verify(dataset, group, _read), strict=True):
+            if isinstance(outcome, Finding):
+                result = Result(dataset, outcome)
+                claims = [result.verdict.replace("_", " ")]
+                claims += [f"separated rows ({result.separation})"] if result.separation else []
+                claims += ["margin"] if result.margin else []
+                lines.append(f"{path}: verified: {result.title}, {', '.join(claims)}")
+            else:
+                lines.append(f"{path}: REFUSED: {outcome}")
+                refused += 1
+    print("\n".join(map(terminal.plain, lines)))
+    print(f"{len(paths) - refused:,} of {len(paths):,} certificates verified.")
+    raise typer.Exit(int(refused > 0))
+
+
+def _expand(path: Path) -> list[Path]:
+    found = sorted(path.glob("*.json")) if path.is_dir() else [path] * path.exists()
+    if not found:
+        raise InputError(f"there is no certificate at {path}: name a file, or a folder of them")
+    return found
+
+
+def _read(path: Path) -> Any:
+    try:
+        return files.read_json(path)
+    except InputError:
+        return None
+
+
+def _recorded(document: Any) -> dict[str, Any]:
+    """The reading options that a certificate was made with."""
+    for name in ("data", "reading"):
+        document = document.get(name) if isinstance(document, dict) else None
+    items = document.items() if isinstance(document, dict) else ()
+    return {name: value for name, value in items if type(value) is _RECORDED.get(name)}
