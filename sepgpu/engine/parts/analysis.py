@@ -8,14 +8,13 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from threadpoolctl import threadpool_limits
 
 from sepgpu.data.matrix import Index, Matrix
 from sepgpu.engine.parts import fitting, inference, models, packing, pictures
 from sepgpu.engine.parts.cuts import Cut
 from sepgpu.errors import InputError
 from sepgpu.kernels.device import cores
-from sepgpu.kernels.parts.scope import computing_on
+from sepgpu.kernels.parts.scope import computing_on, one_blas_thread
 
 HELD_OUT_ONE_IN = 10
 SWEEP, LONGEST_SWEEP = 20, 100
@@ -93,14 +92,13 @@ def analyse(
             fits = fitting.fit_batch(*batch, cuts, k, settings.sweep)
             return [describe(fitted, batch[0]) for own in fits for fitted in own]
 
-    # Small factorisations gain nothing from BLAS threads, so the cores take a batch each instead.
-    # Numba, under UMAP, must not be entered from two threads at once.
+    # The cores take a batch each, but UMAP's Numba code must not run in two threads at once.
     workers = (
         1 if "umap" in settings.methods else min(cores(), 2 if device.platform == "gpu" else 8)
     )
     pool = ThreadPoolExecutor(workers)
     try:
-        with threadpool_limits(1, "blas"):
+        with one_blas_thread():
             batches = packing.plan(list(pool.map(survey, classes)), cuts, depth, device.platform)
             found = {(r["cut"], r["class"]): r for some in pool.map(run, batches) for r in some}
     finally:

@@ -12,14 +12,13 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import assert_all_finite, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
-from threadpoolctl import threadpool_limits
 
 from sepgpu.data.matrix import Matrix
 from sepgpu.engine.parts import cuts, fitting, inference, models, packing
 from sepgpu.engine.parts.analysis import Settings
 from sepgpu.errors import InputError
 from sepgpu.kernels.device import choose_jax
-from sepgpu.kernels.parts.scope import computing_on
+from sepgpu.kernels.parts.scope import computing_on, one_blas_thread
 
 
 class PartsAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -97,7 +96,7 @@ class PartsAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         matrix = Matrix(rows, np.zeros(rows.shape[1], bool))
         group = packing.Group.survey(None, matrix, np.arange(len(rows)), held_out=0)
         fitting.require_enough(group, [cut], k)
-        with self._computing() as device, threadpool_limits(1, "blas"):
+        with self._computing() as device, one_blas_thread():
             [(layout, _)] = packing.plan([group], [cut], k, device.platform)
             [[fitted]] = fitting.fit_batch(layout, [group], [cut], k, sweep=0)
             self._model = models.build(self.method, fitted, layout.train, seed)

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import jax
 import jax.experimental
 from jax.custom_batching import sequential_vmap
+from threadpoolctl import threadpool_limits
 
 # The time goes into library calls, so optimising the loops between them costs more than it saves.
 QUICK_CPU_COMPILE: dict[str, Any] = {
@@ -32,6 +33,14 @@ def computing_on(device: Any) -> Iterator[None]:
         jax.numpy_dtype_promotion("standard"),
     ):
         yield
+
+
+def one_blas_thread() -> Any:
+    """A context for the whole process: small factorisations only lose from BLAS threads."""
+    # JAX borrows SciPy's LAPACK, and a library can be limited only once it is loaded.
+    import scipy.linalg.cython_lapack  # noqa: F401
+
+    return threadpool_limits(1, "blas")
 
 
 def program(*static: str) -> Callable[[Callable[..., R]], Callable[..., R]]:
