@@ -68,7 +68,12 @@ def check(
     )
     known = _resume(dataset, problems, certificates) if certificates else []
     results = session.solve(dataset, problems, settings, known)
-    session.finish(document.build("check", results, certificates is not None))
+    found = document.build("check", results, certificates is not None)
+    if json_file or report_file:
+        from sepgpu.report import evidence
+
+        evidence.add(found, results)
+    session.finish(found)
 
 
 def _resume(dataset: Dataset, problems: Sequence[Problem], folder: Path) -> list[Finding]:

@@ -57,6 +57,7 @@ def parts(
     seed: Annotated[int, Option(metavar="N", help="Seeds every random draw.")] = 0,
     out: Annotated[Path | None, Option(metavar="DIR", help="Write every figure as PNG.")] = None,
     json_file: options.JsonFile = None,
+    report_file: options.ReportFile = None,
     device: options.Device = options.DeviceName.auto,
 ) -> None:
     """Measure how well one part of an image predicts the other."""
@@ -66,7 +67,9 @@ def parts(
         raise InputError(f"bad --per-class {per_class!r}: give a positive number, or all")
     if shape is not None and not re.fullmatch(r"\d{1,9}([x×,]\d{1,9}){1,2}", shape):
         raise InputError(f"bad --shape {shape!r}: write it as 28x28 or 32x32x3")
+    files.require_distinct([source, rows, labels, *(cut or ())], [json_file, report_file])
     files.require_writable(json_file)
+    files.require_writable(report_file)
     files.require_writable(out, folder=True)
 
     from sepgpu.bench import essay
@@ -82,7 +85,12 @@ def parts(
     if "all" in (method or ()) and "umap" not in methods:
         terminal.notice("UMAP is left out: pip install 'sepgpu[umap]' adds it.")
     settings = analysis.Settings(
-        components, sweep, resamples, tuple(methods), seed, pictures=bool(out or json_file)
+        components,
+        sweep,
+        resamples,
+        tuple(methods),
+        seed,
+        pictures=bool(out or json_file or report_file),
     )
     chosen = choose_jax(device.value)
     if device is options.DeviceName.auto:
@@ -114,6 +122,10 @@ def parts(
     found = document(data, sample, all_cuts, settings, chosen, time.perf_counter() - began, results)
     if json_file:
         files.write_json(json_file, found)
+    if report_file:
+        from sepgpu.report import page
+
+        files.write(report_file, page.render(found))
     if out:
         from sepgpu.report import parts_figures
 

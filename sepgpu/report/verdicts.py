@@ -12,6 +12,7 @@ Entry = dict[str, Any]
 
 MATRIX_CLASSES = 12  # the most that fit in 80 columns
 SHORT_LABEL = 4  # a longer label is a number in a matrix's header
+MOST_DETAILED = 5050  # problems whose evidence a page holds: all that 100 classes pose
 WORDS = {"separable": "yes", "not_separable": "no", "undecided": "?"}
 _PAIR_TABLES = {"train": 1, "combined": 2, "test": 3}
 _REST_TABLES = {"train": 6, "combined": 7, "test": 8}

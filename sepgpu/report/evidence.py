@@ -1,0 +1,222 @@
+"""What a verdict looks like, put inside a check's document so that its page needs no data.
+
+None of this is proof: it is rounded, and cut down to the budgets below.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sepgpu.data.dataset import REST, Dataset
+from sepgpu.data.matrix import Index, chunks
+from sepgpu.engine.parts import pictures
+from sepgpu.engine.separability.proof import plane
+from sepgpu.engine.separability.proof.plane import Floats
+from sepgpu.engine.separability.results import Core, Finding, Plane
+from sepgpu.engine.separability.run import Results
+from sepgpu.report.verdicts import MOST_DETAILED, Document
+
+MOST_WEIGHTS = 16_000_000  # of all hyperplanes
+MOST_PRODUCTS = 1_000_000_000  # of a weight and a value, behind all histograms
+MOST_SCORES = 10_000_000  # behind all histograms
+FEWEST_SAMPLED = 100  # rows of a class, whatever the two budgets above say
+MOST_PIXELS = 5_200_000  # of the weights' pictures, and again of the conflicting rows'
+MANY = 500  # problems of one verdict: beyond this, each shows less
+BINS = 32
+
+
+class Case(NamedTuple):
+    """A finding, and the part of the document that shows it."""
+
+    finding: Finding
+    shown: Document
+
+
+def add(document: Document, results: Results) -> None:
+    """Give problems of one split an `evidence` field, each no before any yes."""
+    data = results.dataset.split(results[0].split)
+    findings = [result.finding for result in results]
+    no, yes = (
+        [k for k, finding in enumerate(findings) if isinstance(finding.evidence, kind)]
+        for kind in (Core, Plane)
+    )
+    no = no[:MOST_DETAILED]
+    yes = yes[: min(MOST_DETAILED - len(no), max(1, MOST_WEIGHTS // data.matrix.shape[1]))]
+    cores, planes = (
+        [Case(findings[k], document["problems"][k].setdefault("evidence", {})) for k in chosen]
+        for chosen in (no, yes)
+    )
+    album = Album(data)
+    with np.errstate(all="ignore"):  # what overflows is left out
+        _show_cores(data, cores, album)
+        _show_planes(data, planes, album)
+    document["pictures"] = album.sheets
+
+
+class Album:
+    """Pictures in deflated sheets. A picture's address is [sheet, position]."""
+
+    def __init__(self, data: Dataset) -> None:
+        self.shape, self.sheets = data.image_shape or (), list[pictures.Stored]()
+
+    def room(self, colour: bool) -> int:
+        """How many pictures the budget holds: none where the rows are not images."""
+        if not self.shape:
+            return 0
+        step = -(-max(self.shape[:2]) // pictures.LONGEST_SIDE)
+        channels = 3 if colour and self.shape[2:] in ((3,), (4,)) else 1
+        return MOST_PIXELS // (prod(-(-side // step) for side in self.shape[:2]) * channels)
+
+    def add(self, rows: Floats, limits: tuple[float, float] | None = None) -> list[list[int]]:
+        self.sheets.append(pictures.store(rows.reshape(-1, *self.shape), limits))
+        return [[len(self.sheets) - 1, k] for k in range(len(rows))]
+
+
+def _show_cores(data: Dataset, cases: list[Case], album: Album) -> None:
+    """The heaviest rows of each side, and the weighted mean that both sides share."""
+    each, most_columns = (8, 12) if len(cases) <= MANY else (2, 6)
+    room = album.room(colour=True)
+    each = max(2, min(each, room // (2 * len(cases) + 1) - 1)) if room else each
+    for finding, shown in cases:
+        core = finding.evidence
+        assert isinstance(core, Core)
+        positive = data.codes[core.rows] == finding.problem.positive
+        sides = np.flatnonzero(positive), np.flatnonzero(~positive)
+        shares = [core.weights[side] / core.weights[side].sum() for side in sides]
+        if not all(np.isfinite(share).all() for share in shares):
+            continue
+        rows = core.rows[np.concatenate([side[:each] for side in sides])]
+        blend = shares[0] @ data.matrix.values[core.rows[sides[0]]]
+        shown["sides"] = [
+            {
+                "size": len(side),
+                "rows": data.source_rows(core.rows[side[:each]]),
+                "classes": data.codes[core.rows[side[:each]]].tolist(),
+                "shares": _rounded(share[:each], 3),
+            }
+            for side, share in zip(sides, shares, strict=True)
+        ]
+        if not album.shape:
+            shown |= _values(data, rows, blend, most_columns)
+        elif (room := room - len(rows) - 1) >= 0:
+            images = np.vstack([data.matrix.dense(rows), blend])
+            images /= np.abs(images).max() or 1
+            *shown["pictures"], shown["blend"] = album.add(images, (images.min(), images.max()))
+
+
+def _values(data: Dataset, rows: Index, blend: Floats, most: int) -> Document:
+    matrix, count = data.matrix, data.matrix.shape[1]
+    columns = np.arange(count) if count <= most else matrix.used_columns(rows)[:most]
+    block = matrix.values[rows][:, columns]
+    block = block.toarray() if matrix.sparse else block
+    values = [
+        [str(v).removesuffix(".0") for v in (matrix.long[j][rows] if j in matrix.long else column)]
+        for j, column in zip(columns.tolist(), block.T, strict=True)
+    ]
+    names = [data.column_name(j) for j in columns.tolist()]
+    return {"columns": names, "values": values, "mean": [f"{v:.6g}" for v in blend[columns]]}
+
+
+def _show_planes(data: Dataset, cases: list[Case], album: Album) -> None:
+    matrix, many = data.matrix, len(cases) > MANY
+    width = matrix.values.nnz // matrix.shape[0] + 1 if matrix.sparse else matrix.shape[1]
+    sample = min(MOST_PRODUCTS // width, MOST_SCORES) // (2 * len(cases) or 1)
+    low, high = matrix.extremes
+    room = album.room(colour=False)
+    for exact in (False, True):
+        group = [case for case in cases if (_weights(case.finding).dtype == object) == exact]
+        if not group:
+            continue
+        planes = np.array([_weights(case.finding) for case in group])
+        lengths = np.empty(len(group))
+        for part in chunks(*planes.shape):
+            w = plane.approximate(planes[part])[0][:, :-1]
+            largest = np.abs(w).max(axis=1)
+            w = np.nan_to_num(w / largest[:, None])
+            norms = np.linalg.norm(w, axis=1)
+            lengths[part] = largest * norms
+            if (room := room - len(w)) >= 0:
+                addresses = album.add(_levels(w, 7 if many else 127))
+                found: Any = ({"picture": address} for address in addresses)
+            else:
+                unit = np.nan_to_num(w / norms[:, None])
+                found = _strongest(data, unit, high / 2 - low / 2, 5 if many else 12)
+            for case, weights in zip(group[part], found, strict=True):
+                case.shown.update(weights)
+        _add_distances(data, group, planes, lengths, max(sample, FEWEST_SAMPLED))
+
+
+def _weights(finding: Finding) -> NDArray[Any]:
+    assert isinstance(finding.evidence, Plane)
+    return finding.widest.plane if finding.widest else finding.evidence.weights
+
+
+def _levels(w: Floats, count: int) -> Floats:
+    """Weights in `count` steps each way, clipped so that a few huge ones do not hide the rest."""
+    sizes, k = np.abs(w), w.shape[1] * 9 // 10
+    full = np.minimum(1.5 * np.partition(sizes, k, axis=1)[:, k, None], 1)
+    return np.rint(count * np.clip(w / np.where(full > 0, full, 1), -1, 1))
+
+
+def _strongest(data: Dataset, w: Floats, spread: Floats, most: int) -> Iterator[Document]:
+    """The columns that move w·x most over their range. An effect of 1 is the strongest."""
+    effects, most = np.abs(w) * spread, min(most, w.shape[1])
+    chosen = np.argpartition(-effects, most - 1, axis=1)[:, :most]
+    for weights, effect, columns in zip(w, effects, chosen, strict=True):
+        columns = columns[np.argsort(-effect[columns], kind="stable")]
+        columns = columns[weights[columns] != 0]
+        yield {
+            "columns": [data.column_name(j) for j in columns.tolist()],
+            "weights": _rounded(weights[columns], 4),
+            "effects": _rounded(effect[columns] / (effect.max() or 1), 2),
+        }
+
+
+def _add_distances(
+    data: Dataset, cases: list[Case], planes: NDArray[Any], lengths: Floats, sample: int
+) -> None:
+    """A histogram for each side, from one product for each class.
+
+    Bins start at the hyperplane and are 2**power wide, so that the page can merge the finer side's.
+    """
+    by_class = defaultdict(list)
+    for k, (finding, shown) in enumerate(cases):
+        shown["distances"] = [None, None]
+        for side, code in enumerate(finding.problem[1:]):
+            by_class[code].append((k, side))
+    for code, members in by_class.items():
+        which = np.array(members)[:, 0]
+        rows = np.arange(len(data.codes)) if code == REST else data.rows_of(code)
+        if len(rows) > sample:
+            rows = np.sort(np.random.default_rng(0).choice(rows, sample, replace=False))
+        counted = np.ones((len(which), len(rows)), bool)
+        if code == REST:
+            counted = data.codes[rows] != [[cases[k].finding.problem.positive] for k in which]
+        far = (
+            np.abs(plane.scores(data.matrix, rows, planes[which])) / lengths[which, None] * counted
+        )
+        farthest = far.max(axis=1)
+        powers = np.frexp(farthest / BINS)[1]
+        bins = np.nan_to_num(np.ldexp(far, -powers[:, None])).clip(0, BINS - 1).astype(np.intp)
+        bins += BINS * np.arange(len(which))[:, None]
+        counts = np.bincount(bins[counted], minlength=BINS * len(which)).reshape(-1, BINS)
+        drawable = (farthest > 1e-305) & (farthest < 1e305)
+        for (k, side), power, own, fits in zip(
+            members, powers.tolist(), counts.tolist(), drawable.tolist(), strict=True
+        ):
+            finding, shown = cases[k]
+            assert isinstance(finding.evidence, Plane)
+            gap = (
+                finding.widest.lower if finding.widest else finding.evidence.gaps[side] / lengths[k]
+            )
+            if fits:
+                nearest = float(f"{gap:.3g}")
+                shown["distances"][side] = {"nearest": nearest, "power": power, "counts": own}
+
+
+def _rounded(values: Floats, digits: int) -> list[float]:
+    return [float(f"{value:.{digits}g}") for value in values.tolist()]

@@ -1,0 +1,326 @@
+// The class-by-class matrix and its evidence. Data enters the page only as text nodes and
+// attribute values, never as markup.
+"use strict";
+
+const WINDOW = 12; // classes along the matrix; of more, a map shows the whole
+const REST = -1;
+const VERDICTS = { s: ["✓", "separable"], n: ["✕", "not separable"], u: ["?", "undecided"] };
+const STEPS = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] };
+// Lightness rises with the weight, so the scale reads without its colours.
+const [LOW, ZERO, HIGH] = [[8, 36, 92], [128, 134, 146], [255, 214, 120]];
+
+function el(tag, attributes = {}, ...children) {
+  const node = ["svg", "rect", "line", "text"].includes(tag)
+    ? document.createElementNS("http://www.w3.org/2000/svg", tag)
+    : document.createElement(tag);
+  for (const [name, value] of Object.entries(attributes)) {
+    if (typeof value === "function") node.addEventListener(name, value);
+    else node.setAttribute(name, value);
+  }
+  node.append(...children.flat(Infinity).filter((child) => child != null && child !== false));
+  return node;
+}
+
+const range = (count, from = 0) => Array.from({ length: count }, (_, k) => from + k);
+const sum = (values) => values.reduce((a, b) => a + b, 0);
+const count = (value) => value.toLocaleString("en");
+const rowCount = (value) => `${count(value)} row${value === 1 ? "" : "s"}`;
+const note = (...text) => el("p", { class: "note" }, text);
+const heading = (text) => el("h3", {}, text);
+const mark = (v) => el("span", { class: `mark ${v}`, "aria-hidden": true }, VERDICTS[v][0]);
+
+function number(value) {
+  const size = Math.abs(value);
+  const extreme = size && (size < 1e-3 || size >= 1e6);
+  const text = extreme ? value.toExponential(2) : String(+value.toPrecision(3));
+  return text.replace(/\.?0+e/, "e").replace(/^-/, "−");
+}
+
+const percent = (share) => `${number(+(100 * share).toPrecision(2))}%`;
+
+function table(label, header, rows, last) {
+  const line = ([first, ...cells]) =>
+    el("tr", {}, el("th", { scope: "row" }, first), cells.map((cell) => el("td", {}, cell)));
+  return el("div", { class: "scroll", tabindex: 0, role: "group", "aria-label": label },
+    el("table", {},
+      el("thead", {}, el("tr", {}, header.map((name) => el("th", { scope: "col" }, name)))),
+      el("tbody", {}, rows.map(line)),
+      last && el("tfoot", {}, line(last))));
+}
+
+function paint(canvas, width, height, colour) {
+  const image = new ImageData(width, height).data.map(() => 255);
+  for (let k = 0; k < width * height; k++) image.set(colour(k), 4 * k);
+  Object.assign(canvas, { width, height });
+  canvas.getContext("2d").putImageData(new ImageData(image, width, height), 0, 0);
+}
+
+function picture(sheets, [sheet, position], label, signed = false) {
+  const stored = sheets[sheet];
+  const [, height, width, channels = 1] = stored.shape;
+  const canvas = el("canvas", { role: "img", "aria-label": label, "aria-busy": true, width, height });
+  stored.levels ??= new Response(
+    new Blob([Uint8Array.from(atob(stored.data), (c) => c.charCodeAt(0))])
+      .stream().pipeThrough(new DecompressionStream("deflate")),
+  ).arrayBuffer();
+  stored.levels.then((buffer) => {
+    const levels = new Uint8Array(buffer, position * height * width * channels);
+    paint(canvas, width, height, (k) => {
+      if (!signed) return [0, 1, 2].map((c) => levels[k * channels + (c % channels)]);
+      const t = levels[k] / 127 - 1;
+      return ZERO.map((zero, c) => zero + Math.abs(t) * ((t < 0 ? LOW : HIGH)[c] - zero));
+    });
+    canvas.removeAttribute("aria-busy");
+  }).catch(() => canvas.replaceWith(note("This picture is damaged.")));
+  return canvas;
+}
+
+function histogram(sides, names, sizes) {
+  if (sides.includes(null)) return note("These distances are too extreme, or too few, to draw.");
+  const power = Math.max(...sides.map((side) => side.power));
+  const bins = sides.map((side) => {
+    const merged = [], total = sum(side.counts);
+    side.counts.forEach((rows, k) => {
+      const bin = Math.floor(k / 2 ** (power - side.power));
+      if (rows) merged[bin] = (merged[bin] ?? 0) + rows / total;
+    });
+    return merged;
+  });
+  const [right, left] = bins.map((own) => own.length);
+  const tallest = Math.max(...bins.flat()), across = 100 / (left + right);
+  const x = (bin) => `${(left + bin) * across}%`;
+  const bars = bins.map((own, side) => own.map((share, k) => {
+    const height = Math.max(1.5, (108 * share) / tallest);
+    return el("rect", {
+      class: side ? "minus" : "plus", x: x(side ? -k - 0.95 : k + 0.05),
+      width: `${0.9 * across}%`, y: 130 - height, height,
+    });
+  }));
+  const tick = (bin, anchor) =>
+    el("text", { x: x(bin), y: 146, style: `text-anchor: ${anchor}` }, number(bin * 2 ** power));
+  const end = (side) => {
+    const drawn = sum(sides[side].counts);
+    const sample = drawn < sizes[side] ? `a sample of ${count(drawn)} of ` : "";
+    return el("span", {}, el("b", {}, names[side]), `: ${sample}${rowCount(sizes[side])}`,
+      el("br"), `nearest of all: ${number(sides[side].nearest)}`);
+  };
+  return [
+    el("svg", { class: "histogram", role: "img", "aria-label": "Histograms of the distances" },
+      bars,
+      el("line", { class: "median", x1: x(0), x2: x(0), y1: 18, y2: 134 }),
+      el("text", { x: x(0), y: 12 }, "hyperplane"),
+      left * across > 20 && tick(-left, "start"), tick(0, "middle"),
+      right * across > 20 && tick(right, "end")),
+    el("div", { class: "ends" }, end(1), end(0)),
+    note("Distances are in the columns' own units. A bar is a share of its side's rows."),
+  ];
+}
+
+function showYes(data, found, names, sizes) {
+  const distances = [heading("Distance from the hyperplane"), histogram(found.distances, names, sizes)];
+  if (found.picture) {
+    return [distances, el("div", { class: "beside" },
+      picture(data.pictures, found.picture, "The hyperplane's weights", true),
+      el("div", {}, heading("The weights"), note(
+        `Light pixels count for ${names[0]}, dark ones for ${names[1]}, and grey ones for neither. `,
+        "The largest weights are clipped.")))];
+  }
+  const bars = found.columns.map((name, k) => [
+    el("span", {}, name),
+    el("span", {}, el("i", {
+      class: found.weights[k] > 0 ? "plus" : "minus", style: `width: ${50 * found.effects[k]}%`,
+    })),
+    el("span", {}, (found.weights[k] > 0 ? "+" : "") + number(found.weights[k])),
+  ]);
+  const some = bars.length < data.columns ? `The strongest ${bars.length} of ${count(data.columns)} columns. ` : "";
+  return [distances, heading("The weights"), el("div", { class: "bars" }, bars),
+    note(some, `A positive weight counts for ${names[0]}. A bar is the weight times its column's range.`)];
+}
+
+function showNo(data, found, names) {
+  const [plus, minus] = found.sides;
+  const rows = found.sides.map((side, s) => side.rows.map((row, k) => (
+    { row, label: data.labels[side.classes[k]], share: percent(side.shares[k]), at: s * plus.rows.length + k })));
+  const why = `A weighted mean of ${rowCount(plus.size)} of ${names[0]} equals one of ` +
+    `${rowCount(minus.size)} of ${names[1]}. No hyperplane can put that point on both of its sides.`;
+  if (found.blend) {
+    const galleries = found.sides.map((side, s) => [
+      heading(`${names[s]}: ` + (side.rows.length < side.size
+        ? `the heaviest ${side.rows.length} of ${count(side.size)} conflicting rows`
+        : `${rowCount(side.size)} in conflict`)),
+      el("div", { class: "gallery" }, rows[s].map(({ row, label, share, at }) => el("figure", {},
+        picture(data.pictures, found.pictures[at], `Row ${row}, of class ${label}`),
+        el("figcaption", {}, label !== names[s] && [el("b", {}, label), el("br")], `#${row}`, el("br"), share)))),
+    ]);
+    return [
+      el("div", { class: "beside" }, picture(data.pictures, found.blend, "The blended image"),
+        el("div", {}, heading("One image that both classes can make"), el("p", {}, why))),
+      galleries, note("Under each image: its row, from 0, and its share of the blend."),
+    ];
+  }
+  const { columns = [], values = [], mean } = found;
+  const lines = rows.flat().map(({ row, label, share, at }) => [row, label, share, ...values.map((v) => v[at])]);
+  const size = plus.size + minus.size;
+  return [
+    heading("Conflicting rows"), el("p", {}, why),
+    table("Conflicting rows", ["row", "label", "share", ...columns], lines, mean && ["mean", "both", "", ...mean]),
+    note("Rows count from 0, without the header. ",
+      lines.length < size && `The heaviest ${lines.length} of ${count(size)} are shown. `,
+      !mean ? "Their pictures were left out, to keep the page small."
+        : columns.length < data.columns && `${count(data.columns - columns.length)} more columns are left out.`),
+  ];
+}
+
+function explore(root) {
+  const data = JSON.parse(root.querySelector("script").textContent);
+  const n = data.classes.length, shown = Math.min(n, WINDOW);
+  const name = (k) => (k === REST ? "the rest" : data.classes[k]);
+  const ordered = (i, j) => (j === REST || i < j ? [i, j] : [j, i]);
+  const verdict = (row, column) => {
+    const [i, j] = ordered(row, column);
+    const letter = j === REST ? data.rest[i] : i !== j && data.pairs[(i * (2 * n - i - 3)) / 2 + j - 1];
+    return letter in VERDICTS ? letter : null;
+  };
+  const problems = []; // [i, j] of each that is not a yes
+  let total = 0, first;
+  for (const i of range(n)) {
+    for (const j of [...(data.pairs ? range(n - i - 1, i + 1) : []), REST]) {
+      const v = verdict(i, j);
+      if (!v) continue;
+      total++;
+      first ??= [i, j];
+      if (v !== "s") problems.push([i, j]);
+    }
+  }
+  let at = problems[0] ?? first, corner = [0, 0];
+
+  const panel = el("section", { class: "card evidence", "aria-label": "Evidence" });
+  const announcer = el("p", { class: "spoken", role: "status" });
+  const grid = el("div"), chips = el("div", { class: "chips" }), frame = el("i");
+  const menus = [0, 1].map((side) => el("select", {
+    "aria-label": side ? "Against" : "Class",
+    change: () => {
+      const [i, j] = menus.map((menu) => +menu.value);
+      select(i === j && side ? at[1] : i, i === j && !side ? at[0] : j);
+    },
+  }, [...(side && !data.pairs ? [] : range(n)), ...(side && data.rest ? [REST] : [])]
+    .map((k) => el("option", { value: k }, name(k)))));
+
+  function button(i, j, ...text) {
+    const v = verdict(i, j);
+    if (!v) return null;
+    const label = `${name(i)} vs ${name(j)}: ${VERDICTS[v][1]}`;
+    return el("button", {
+      class: v, title: label, "aria-label": label, "data-at": [i, j],
+      click: () => select(i, j, true),
+      keydown: (event) => {
+        if (!(event.key in STEPS) || event.altKey || event.metaKey) return;
+        event.preventDefault();
+        const step = STEPS[event.key], [down, across] = j === REST ? [sum(step), 0] : step;
+        let [row, column] = [i + down, j + across];
+        if (row === column) [row, column] = [row + down, column + across];
+        if (row >= 0 && row < n && (j === REST || (column >= 0 && column < n))) select(row, column, true);
+      },
+    }, VERDICTS[v][0], text);
+  }
+
+  function drawMatrix() {
+    const [rows, columns] = corner.map((from) => range(shown, from));
+    const longest = Math.max(...data.classes.map((label) => label.length));
+    const head = (k, scope) => el("th", { scope, title: name(k) }, el("span", {}, name(k)));
+    grid.replaceChildren(el("table", {
+      class: longest > 3 ? "matrix long" : "matrix", "aria-label": "Verdicts, class by class",
+      style: `--count: ${shown}; --head: ${Math.min(longest + 1.5, 10)}ch`,
+    },
+    el("thead", {}, el("tr", {}, el("td"), columns.map((j) => head(j, "col")))),
+    el("tbody", {}, rows.map((i) =>
+      el("tr", {}, head(i, "row"), columns.map((j) => el("td", {}, button(i, j))))))));
+    frame.style.cssText = `top: ${(100 * corner[0]) / n}%; left: ${(100 * corner[1]) / n}%;` +
+      `width: ${(100 * shown) / n}%; height: ${(100 * shown) / n}%`;
+  }
+
+  function map() {
+    const colours = { s: [200, 221, 247], n: [150, 45, 5], u: [140, 140, 140], null: [255, 255, 255] };
+    const canvas = el("canvas", {
+      role: "img", "aria-label": "A map of every pair",
+      click: ({ offsetX, offsetY }) => select(...[offsetY, offsetX].map(
+        (offset) => Math.max(0, Math.min(n - 1, Math.floor((offset * n) / canvas.clientWidth))))),
+    });
+    // Where pairs share a dot, a no shows.
+    const side = Math.min(n, 250), dots = Array(side * side).fill("s");
+    const dot = (k) => Math.floor((k * side) / n);
+    if (side === n) for (const k of range(n)) dots[k * n + k] = null;
+    for (const [i, j] of problems.filter((problem) => problem[1] !== REST)) {
+      for (const k of [dot(i) * side + dot(j), dot(j) * side + dot(i)]) {
+        if (dots[k] !== "n") dots[k] = verdict(i, j);
+      }
+    }
+    paint(canvas, side, side, (k) => colours[dots[k]]);
+    return [heading(`All ${count(n)} classes`), el("div", { class: "map" }, canvas, frame),
+      note("Dark: not separable. Grey: undecided. The frame is the matrix above; click to move it.")];
+  }
+
+  function evidence(i, j) {
+    const found = data.details[ordered(i, j)], v = verdict(i, j);
+    if (found?.positive === j) [i, j] = [j, i];
+    const names = [name(i), name(j)];
+    const sizes = [data.sizes[i], j === REST ? data.rows - data.sizes[i] : data.sizes[j]];
+    const title = announcer.textContent = `${names.join(" vs ")}: ${VERDICTS[v][1]}`;
+    let body = v !== "u" && note("This page holds no evidence for this problem. ",
+      "sepgpu check --report, with --class for its classes, shows it.");
+    try {
+      if (found?.distances) body = showYes(data, found, names, sizes);
+      else if (found?.sides) body = showNo(data, found, names);
+      else if (found?.table) body = [table(...found.table.slice(0, 3)), note(found.table[3])];
+    } catch {
+      body = note("This evidence is damaged.");
+    }
+    const [said, ...more] = found?.says ?? [];
+    return [el("h2", {}, mark(v), title), said && note(said), more.map((text) => el("p", {}, text)), body];
+  }
+
+  function select(i, j, focus = false) {
+    if (verdict(i, j)) at = [i, j];
+    const moved = at[1] === REST ? corner : at.map((k, side) => {
+      const off = k < corner[side] ? k - corner[side] : Math.max(0, k - corner[side] - shown + 1);
+      const from = Math.abs(off) > 2 ? k - (shown >> 1) : corner[side] + off;
+      return Math.max(0, Math.min(n - shown, from));
+    });
+    if (data.pairs && (`${moved}` !== `${corner}` || !grid.firstChild)) {
+      corner = moved;
+      drawMatrix();
+    }
+    // Each group of buttons is one stop for the Tab key.
+    for (const group of [grid, chips]) {
+      const buttons = [...group.querySelectorAll("button")];
+      const current = buttons.find((one) => one.dataset.at === `${at}`);
+      for (const one of buttons) {
+        one.tabIndex = one === (current ?? buttons[0]) ? 0 : -1;
+        one.setAttribute("aria-pressed", one === current);
+      }
+      if (focus) current?.focus();
+    }
+    menus.forEach((menu, side) => (menu.value = at[side]));
+    panel.replaceChildren(...el("div", {}, evidence(...at)).childNodes);
+  }
+
+  function next() {
+    const rank = ([i, j]) => i * (n + 1) + (j === REST ? n : j), here = rank(ordered(...at));
+    select(...(problems.find((problem) => rank(problem) > here) ?? problems[0]));
+  }
+
+  if (data.rest) chips.append(...range(n).map((i) => button(i, REST, " ", name(i)) ?? ""));
+  if (total > 1) {
+    root.append(el("section", { class: "card", "aria-label": "Verdicts" },
+      data.pairs !== "" && grid,
+      data.rest !== "" && [heading("Against the rest"), chips],
+      el("div", { class: "controls" }, menus[0], "vs", menus[1],
+        problems.length > 0 && el("button", { click: next }, "Next not separated")),
+      note("Choose a cell, or use the arrow keys, to see its evidence."),
+      data.pairs !== "" && n > WINDOW && map(), announcer));
+  }
+  root.append(panel);
+  select(...at);
+}
+
+document.querySelectorAll(".explorer").forEach(explore);
