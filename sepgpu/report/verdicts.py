@@ -97,7 +97,7 @@ def _matrix(
     return heads, rows
 
 
-def _cut(rows: list[list[str]], most: int | None) -> tuple[list[list[str]], str]:
+def _cut(rows: list[Any], most: int | None) -> tuple[list[Any], str]:
     if most is None or len(rows) <= most:
         return rows, ""
     return rows[:most], f" The first {most} of {len(rows):,} lines; --json saves them all."
@@ -109,12 +109,12 @@ def _pair_verdicts(
     classes, sizes = classes_in(document, entries), _sizes(document, split)
     heading = _heading(_PAIR_TABLES.get(split["name"]), "Separable pairs", split, entries)
     if len(classes) > MATRIX_CLASSES:
-        ranked = sorted(entries, key=lambda entry: -list(WORDS).index(entry["verdict"]))
+        ranked = [e for verdict in reversed(WORDS) for e in entries if e["verdict"] == verdict]
+        ranked, note = _cut(ranked, most)
         lines = [
             [e["positive"], e["negative"], WORDS[e["verdict"]], seconds(e["seconds"])]
             for e in ranked
         ]
-        lines, note = _cut(lines, most)
         return Table(
             heading, ["class", "class", "separable", "seconds"], lines, f"{tally(entries)}.{note}"
         )
