@@ -43,6 +43,12 @@ def test_intervals_cover_a_planted_correlation(correlation, run):
     assert np.mean(high - low) < 1.6 * 2 * 1.96 * (1 - correlation**2) / np.sqrt(150)
 
 
+def test_a_very_faint_part_gets_the_same_interval(draw, run):
+    images = draw(100)
+    plain, faint = (run([images * np.repeat([1, s], 3)[:, None]], resamples=6) for s in (1, 1e-25))
+    assert faint[0]["interval"] == pytest.approx(plain[0]["interval"], abs=1e-3)
+
+
 def test_the_seed_fixes_the_interval(draw, run):
     same, again, other = (run([draw(100)], resamples=6, seed=s)[0]["interval"] for s in (1, 1, 2))
     assert same == again != other

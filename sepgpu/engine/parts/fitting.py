@@ -54,8 +54,10 @@ class Fitted:
         return full
 
     def _ranks(self) -> NDArray[np.intp]:
-        floor = linear.RANK_FLOOR * np.abs(self.whole.variances[:, :1])
-        return np.minimum(*((fit.variances > floor).sum(1) for fit in (self.whole, self.training)))
+        both = np.stack([self.whole.variances, self.training.variances])
+        # A part that varies only in held-out rows leaves the training fit nothing but rounding.
+        first = np.maximum(both[..., :1], linear.RANK_FLOOR * np.abs(both[0, :, :1]))
+        return (both > linear.RANK_FLOOR * first).sum(2).min(0)
 
 
 def require_enough(group: Group, cuts: Sequence[Cut], k: int) -> None:

@@ -17,6 +17,7 @@ from sepgpu.kernels.parts.eigen import block_size
 LEVEL = 0.95
 FEWEST_RESAMPLES = 2
 STEEP = 1e-3  # a last variance below this share of the first needs float64
+FAINT = 1e-9  # so does a part this faint beside the other, whose squares would underflow
 SAME = 1e-5  # a shuffle this close to the observed correlation counts as reaching it
 
 
@@ -60,7 +61,8 @@ def replicates(
 ) -> NDArray[np.float64]:
     """The first canonical correlation on each bootstrap sample and each shuffle, (2, count)."""
     group, k, variances = fitted.group, fitted.k, fitted.whole.variances
-    dtype = np.float64 if (variances[:, k - 1] < STEEP * variances[:, 0]).any() else np.float32
+    delicate = variances[:, k - 1] < np.maximum(STEEP * variances[:, 0], FAINT)
+    dtype = np.float64 if delicate.any() else np.float32
     n, rows, block = len(group.rows), layout.train + layout.test, block_size(k - 1)
     pixels = np.zeros((n, len(group.live)), dtype)
     group.fill(pixels)
