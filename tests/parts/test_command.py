@@ -30,7 +30,7 @@ def test_the_default_run_reproduces_the_essay(shared, mnist_file, tmp_path, monk
     monkeypatch.setenv("SEPGPU_MNIST", str(mnist_file))
     text = parts("--json", tmp_path / "out.json")
     for ours, theirs in [("54.59", "54.79"), *[(n, n) for n in ("53.76", "53.91", "52.43")]]:
-        assert f"{ours}% {theirs}%" in text
+        assert f"{ours}% {theirs}%" in " ".join(text.split())
     results = json.loads((tmp_path / "out.json").read_text())["results"]
     reference = json.loads((shared / "reference" / "essay_results.json").read_text())["results"]
     for result, expected in zip(results, reference, strict=True):
