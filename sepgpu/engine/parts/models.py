@@ -207,15 +207,19 @@ def _umap(part: Floats, k: int, seed: int) -> tuple[Map, Floats]:
     reducer = UMAP(neighbours, k, init="pca", random_state=seed, n_jobs=1)
     if "compatibility_layout" in reducer.get_params():  # releases that have two layouts ask which
         reducer.set_params(compatibility_layout=True)
-    embedding = reducer.fit_transform(part).astype(float)
+    # UMAP magnifies rounding, so its input must not depend on the units that the class was given.
+    unit = partial(np.multiply, 1 / np.abs(part).max())
+    embedding = reducer.fit_transform(unit(part)).astype(float)
     mean = embedding.mean(0)
     _, sizes, axes = np.linalg.svd((embedding - mean) / len(part) ** 0.5, full_matrices=False)
     whiten = partial(_affine, mean, axes.T / sizes, 0.0)
-    return partial(_chain, reducer.transform, whiten), whiten(embedding)
+    return partial(_chain, (unit, reducer.transform, whiten)), whiten(embedding)
 
 
-def _chain(inner: Map, outer: Map, rows: Floats) -> Floats:
-    return outer(inner(rows))
+def _chain(maps: tuple[Map, ...], rows: Floats) -> Floats:
+    for step in maps:
+        rows = step(rows)
+    return rows
 
 
 def _network(

@@ -45,7 +45,8 @@ class Group:
             block = matrix.dense(rows[part])
             low, high = np.minimum(low, block.min(0)), np.maximum(high, block.max(0))
         live = np.flatnonzero(low < high)
-        some = matrix.dense(rows[: len(rows) - held_out : 1 + len(rows) // 32]).take(live, axis=1)
+        trained = len(rows) - held_out
+        some = matrix.dense(rows[: trained : 1 + trained // 32]).take(live, axis=1)
         centre = (some / len(some)).sum(0, dtype=float)
         spread = float(np.max(high / 2 - low / 2))
         # Whole centres and a power of two keep the products of integer pixels exact.
