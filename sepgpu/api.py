@@ -6,10 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from sepgpu import files
-from sepgpu.data import arrays, labels
+from sepgpu.data import arrays
 from sepgpu.data.dataset import Dataset
 from sepgpu.engine.separability import verification
 from sepgpu.engine.separability.problems import pose
@@ -39,7 +37,7 @@ def check(
     """
     settings = Settings(device, referee, explain, max_margin, time_limit)
     dataset = _dataset(X, y, reading)
-    problems = pose(dataset, split, classes=_names(classes))
+    problems = pose(dataset, split, classes=classes)
     if len(problems) > 1:
         raise InputError(
             f"there are {len(problems):,} pairs of classes: use check_all, or name two in `classes`"
@@ -70,7 +68,7 @@ def check_all(
     settings = Settings(device, referee, explain, max_margin, time_limit)
     dataset = _dataset(X, y, reading)
     kinds = {"all_pairs": all_pairs, "one_vs_rest": one_vs_rest}
-    problems = pose(dataset, split, classes=_names(classes), **kinds)
+    problems = pose(dataset, split, classes=classes, **kinds)
     return solve(dataset, problems, settings, scheduler=scheduler)
 
 
@@ -91,12 +89,6 @@ def _dataset(X: Any, y: Any, reading: dict[str, Any]) -> Dataset:
     if y is not None or reading:
         raise InputError("a loaded data set has its labels and columns: give options to `load`")
     return X
-
-
-def _names(classes: Sequence[Any]) -> list[str]:
-    """Labels as the text that a data set knows them by."""
-    chosen = [classes] if isinstance(classes, str) else list(classes)
-    return labels.distinct(np.array(chosen, object))[1] if chosen else []
 
 
 def _notify(dataset: Dataset) -> Dataset:

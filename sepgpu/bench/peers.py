@@ -82,7 +82,7 @@ def time(
     chosen = list(problems)
     if sample is not None and sample < len(problems):
         chosen = [problems[k] for k in np.random.default_rng(0).permutation(len(problems))[:sample]]
-    workers, answers = min(cores(), len(chosen)), {}
+    workers, answers = min(cores(), len(chosen)), dict[Problem, tuple[Verdict, float]]()
     with processes(workers) as pool:
         list(pool.map(_ready, [name] * workers))
         start, waiting, running = perf_counter(), iter(chosen), dict[Any, Problem]()

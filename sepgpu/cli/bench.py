@@ -74,7 +74,8 @@ def bench(
     problems = [problem for split in chosen for problem in pose(dataset, split, **kinds)]
     results = session.solve(dataset, problems, settings)
     cold = perf_counter() - start
-    found = document.build("bench", results, certificates is not None) | {"cold_seconds": cold}
+    found = document.build("bench", results, certificates is not None)
+    found["cold_seconds"] = cold
     if dataset.name == "mnist":
         paper.annotate(found["problems"])
     try:

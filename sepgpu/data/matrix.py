@@ -89,7 +89,7 @@ class Matrix:
         """Each column's least and greatest stored value, (2, d)."""
         n, d = self.shape
         if self.sparse:
-            ends = self.values.min(axis=0), self.values.max(axis=0)
+            ends = [self.values.min(axis=0), self.values.max(axis=0)]
             return np.array([end.toarray().ravel() for end in ends], np.float64)
         # NumPy reduces long rows much faster than short ones, so fold several rows into one.
         fold = max(1, min(n, 1024 // d)) if self.values.flags.c_contiguous else 1

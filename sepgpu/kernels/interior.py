@@ -39,7 +39,9 @@ def iterates(backend: Backend, signed: Floats) -> Iterator[Iterate]:
     xp, (m, d) = backend.xp, signed.shape
     rows = backend.put(signed)
     w = backend.full((d,), 0, xp.float64)
-    surplus, slack, dual, room = (backend.full((m,), v, xp.float64) for v in (1, 2, 0.5, 0.5))
+    surplus, slack, dual, room = (
+        backend.full((m,), v, xp.float64) for v in (tol.START, tol.START + 1, 0.5, 0.5)
+    )
     damping, wanted_gap, stalled = tol.FLOAT64_DAMPING, tol.CONFLICT_GAP, 0
     for _ in range(MAX_STEPS):
         margins = rows @ w

@@ -43,9 +43,8 @@ def call(name: str, dtype: Any, *arguments: bytes | int | float | Floats, stack:
         elif isinstance(value, bytes):
             pointers.append(value)
         else:
-            pointers.append(
-                ctypes.byref((real if isinstance(value, float) else ctypes.c_int)(value))
-            )
+            scalar = real(value) if isinstance(value, float) else ctypes.c_int(value)
+            pointers.append(ctypes.byref(scalar))
     for _ in range(stack or 1):
         routine(*pointers)
         for k, stride in strides:

@@ -262,9 +262,8 @@ class _State:
         ]
 
     def _keep(self, which: Index) -> None:
-        self.live, self.ridge, self.damping, self.frozen = (
-            array[which] for array in (self.live, self.ridge, self.damping, self.frozen)
-        )
+        self.live, self.frozen = self.live[which], self.frozen[which]
+        self.ridge, self.damping = self.ridge[which], self.damping[which]
         self.signs, self.weights, self.margins, self.members, self.working = (
             self.backend.take(array, which)
             for array in (self.signs, self.weights, self.margins, self.members, self.working)

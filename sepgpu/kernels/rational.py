@@ -17,7 +17,7 @@ ZOOM = 1e-13  # the most that one round magnifies a direction is the inverse of 
 
 
 def to_flint(integers: Integers) -> fmpz_mat:
-    return fmpz_mat(*integers.shape, integers.ravel().tolist())
+    return fmpz_mat(len(integers), integers.shape[1], integers.ravel().tolist())
 
 
 def from_flint(matrix: fmpz_mat) -> Integers:
@@ -42,8 +42,11 @@ def independent_columns(integers: Integers) -> Index:
 
 def to_floats(integers: Integers) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
     """Floats near `integers`, after dividing column j by 2**exponents[j] and scaling each row."""
-    bits = np.frompyfunc(int.bit_length, 1, 1)(integers).astype(np.int64)
-    exponents = bits.max(axis=0)
+    bits = np.array(np.frompyfunc(int.bit_length, 1, 1)(integers), np.int64)
+    # Medians, because rows may differ in size far more than columns do.
+    ranked = np.sort(bits, axis=0)
+    middles = (len(bits) + np.count_nonzero(bits == 0, axis=0)) // 2
+    exponents = ranked[np.minimum(middles, len(bits) - 1), np.arange(bits.shape[1])]
     cut = np.maximum(bits - 62, 0)
     leading = (integers >> cut.astype(object)).astype(np.float64)
     row_bits = np.where(bits > 0, bits - exponents, -(2**30)).max(axis=1, keepdims=True)

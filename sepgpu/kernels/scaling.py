@@ -26,7 +26,7 @@ class Scaling:
     def of(cls, matrix: Matrix) -> Scaling:
         low, high = matrix.extremes
         # A column that reaches 0 stays uncentred, so that its zeros remain zeros.
-        offset = np.flatnonzero((low > 0) | (high < 0)) if not matrix.sparse else []
+        offset = np.flatnonzero(((low > 0) | (high < 0)) & (not matrix.sparse))
         shift = np.zeros(len(low))
         if len(offset):
             sample = matrix.values[:: max(1, matrix.shape[0] // 64), offset]

@@ -17,6 +17,7 @@ TINY = 1e-30
 WORTH_COMPACTING = 100_000  # entries of a matrix from which dropping its empty columns pays
 
 # The interior-point method.
+START = 1e5  # the first slacks; from small ones, large weights are many short steps away
 FLOAT64_DAMPING = 1e-15
 CONFLICT_GAP = 1e-2  # the relative duality gap at which the weights are first tried as a conflict
 LEAST_GAP = 1e-13

@@ -35,7 +35,7 @@ def run(
         from distributed import Client, KilledWorker, as_completed
     except ImportError:
         raise InputError('--scheduler needs Dask: pip install ".[dask]"') from None
-    address = address.scheduler.address if isinstance(address, Client) else address
+    address = address.scheduler_info()["address"] if isinstance(address, Client) else address
     try:
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError) as error:
@@ -98,7 +98,7 @@ def _solve(
     from distributed import get_worker
 
     worker, findings = get_worker(), list[Finding]()
-    holder = worker.plugins[name]
+    holder: Any = worker.plugins[name]
     with holder.busy:
         clock = Clock(settings.time_limit)
         if deadline is not None:

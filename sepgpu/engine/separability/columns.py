@@ -1,5 +1,7 @@
 """A small set of columns that separates as many rows as all the columns do."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -7,7 +9,7 @@ from numpy.typing import NDArray
 
 from sepgpu.data.matrix import Index
 from sepgpu.engine.separability import escalate
-from sepgpu.engine.separability.clock import Clock
+from sepgpu.engine.separability.clock import Clock, Stopped
 from sepgpu.engine.separability.projection import Projection, decide
 from sepgpu.engine.separability.proof.exact import whole
 from sepgpu.engine.separability.proof.plane import approximate
@@ -34,6 +36,20 @@ def fewest_columns(
     Single columns are tried first. Otherwise the least used columns are dropped, in ever smaller
     groups, until none can go or the effort is spent.
     """
+    with suppress(Stopped):  # out of time, the latest plane will do
+        for narrower in _narrower(sides, separated, spanning, plane, backend, clock):
+            plane = narrower
+    return plane
+
+
+def _narrower(
+    sides: Sides,
+    separated: NDArray[np.bool_],
+    spanning: Index,
+    plane: Integers,
+    backend: Backend,
+    clock: Clock,
+) -> Iterator[Integers]:
     positions = np.union1d(np.flatnonzero(separated), spanning)
     needed, strict = sides.only(positions), separated[positions]
     matrix = sides.matrix.take(needed.rows)
@@ -44,10 +60,10 @@ def fewest_columns(
 
     for column in _promising(needed, strict)[:SINGLE_TRIALS]:
         if (found := attempt(column[None])) is not None:
-            return found
-    ranked = _ranked(sides, plane)
-    plane = _pruned(sides, separated, plane, ranked)
-    effort, group, essential = EFFORT, max(1, np.count_nonzero(plane[:-1]) // 2), set[int]()
+            yield found
+            return
+    yield (plane := _pruned(sides, separated, plane, _ranked(sides, plane)))
+    effort, group, essential = EFFORT, max(1, len(np.flatnonzero(plane[:-1])) // 2), set[int]()
     while len(ranked := _ranked(sides, plane)) > 2:
         spare = [j for j in ranked.tolist() if j not in essential][: min(group, len(ranked) - 2)]
         kept = np.setdiff1d(ranked, spare)
@@ -55,12 +71,11 @@ def fewest_columns(
         if not spare or effort < 0:
             break
         if (found := attempt(kept)) is not None:
-            plane = found
+            yield (plane := found)
         elif len(spare) == 1:
             essential.update(spare)
         else:
             group = len(spare) // 2
-    return plane
 
 
 def _ranked(sides: Sides, plane: Integers) -> Index:

@@ -5,6 +5,7 @@ whole problem. The last method is exact, so it ends in a proof.
 """
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,7 +20,7 @@ from sepgpu.engine.separability.proposals import Proposal
 from sepgpu.engine.separability.results import Core, Plane
 from sepgpu.engine.separability.sides import Sides
 from sepgpu.kernels import core, newton, peel, sparse
-from sepgpu.kernels.backend import Backend
+from sepgpu.kernels.backend import Backend, Cpu
 
 Method = Callable[[Index], Iterator[Proposal]]
 
@@ -29,7 +30,10 @@ def settle(
 ) -> Plane | Core:
     """Proved evidence, one way or the other. Raises `Stopped` when the time runs out."""
     with clock.phase("search"):
-        return _Escalation(sides, backend, clock).run(lead)
+        if backend.kind != "cpu":
+            with suppress(MemoryError):  # the host has room where the GPU has none
+                return _Escalation(sides, backend, clock).run(lead)
+        return _Escalation(sides, Cpu(), clock).run(lead)
 
 
 @dataclass
@@ -40,6 +44,7 @@ class _Escalation:
 
     def run(self, lead: newton.Lead | None) -> Plane | Core:
         sides = self.sides
+        found: Plane | Core | None
         self.clock.check()
         if lead is not None:
             self.working = np.searchsorted(sides.rows, lead.rows)
@@ -75,8 +80,8 @@ class _Escalation:
         while True:
             for kind, proposal in method(self.working):
                 if kind == "core":
-                    if found := self._prove_core(proposal):
-                        return found
+                    if conflict := self._prove_core(proposal):
+                        return conflict
                     continue
                 found, margins = self._prove_plane(proposal)
                 if found:
@@ -91,7 +96,7 @@ class _Escalation:
         """Add the worst rows: the wrong ones, and as many again of the nearly wrong."""
         margins[self.working] = np.inf
         most = max(len(self.working) // 2, 64)
-        count = min(2 * np.count_nonzero(margins <= 0) + most // 4, most)
+        count = min(2 * int(np.sum(margins <= 0)) + most // 4, most)
         count = min(count, len(margins) - len(self.working))
         self.working = np.append(self.working, np.argpartition(margins, count - 1)[:count])
 

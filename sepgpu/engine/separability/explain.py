@@ -68,7 +68,7 @@ def _split(
     while True:
         clock.check()
         projection = Projection(signed, np.flatnonzero(tied))
-        outside = projection.rows.astype(bool).any(axis=1)
+        outside = np.count_nonzero(projection.rows, axis=1) > 0
         levels.append((projection, tied, outside, alive[projection.basis]))
         signed, alive = projection.rows[outside], alive[outside]
         if not len(signed):

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from itertools import combinations
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from sepgpu.data import labels
 from sepgpu.data.dataset import REST, Dataset
 from sepgpu.data.options import listing, quote
 from sepgpu.errors import InputError
@@ -25,7 +26,7 @@ def pose(
     *,
     all_pairs: bool = False,
     one_vs_rest: bool = False,
-    classes: Sequence[str] = (),
+    classes: Sequence[Any] = (),
 ) -> list[Problem]:
     """The problems among the classes that the split has. With neither kind named, all pairs."""
     present = np.flatnonzero(dataset.split(split).counts).tolist()
@@ -34,10 +35,8 @@ def pose(
         only = quote(dataset.classes[present[0]])
         raise InputError(f"{where} has one class, {only}: give at least two, or another --label")
     known = {dataset.classes[code]: code for code in present}
-    for name in classes:
-        if name not in known:
-            raise InputError(f"{where} has no class {quote(name)}: choose from {listing([*known])}")
-    chosen = sorted({known[name] for name in classes}) or present
+    names = [classes] if isinstance(classes, str) else classes
+    chosen = sorted({_code(name, known, where) for name in names}) or present
     problems = []
     if all_pairs or not one_vs_rest:
         if len(chosen) < 2:
@@ -48,3 +47,12 @@ def pose(
     if one_vs_rest:
         problems += [Problem(split, code, REST) for code in chosen]
     return problems
+
+
+def _code(label: Any, known: dict[str, int], where: str) -> int:
+    """A class by its text, or by any other spelling of its number."""
+    text = labels.as_text(label) or ""
+    for name in (text, *labels.classify(np.zeros(1, np.intp), [text])[1]):
+        if name in known:
+            return known[name]
+    raise InputError(f"{where} has no class {quote(text)}: choose from {listing([*known])}")

@@ -33,7 +33,7 @@ class Projection:
         # Only the free columns that the tied rows touch are mixed with the pivots.
         self.mixed = np.flatnonzero(self.rows[self.basis].any(axis=0))
         if len(self.mixed):
-            square = rational.to_flint(self.pivot_columns[self.basis])
+            square: Any = rational.to_flint(self.pivot_columns[self.basis])
             tops, bottom = square.solve(
                 rational.to_flint(self.rows[self.basis][:, self.mixed])
             ).numer_denom()

@@ -12,6 +12,7 @@ from sepgpu.kernels.backend import Backend, Cpu
 
 MAX_ZOOMS = 8
 QUICK_TRIES = 2  # at shrinking one conflict, before the thorough way
+MAX_TRIES = 6
 WORTH_THE_DEVICE = 100_000  # entries of a working set
 
 Proposal = tuple[str, NDArray[Any]]  # "plane" and its weights, or "core" and its positions
@@ -21,7 +22,8 @@ def in_floats(
     signed: NDArray[np.float64], backend: Backend, clock: Clock
 ) -> Generator[Proposal, None, NDArray[np.float64]]:
     """What the interior-point method suggests. Returns its last weights on the rows."""
-    tries = 0
+    tries, sizes = 0, np.abs(signed).max(axis=1)
+    signed = signed / sizes[:, None]
     for iterate in interior.iterates(backend if signed.size >= WORTH_THE_DEVICE else Cpu(), signed):
         clock.check()
         if iterate.plane is not None:
@@ -33,7 +35,9 @@ def in_floats(
                 found = core.shrink(signed[rows], iterate.weights[rows], tries > QUICK_TRIES)
             if found is not None:
                 yield "core", rows[found]
-    return iterate.weights
+            if tries == MAX_TRIES:
+                break
+    return iterate.weights / sizes
 
 
 def in_integers(signed: NDArray[np.object_], backend: Backend, clock: Clock) -> Iterator[Proposal]:

@@ -34,7 +34,7 @@ class Evidence:
     """Its arrays are read-only."""
 
     def __post_init__(self) -> None:
-        for name in self.__slots__:
+        for name in self.__dataclass_fields__:
             if isinstance(value := getattr(self, name), np.ndarray):
                 value.flags.writeable = False
 
@@ -70,7 +70,7 @@ class Separation(Evidence):
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Widest(Evidence):
-    """`plane` has a margin of `lower` or more. `weights` on `rows` show that none exceeds `upper`."""
+    """`plane` has a margin of `lower` or more; `weights` on `rows` cap all margins at `upper`."""
 
     plane: NDArray[Any]
     rows: Index
@@ -169,11 +169,11 @@ class Result:
 
     @property
     def separation(self) -> str | None:
-        return self.finding.separation and self.finding.separation.kind
+        return found.kind if (found := self.finding.separation) else None
 
     @property
     def separated_rows(self) -> list[int] | None:
-        return self.finding.separation and self.dataset.source_rows(self.finding.separation.rows)
+        return self.dataset.source_rows(found.rows) if (found := self.finding.separation) else None
 
     @property
     def separating_columns(self) -> list[str] | None:
@@ -184,11 +184,11 @@ class Result:
 
     @property
     def margin(self) -> tuple[float, float] | None:
-        return self.finding.widest and (self.finding.widest.lower, self.finding.widest.upper)
+        return (found.lower, found.upper) if (found := self.finding.widest) else None
 
     @property
     def support_rows(self) -> list[int] | None:
-        return self.finding.widest and self.dataset.source_rows(self.finding.widest.rows)
+        return self.dataset.source_rows(found.rows) if (found := self.finding.widest) else None
 
     def to_frame(self) -> pd.DataFrame:
         return as_frame([self])

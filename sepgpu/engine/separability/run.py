@@ -85,8 +85,12 @@ def solve(
 
     def report(findings: list[Finding]) -> None:
         results = [Result(dataset, finding) for finding in findings]
-        on_results(results)
         found.update((result.finding.problem, result) for result in results)
+        try:
+            on_results(results)
+        except KeyboardInterrupt:
+            on_results(results)  # what counts as finished must also be saved
+            raise
 
     try:
         proved = {finding.problem: finding for finding in known}

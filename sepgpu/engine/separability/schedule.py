@@ -69,12 +69,14 @@ def run(
             for task in batches():
                 _run_here(task, report)
             return
+        events: SimpleQueue[Any] = SimpleQueue()
+        searches = workers if backend.kind == "cpu" else 1
         try:
-            _run_on(
-                threads, batches(), workers if backend.kind == "cpu" else 1, 2 * workers, report
-            )
+            _run_on(threads, events, batches(), searches, 2 * workers, report)
         except BaseException:
+            waiting = [events.get() for _ in range(events.qsize())]
             clock.stopped = True
+            report([finding for event in waiting if isinstance(event, list) for finding in event])
             raise
 
 
@@ -94,13 +96,13 @@ def _run_here(task: Task, report: Report) -> None:
 
 def _run_on(
     threads: ThreadPoolExecutor,
+    events: SimpleQueue[Any],
     batches: Iterator[Task],
     searches: int,
     backlog: int,
     report: Report,
 ) -> None:
     """Keep `searches` batches going, unless more than `backlog` tasks already wait on them."""
-    events: SimpleQueue[Any] = SimpleQueue()
     running = {"batch": 0, "task": 0}
 
     def start(task: Task, kind: str) -> None:

@@ -113,7 +113,7 @@ class Solver:
         """Check a batch's planes together. One that fails goes on to the stronger methods."""
         start = perf_counter()
         with self.clock.phase("prove"):
-            planes = self.work.scaling.planes(weights)
+            planes: NDArray[Any] = self.work.scaling.planes(weights)
             plus, minus = np.array([p[1:] for p in problems]).T
             gaps = plane_proof.gaps(self.dataset, plus, minus, planes)
             with np.errstate(over="ignore"):

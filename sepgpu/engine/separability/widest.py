@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import lstsq
+from scipy.linalg import lstsq, qr
 from scipy.optimize import nnls
 
 from sepgpu.data.matrix import Index
@@ -32,9 +32,11 @@ def widest(sides: Sides, evidence: Plane, clock: Clock) -> Widest:
     working = np.concatenate([nearest[signs[nearest] == sign][: size // 2] for sign in (1, -1)])
     support, weights, upper = working[[0, -1]], [1, 1], np.inf
     for method in (_in_floats, _exactly):
-        while found := method(sides, working, clock):
+        likely = support
+        while found := method(sides, np.append(likely, np.setdiff1d(working, likely)), clock):
+            likely = found[1]
             margins = sides.margins(found[0])
-            limit = margins[working].min()
+            limit = margins[working].min() * 1.001  # these margins are only approximate
             margins[working] = np.inf
             nearer = np.argsort(margins)[: min(size, np.count_nonzero(margins < limit))]
             if not len(nearer):
@@ -60,7 +62,7 @@ def _in_floats(sides: Sides, working: Index, clock: Clock) -> Answer | None:
     origin = stored[0].astype(np.float64)
     unit = np.ldexp(1.0, int(np.frexp(np.abs(stored / 2 - origin / 2).max(initial=0))[1]))
     points = stored / unit - origin / unit
-    reduced = np.linalg.qr(points.T, mode="r").T if len(points) < len(columns) else points
+    reduced = qr(points.T, mode="economic")[1].T if len(points) < len(columns) else points
     # Each class's weights are pulled towards a sum of 1. Seen from the midpoint of the nearest
     # points, both sums miss by the same factor, which does no harm.
     member, centre = np.equal.outer([1, -1], signs), reduced.mean(axis=0)
@@ -95,11 +97,12 @@ def _in_floats(sides: Sides, working: Index, clock: Clock) -> Answer | None:
 
 
 def _exactly(sides: Sides, working: Index, clock: Clock) -> Answer:
+    """Wolfe's algorithm, started from the first rows of `working`."""
     columns, integers, units = sides.exact(working)
     factors, unit = as_integers(np.array(units, object))
     signs = sides.signs[working]
     points = integers * np.array(factors, object) * signs.astype(object)[:, None]
-    mixture, w = rational.nearest_point(points, signs.tolist(), [], clock.check)
+    mixture, w = rational.nearest_point(points, signs.tolist(), range(len(signs)), clock.check)
     support = np.array(list(mixture))
     plus, minus = (points[support[signs[support] == sign][0]] @ w for sign in (1, -1))
     plane = whole(np.array([*w, (minus - plus) * unit / 2], object))

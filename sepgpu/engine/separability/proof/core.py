@@ -89,10 +89,10 @@ def exact_weights(signed: NDArray[np.object_]) -> NDArray[np.object_] | None:
     chosen = [-1]
     for row in range(rank):
         chosen.append(
-            next(j for j in range(chosen[-1] + 1, others.ncols()) if reduced[row, j] != 0)
+            next(j for j in range(chosen[-1] + 1, others.ncols()) if int(reduced[row, j]))
         )
     square = signed[:, chosen[1:]].T
-    solution = fmpz_mat(square[:, 1:].tolist()).solve(fmpz_mat((-square[:, :1]).tolist()))
+    solution: Any = fmpz_mat(square[:, 1:].tolist()).solve(fmpz_mat((-square[:, :1]).tolist()))
     tops, bottom = solution.numer_denom()
     found = [bottom, *tops.entries()]
     if min(found) <= 0 or not (fmpz_mat([found]) * fmpz_mat(signed.tolist())).is_zero():

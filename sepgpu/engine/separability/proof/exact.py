@@ -54,7 +54,8 @@ def combination(matrix: Matrix, rows: Index, weights: Sequence[Any]) -> dict[int
             factors, common = as_integers(exact[part])
             columns = matrix.used_columns(rows[part])
             integers, units = matrix.exact(rows[part], columns)
-            sums = [*(np.array(factors, object) @ integers), sum(factors)]
-            for j, value, unit in zip([*columns.tolist(), -1], sums, [*units, 1], strict=True):
+            sums: list[Any] = [*(np.array(factors, object) @ integers), sum(factors)]
+            units.append(Fraction(1))
+            for j, value, unit in zip([*columns.tolist(), -1], sums, units, strict=True):
                 total[j] = total.get(j, Fraction(0)) + value * unit * common
     return {j: value for j, value in total.items() if value}

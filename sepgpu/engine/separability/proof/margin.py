@@ -16,7 +16,7 @@ from sepgpu.engine.separability.proof.exact import combination, products, whole
 def lower_bound(matrix: Matrix, rows: Index, signs: NDArray[Any], plane: NDArray[Any]) -> float:
     """The plane's own margin, rounded down; 0 if it does not separate."""
     plane = whole(plane)
-    suspects = np.argmin(signs * planes.scores(matrix, rows, plane[None])[0])[None]
+    suspects = np.argmin(signs * planes.scores(matrix, rows, plane[None])[0], keepdims=True)
     while len(suspects):
         integers, unit = products(matrix, rows[suspects], plane)
         least = min(integers * signs[suspects].astype(object)) * unit

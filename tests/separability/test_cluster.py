@@ -1,0 +1,48 @@
+import os
+import signal
+
+import numpy as np
+import planted
+import pytest
+
+import sepgpu
+from sepgpu.data.arrays import to_dataset
+from sepgpu.engine.separability import run
+from sepgpu.engine.separability.problems import pose
+from sepgpu.engine.separability.settings import Settings
+
+distributed = pytest.importorskip("distributed")
+pytestmark = pytest.mark.filterwarnings("ignore")  # Dask warns of the worker that is killed
+
+
+def test_a_killed_worker_loses_nothing():
+    X, y = planted.blobs(np.random.default_rng(0), 24, 150, 12, 0.9)
+    expected = [result.verdict for result in sepgpu.check_all(X, y)]
+    assert len(set(expected)) == 2
+    local = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 60}
+    with (
+        distributed.LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster,
+        distributed.Client(cluster) as client,
+    ):
+        victims, sizes = list(client.run(os.getpid).values())[:1], []
+
+        def kill_once(results):
+            sizes.append(len(results))
+            if victims:
+                os.kill(victims.pop(), signal.SIGKILL)
+
+        data = to_dataset(X, y)
+        results = run.solve(
+            data, pose(data), Settings(), scheduler=cluster.scheduler_address, on_results=kill_once
+        )
+        assert len(sizes) > 4
+        assert [result.verdict for result in results] == expected
+        assert all(sepgpu.verify(data, result) for result in results)
+        assert "Dask" in results.device
+        again = sepgpu.check_all(X, y, classes=[0, 1, 2], explain=True, scheduler=client)
+        assert all(result.separation and sepgpu.verify(data, result) for result in again)
+
+
+def test_a_bad_address_is_an_input_error():
+    with pytest.raises(sepgpu.InputError, match="no Dask scheduler"):
+        sepgpu.check_all([[0], [1]], [0, 1], scheduler="nonsense://127.0.0.1:1")
