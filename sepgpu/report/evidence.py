@@ -22,7 +22,7 @@ from sepgpu.report.verdicts import MOST_DETAILED, Document
 
 MOST_WEIGHTS = 16_000_000  # of all hyperplanes
 MOST_PRODUCTS = 1_000_000_000  # of a weight and a value, behind all histograms
-MOST_SCORES = 10_000_000  # behind all histograms
+MOST_SCORES = 2_000_000  # behind all histograms
 FEWEST_SAMPLED = 100  # rows of a class, whatever the two budgets above say
 MOST_PIXELS = 5_200_000  # of the weights' pictures, and again of the conflicting rows'
 MANY = 500  # problems of one verdict: beyond this, each shows less
@@ -96,7 +96,7 @@ def _show_cores(data: Dataset, cases: list[Case], album: Album) -> None:
                 "size": len(side),
                 "rows": data.source_rows(core.rows[side[:each]]),
                 "classes": data.codes[core.rows[side[:each]]].tolist(),
-                "shares": _rounded(share[:each], 3),
+                "shares": [float(f"{part:.3g}") for part in share[:each]],
             }
             for side, share in zip(sides, shares, strict=True)
         ]
@@ -163,16 +163,19 @@ def _levels(w: Floats, count: int) -> Floats:
 
 
 def _strongest(data: Dataset, w: Floats, spread: Floats, most: int) -> Iterator[Document]:
-    """The columns that move w·x most over their range. An effect of 1 is the strongest."""
+    """[name, weight, effect] of the columns that move w·x most. The first has an effect of 1."""
     effects, most = np.abs(w) * spread, min(most, w.shape[1])
     chosen = np.argpartition(-effects, most - 1, axis=1)[:, :most]
-    for weights, effect, columns in zip(w, effects, chosen, strict=True):
-        columns = columns[np.argsort(-effect[columns], kind="stable")]
-        columns = columns[weights[columns] != 0]
+    chosen = np.take_along_axis(chosen, np.argsort(-np.take_along_axis(effects, chosen, 1)), 1)
+    w, effects = (np.take_along_axis(values, chosen, 1) for values in (w, effects))
+    effects = np.nan_to_num(effects / effects[:, :1]).round(2)
+    for lists in zip(chosen.tolist(), w.tolist(), effects.tolist(), strict=True):
         yield {
-            "columns": [data.column_name(j) for j in columns.tolist()],
-            "weights": _rounded(weights[columns], 4),
-            "effects": _rounded(effect[columns] / (effect.max() or 1), 2),
+            "weights": [
+                [data.column_name(j), float(f"{weight:.3g}"), effect]
+                for j, weight, effect in zip(*lists, strict=True)
+                if weight
+            ]
         }
 
 
@@ -216,7 +219,3 @@ def _add_distances(
             if fits:
                 nearest = float(f"{gap:.3g}")
                 shown["distances"][side] = {"nearest": nearest, "power": power, "counts": own}
-
-
-def _rounded(values: Floats, digits: int) -> list[float]:
-    return [float(f"{value:.{digits}g}") for value in values.tolist()]

@@ -49,9 +49,10 @@ def data(document: Document, split: Entry) -> Document:
 
 
 def _details(entry: Entry, index: dict[str, int]) -> Document:
+    verdict = prose.verdict(entry).removeprefix(f"{verdicts.title(entry)}: ")
     found = {
         "positive": index[entry["positive"]],
-        "says": [plain(text) for text in (prose.verdict(entry), *prose.details(entry))],
+        "says": [plain(text) for text in (verdict[0].upper() + verdict[1:], *prose.details(entry))],
         **entry.get("evidence", {}),
     }
     if "core" in entry and "sides" not in found:

@@ -25,6 +25,7 @@ const range = (count, from = 0) => Array.from({ length: count }, (_, k) => from 
 const sum = (values) => values.reduce((a, b) => a + b, 0);
 const count = (value) => value.toLocaleString("en");
 const rowCount = (value) => `${count(value)} row${value === 1 ? "" : "s"}`;
+const called = (name) => (/^[-+.\d]+$/.test(name) ? `class ${name}` : name);
 const note = (...text) => el("p", { class: "note" }, text);
 const heading = (text) => el("h3", {}, text);
 const mark = (v) => el("span", { class: `mark ${v}`, "aria-hidden": true }, VERDICTS[v][0]);
@@ -36,6 +37,9 @@ function number(value) {
   return text.replace(/\.?0+e/, "e").replace(/^-/, "−");
 }
 
+// Long labels often differ only at their ends.
+const short = (label, letters = [...label]) =>
+  letters.length > 11 ? [...letters.slice(0, 6), "…", ...letters.slice(-4)].join("") : label;
 const percent = (share) => `${number(+(100 * share).toPrecision(2))}%`;
 
 function table(label, header, rows, last) {
@@ -101,7 +105,7 @@ function histogram(sides, names, sizes) {
   const end = (side) => {
     const drawn = sum(sides[side].counts);
     const sample = drawn < sizes[side] ? `a sample of ${count(drawn)} of ` : "";
-    return el("span", {}, el("b", {}, names[side]), `: ${sample}${rowCount(sizes[side])}`,
+    return el("span", {}, el("b", {}, called(names[side])), `: ${sample}${rowCount(sizes[side])}`,
       el("br"), `nearest of all: ${number(sides[side].nearest)}`);
   };
   return [
@@ -122,32 +126,29 @@ function showYes(data, found, names, sizes) {
     return [distances, el("div", { class: "beside" },
       picture(data.pictures, found.picture, "The hyperplane's weights", true),
       el("div", {}, heading("The weights"), note(
-        `Light pixels count for ${names[0]}, dark ones for ${names[1]}, and grey ones for neither. `,
+        `Light pixels count for ${called(names[0])}, dark ones for ${called(names[1])}, and grey ones for neither. `,
         "The largest weights are clipped.")))];
   }
-  const bars = found.columns.map((name, k) => [
+  const bars = found.weights.map(([name, weight, effect]) => [
     el("span", {}, name),
-    el("span", {}, el("i", {
-      class: found.weights[k] > 0 ? "plus" : "minus", style: `width: ${50 * found.effects[k]}%`,
-    })),
-    el("span", {}, (found.weights[k] > 0 ? "+" : "") + number(found.weights[k])),
+    el("span", {}, el("i", { class: weight > 0 ? "plus" : "minus", style: `width: ${50 * +effect}%` })),
+    el("span", {}, (weight > 0 ? "+" : "") + number(weight)),
   ]);
   const some = bars.length < data.columns ? `The strongest ${bars.length} of ${count(data.columns)} columns. ` : "";
   return [distances, heading("The weights"), el("div", { class: "bars" }, bars),
-    note(some, `A positive weight counts for ${names[0]}. A bar is the weight times its column's range.`)];
+    note(some, `A positive weight counts for ${called(names[0])}. A bar is the weight times its column's range.`)];
 }
 
 function showNo(data, found, names) {
   const [plus, minus] = found.sides;
   const rows = found.sides.map((side, s) => side.rows.map((row, k) => (
     { row, label: data.labels[side.classes[k]], share: percent(side.shares[k]), at: s * plus.rows.length + k })));
-  const why = `A weighted mean of ${rowCount(plus.size)} of ${names[0]} equals one of ` +
-    `${rowCount(minus.size)} of ${names[1]}. No hyperplane can put that point on both of its sides.`;
+  const why = `A weighted mean of ${rowCount(plus.size)} of ${called(names[0])} equals one of ` +
+    `${rowCount(minus.size)} of ${called(names[1])}. No hyperplane can put that point on both of its sides.`;
   if (found.blend) {
     const galleries = found.sides.map((side, s) => [
-      heading(`${names[s]}: ` + (side.rows.length < side.size
-        ? `the heaviest ${side.rows.length} of ${count(side.size)} conflicting rows`
-        : `${rowCount(side.size)} in conflict`)),
+      heading(`Conflicting rows of ${called(names[s])}` +
+        (side.rows.length < side.size ? `: the heaviest ${side.rows.length} of ${count(side.size)}` : "")),
       el("div", { class: "gallery" }, rows[s].map(({ row, label, share, at }) => el("figure", {},
         picture(data.pictures, found.pictures[at], `Row ${row}, of class ${label}`),
         el("figcaption", {}, label !== names[s] && [el("b", {}, label), el("br")], `#${row}`, el("br"), share)))),
@@ -227,10 +228,10 @@ function explore(root) {
   function drawMatrix() {
     const [rows, columns] = corner.map((from) => range(shown, from));
     const longest = Math.max(...data.classes.map((label) => label.length));
-    const head = (k, scope) => el("th", { scope, title: name(k) }, el("span", {}, name(k)));
+    const head = (k, scope) => el("th", { scope, title: name(k) }, el("span", {}, short(name(k))));
     grid.replaceChildren(el("table", {
       class: longest > 3 ? "matrix long" : "matrix", "aria-label": "Verdicts, class by class",
-      style: `--count: ${shown}; --head: ${Math.min(longest + 1.5, 10)}ch`,
+      style: `--count: ${shown}; --head: ${Math.min(longest + 1, 11.5)}ch`,
     },
     el("thead", {}, el("tr", {}, el("td"), columns.map((j) => head(j, "col")))),
     el("tbody", {}, rows.map((i) =>
@@ -315,7 +316,7 @@ function explore(root) {
       data.pairs !== "" && grid,
       data.rest !== "" && [heading("Against the rest"), chips],
       el("div", { class: "controls" }, menus[0], "vs", menus[1],
-        problems.length > 0 && el("button", { click: next }, "Next not separated")),
+        problems.length > 0 && el("button", { click: next }, "Next that is not a yes")),
       note("Choose a cell, or use the arrow keys, to see its evidence."),
       data.pairs !== "" && n > WINDOW && map(), announcer));
   }

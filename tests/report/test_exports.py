@@ -1,0 +1,48 @@
+import csv
+import io
+import shutil
+import subprocess
+from html import escape
+
+import pytest
+from markdown_it import MarkdownIt
+
+from sepgpu.report import exports
+from sepgpu.report.table import Table
+
+LABELS = ["<script>", "a|b", "a\\|b", "*x*_y_", "[a](b)", "`c`", "&lt;", r"\input{x}", "$%#^~"]
+
+
+def test_markdown_shows_every_label_as_it_is():
+    table = Table("<b>", ["class", "rows"], [[label, "1"] for label in LABELS], "*note*")
+    html = MarkdownIt().enable("table").render(exports.markdown(table))
+    assert all(f">{escape(label)}</td>" in html for label in LABELS)
+    assert "<h3>&lt;b&gt;</h3>" in html
+    assert "<p>*note*</p>" in html
+
+
+def test_csv_disarms_formulas_and_keeps_numbers():
+    cells = ["=1+1", "+A1", "-1+1", "@x", " =1", "\t=1", "-0.25", "-", 'a,"b"', 1.5, None]
+    assert next(csv.reader(io.StringIO(exports.as_csv([cells])))) == [
+        *("'=1+1", "'+A1", "'-1+1", "'@x", "' =1", "\\t=1", "-0.25", "-", 'a,"b"', "1.5", "")
+    ]
+
+
+def test_latex_spells_out_commands():
+    text = exports.latex(Table("Table 1. a_b", ["class"], [[r"\input{x}"], ["[1]"], ["a\n\nb"]]))
+    assert r"\caption{a\_b.}" in text
+    assert r"\textbackslash{}input\{x\} \\" in text
+    assert r"{[}1{]} \\" in text
+    assert "\n\n" not in text
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="there is no pdflatex on PATH")
+def test_latex_compiles(saved, tmp_path):
+    long = Table("long", ["class", "ρ"], [[label, "1≈2"] for label in LABELS * 10], "R² × 2")
+    tables = [exports.render(saved(name))["tables.tex"] for name in ("bench", "parts")]
+    body = "\n".join([*tables, exports.latex(long)])
+    preamble = r"\documentclass{article}\usepackage{booktabs,longtable}\begin{document}"
+    (tmp_path / "paper.tex").write_text(f"{preamble}\n{body}\\end{{document}}", "utf-8")
+    call = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "-draftmode", "paper.tex"]
+    done = subprocess.run(call, cwd=tmp_path, capture_output=True, text=True, timeout=60)
+    assert done.returncode == 0, done.stdout

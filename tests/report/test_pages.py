@@ -1,0 +1,151 @@
+"""The pages, in headless Chromium at the width of a phone."""
+
+import numpy as np
+import pytest
+
+from sepgpu.bench import paper
+from sepgpu.report import evidence, explorer
+
+SIDEWAYS = "document.documentElement.scrollWidth > innerWidth"
+OPEN_ALL = "document.querySelectorAll('details').forEach((one) => { one.open = true })"
+PIXELS = "(c) => [...c.getContext('2d').getImageData(0, 0, c.width, c.height).data]"
+
+
+def title(tab):
+    return tab.inner_text(".evidence h2")
+
+
+def blobs(classes, rows=3):
+    y = np.repeat(np.arange(classes), rows)
+    return np.c_[y // 10, y % 10] * 10.0 + np.random.default_rng(0).random((len(y), 2)), y
+
+
+@pytest.mark.parametrize("name", ["check", "images", "bench", "parts"])
+def test_a_page_fits_a_phone_and_keeps_labels_as_text(visit, saved, name):
+    tab = visit(name)
+    tab.evaluate(OPEN_ALL)
+    for button in tab.locator("[data-at]").all():
+        button.dispatch_event("click")
+        assert not tab.evaluate(SIDEWAYS)
+        assert "damaged" not in tab.inner_text(".evidence")
+    for width, media in ((320, "screen"), (700, "print")):
+        tab.set_viewport_size({"width": width, "height": 740})
+        tab.emulate_media(color_scheme="dark", media=media)
+        assert not tab.evaluate(SIDEWAYS)
+    assert all(label in tab.inner_text("main") for label in saved("check")["data"]["classes"])
+    assert tab.evaluate("window.run") is None
+    assert tab.evaluate("[...document.images].every((image) => image.naturalWidth && image.alt)")
+
+
+def test_the_keyboard_reaches_every_kind_of_evidence(visit, saved):
+    tab, classes = visit("check"), saved("check")["data"]["classes"]
+    tab.keyboard.press("Tab")
+    assert tab.inner_text(":focus") == "✕"
+    assert "<b>x</b>" in tab.inner_text(".evidence table")
+    tab.keyboard.press("ArrowRight")
+    assert tab.inner_text(":focus") == "✓"
+    assert title(tab).endswith(f"{classes[0]} vs {classes[2]}: separable")
+    assert tab.locator(".histogram rect").count() > 1
+    assert "<b>x</b>" in tab.inner_text(".evidence .bars")
+    for key in ("ArrowDown", "ArrowDown"):  # over the diagonal
+        tab.keyboard.press(key)
+    assert tab.get_attribute(":focus", "data-at") == "3,2"
+    for key in ("Tab", "Enter"):
+        tab.keyboard.press(key)
+    assert title(tab).endswith(f"{classes[0]} vs the rest: not separable")
+
+
+def test_a_no_shows_its_images_and_their_blend(visit, folder):
+    tab = visit("images")
+    tab.wait_for_selector("[aria-busy]", state="detached")
+    assert tab.locator(".gallery canvas").count() >= 2
+    row = int(tab.locator(".gallery canvas").first.get_attribute("aria-label").split()[1][:-1])
+    drawn = tab.eval_on_selector(".gallery canvas", PIXELS)[::4]
+    with np.load(folder / "images.npz") as data:
+        assert np.corrcoef(drawn, data["X"][row].ravel())[0, 1] > 0.99
+    assert tab.get_by_label("The blended image").is_visible()
+
+
+def test_a_hundred_classes_are_reached_by_map_menu_and_keys(visit, checked):
+    X, y = blobs(100)
+    X[y == 87] = X[y == 42]
+    tab = visit(checked(X, y))
+    assert title(tab).endswith("42 vs 87: not separable")
+    tab.get_by_label("Against", exact=True).select_option("3")
+    assert title(tab).endswith("3 vs 42: separable")
+    tab.focus("[aria-pressed=true]")
+    for _ in range(15):
+        tab.keyboard.press("ArrowRight")
+    assert tab.get_attribute(":focus", "data-at") == "42,18"
+    side = tab.locator(".map canvas").bounding_box()["width"]
+    tab.click(".map canvas", position={"x": 0.905 * side, "y": 0.105 * side})
+    assert title(tab).endswith("10 vs 90: separable")
+    assert tab.locator(".histogram").is_visible()
+    tab.get_by_text("Next that is not a yes").click()
+    assert title(tab).endswith("42 vs 87: not separable")
+    assert not tab.evaluate(SIDEWAYS)
+
+
+def test_the_page_says_what_it_left_out(visit, checked, monkeypatch):
+    for module in (evidence, explorer):
+        monkeypatch.setattr(module, "MOST_DETAILED", 4)
+    monkeypatch.setattr(evidence, "MOST_SCORES", 1)
+    tab = visit(checked(*blobs(5, rows=150)))
+    assert "the evidence of 6 of the 10 decided" in tab.inner_text("main")
+    assert "a sample of 100 of 150 rows" in tab.inner_text(".evidence")
+    tab.click("[data-at='3,4']")
+    assert "holds no evidence" in tab.inner_text(".evidence")
+
+
+@pytest.mark.parametrize("scale", [1e-300, 1e300])
+def test_one_problem_with_extreme_values_needs_no_matrix(visit, checked, scale):
+    tab = visit(checked(np.array([[1.0], [2.0], [4.0], [7.0]]) * scale, [0, 0, 1, 1]))
+    assert tab.locator(".matrix").count() == 0
+    assert tab.locator(".histogram rect").count() == 4
+    assert not {"NaN", "Infinity"} & set(tab.inner_text("main").split())
+
+
+def test_an_undecided_problem_gives_its_reason(visit, saved):
+    document = saved("images")
+    entry = document["problems"][0]
+    del entry["evidence"], entry["core"]
+    entry |= {"verdict": "undecided", "reason": "the time limit ran out"}
+    tab = visit(document)
+    assert "because the time limit ran out" in tab.inner_text(".evidence")
+    assert tab.inner_text("[aria-pressed=true]") == "?"
+
+
+def test_edited_text_stays_text(visit, saved):
+    document, attack = saved("check"), '"></title></script><img src=x>\ud800'
+    document["data"] |= {"name": attack, "fingerprint": attack, "notices": [attack]}
+    document["phases"][attack] = 1
+    document["problems"][0]["evidence"]["values"][0][0] = attack[:-1]
+    document["problems"][1]["evidence"]["distances"] = attack
+    tab = visit(document)
+    assert tab.locator("img").count() == 0
+    assert attack[:-1] in tab.title()
+    assert attack[:-1] in tab.inner_text(".evidence table")
+    tab.click("[data-at='0,2']")
+    assert "damaged" in tab.inner_text(".evidence")
+
+
+def test_bench_plots_times_on_a_log_scale_and_flags_a_difference(visit, saved):
+    document = saved("bench")
+    for entry in document["problems"]:
+        entry |= {"seconds": 0.01, "paper": {"verdict": "separable", "seconds": 1.0}}
+        entry["peers"]["highs"]["seconds"] = 0.1
+    tab = visit(document)
+    ours, peer, published = (
+        float(line.get_attribute("x1")[:-1]) for line in tab.locator(".chart .median").all()[:3]
+    )
+    assert peer - ours == pytest.approx(published - peer, abs=0.2)
+    assert ours < peer
+    assert paper.HARDWARE in tab.inner_text(".chart")
+    assert "Different from the paper" in tab.inner_text(".alert")
+
+
+def test_parts_opens_a_class_by_keyboard(visit):
+    last = visit("parts").locator("details").last
+    assert not last.locator("img").first.is_visible()
+    last.locator("summary").press("Enter")
+    assert last.locator("img").first.is_visible()
