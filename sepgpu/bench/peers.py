@@ -46,14 +46,17 @@ PEERS = {"clarabel": clarabel, "highs": highs}
 
 @dataclass(frozen=True)
 class Timing:
-    """A peer's verdict and seconds on each problem that it ran, and its wall time for them all.
+    """A peer's verdict and seconds on each problem that it ran, and its `wall` time for those.
 
-    Where it ran a sample, `seconds` is an estimate for every problem on the same cores.
+    `seconds` is for every problem on the same cores: an estimate where the peer ran a sample, and a
+    lower bound where it was stopped before it `finished`.
     """
 
     answers: dict[Problem, tuple[Verdict, float]]
     seconds: float
+    wall: float
     sampled: bool
+    finished: bool
 
 
 def solve(name: str, X: Any, signs: NDArray[Any]) -> tuple[Verdict, float]:
@@ -77,6 +80,7 @@ def time(
     problems: Sequence[Problem],
     sample: int | None = None,
     advance: Callable[[int], None] = lambda count: None,
+    limit: float | None = None,
 ) -> Timing:
     """Run a peer on all the problems, or on a random sample. Its start-up is not counted."""
     chosen = list(problems)
@@ -91,11 +95,15 @@ def time(
                 part = dataset.split(problem.split)
                 rows, signs = part.signed(*problem[1:])
                 running[pool.submit(solve, name, part.matrix.values[rows], signs)] = problem
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
+            left = None if limit is None else max(limit - (perf_counter() - start), 0)
+            if not (done := wait(running, left, FIRST_COMPLETED).done):
+                break
+            for future in done:
                 answers[running.pop(future)] = future.result()
                 advance(1)
-        seconds = perf_counter() - start
-    if len(chosen) == len(problems):
-        return Timing(answers, seconds, False)
-    mean = sum(spent for _, spent in answers.values()) / len(chosen)
-    return Timing(answers, mean * len(problems) / min(cores(), len(problems)), True)
+        seconds = wall = perf_counter() - start
+    sampled, finished = len(chosen) < len(problems), len(answers) == len(chosen)
+    if sampled:
+        busy = sum(spent for _, spent in answers.values()) if finished else wall
+        seconds = busy / len(chosen) * len(problems) / min(cores(), len(problems))
+    return Timing(answers, seconds, wall, sampled, finished)

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from sepgpu import __version__
-from sepgpu.cli import bench, check, doctor, parts, report, verify
+from sepgpu.cli import bench, check, doctor, parts, report, suite, verify
 from sepgpu.errors import InputError
 
 app = typer.Typer(
@@ -17,7 +17,15 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (bench.bench, check.check, verify.verify, parts.parts, report.report, doctor.doctor):
+for command in (
+    bench.bench,
+    check.check,
+    verify.verify,
+    parts.parts,
+    suite.suite,
+    report.report,
+    doctor.doctor,
+):
     app.command()(command)
 
 

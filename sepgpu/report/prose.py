@@ -144,7 +144,9 @@ def timing(document: Document) -> Iterator[str]:
             f"Peer {name}: {seconds(peer['seconds'])} s on the same cores{basis}; {some(ratios)}. "
             f"It agrees on {agreed} of {len(ran)}."
         )
-    machine = document["machine"]
-    versions = ", ".join(f"{name} {version}" for name, version in machine["versions"].items())
-    cores = plural(machine["cores"], "core")
-    yield f"Device: {document['device_name']}. {machine['processor']}, {cores}. {versions}."
+    yield f"Device: {document['device_name']}. {machine(document['machine'])}"
+
+
+def machine(found: dict[str, Any]) -> str:
+    versions = ", ".join(f"{name} {version}" for name, version in found["versions"].items())
+    return f"{found['processor']}, {plural(found['cores'], 'core')}. {versions}."

@@ -1,0 +1,104 @@
+"""Timing each workload beside its peers, through the command line and through the Python API."""
+
+import subprocess
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+from time import perf_counter, sleep
+from typing import Any
+
+import psutil
+
+from sepgpu import api
+from sepgpu.bench import peers
+from sepgpu.bench.workloads import Workload
+from sepgpu.data.dataset import Dataset
+from sepgpu.engine.separability.results import Result, Verdict
+
+SEPGPU = (sys.executable, "-m", "sepgpu")
+REPEAT_SECONDS = 6  # a quick measurement is repeated for about this long, and the median is kept
+_PEER_IMPORTS = {"highs": "scipy.optimize", "clarabel": "cvxpy"}
+
+
+def measure(workload: Workload, device: str, peer_limit: float) -> dict[str, Any]:
+    """Seconds, memory and verdicts. Clarabel's ruling and the proofs are in every time of ours."""
+    with TemporaryDirectory() as name:
+        source = workload.source(Path(name))
+        dataset, results = api.load(source), list[Result]()
+        kinds: dict[str, Any] = {
+            "all_pairs": workload.all_pairs,
+            "one_vs_rest": workload.one_vs_rest,
+        }
+
+        def through_api() -> None:
+            results.clear()
+            for split in workload.splits:
+                part = dataset.split(split)  # as plain arrays, so that nothing is cached
+                results.extend(api.check_all(part.X, part.codes, device=device, **kinds))
+
+        command = [*SEPGPU, "bench", "--data", source, "--device", device]
+        command += [f"--{kind.replace('_', '-')}" for kind, wanted in kinds.items() if wanted]
+        command += [f"--split={split}" for split in workload.splits if split]
+        peaks = list[int]()
+        peers.warm_up("clarabel")
+        row: dict[str, Any] = {"name": workload.name, "target": workload.target}
+        row |= {"cli": typical(lambda: peaks.append(process(command))), "api": typical(through_api)}
+        row["megabytes"] = max(peaks) / 1e6
+        row["verdicts"] = {v.value: sum(r.verdict == v for r in results) for v in Verdict}
+        if workload.name == "mnist-all":
+            process([*command, "--certificates", name])
+            row["verify"] = typical(lambda: process([*SEPGPU, "verify", source, name]))
+    return row | _fastest_peer(workload, dataset, results, peer_limit)
+
+
+def typical(action: Callable[[], object]) -> float:
+    times: list[float] = []
+    while sum(times) < REPEAT_SECONDS and len(times) < 200:
+        start = perf_counter()
+        action()
+        times.append(perf_counter() - start)
+    return median(times)
+
+
+def process(command: Sequence[str]) -> int:
+    """Run a command to its end, and return its peak resident memory in bytes."""
+    peak = 0
+    with psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as child:
+        while child.poll() is None:
+            with suppress(psutil.Error):
+                peak = max(peak, child.memory_info().rss)
+            sleep(0.01)
+    if child.returncode > 1 or child.returncode < 0:
+        raise subprocess.CalledProcessError(child.returncode, command)
+    return peak
+
+
+def _fastest_peer(
+    workload: Workload, dataset: Dataset, results: list[Result], limit: float
+) -> dict[str, Any]:
+    if not workload.peers:
+        return {}
+    splits = [s for s in workload.splits for _ in range(len(results) // len(workload.splits))]
+    ours = {r.finding.problem._replace(split=s): r for r, s in zip(results, splits, strict=True)}
+    timings = {}
+    for name in workload.peers:
+        timings[name] = timing = peers.time(name, dataset, list(ours), workload.sample, limit=limit)
+        limit = min(limit, 1.1 * timing.wall + 1)  # a slower peer need not finish
+    name, timing = min(timings.items(), key=lambda item: (not item[1].finished, item[1].seconds))
+    seconds = timing.seconds
+    if len(ours) == 1 and seconds < 1:  # too quick for a pool of processes to be fair
+        rows, signs = dataset.signed(*next(iter(ours))[1:])
+        seconds = typical(lambda: peers.solve(name, dataset.X[rows], signs))
+    return {
+        "peer": name,
+        "peer_seconds": seconds,
+        "peer_start": typical(
+            lambda: process([sys.executable, "-c", f"import {_PEER_IMPORTS[name]}"])
+        ),
+        "peer_finished": timing.finished,
+        "peer_ran": len(timing.answers),
+        "peer_differs": sum(found != ours[p].verdict for p, (found, _) in timing.answers.items()),
+    }

@@ -1,0 +1,90 @@
+"""The shapes of problem that `sepgpu suite` times."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sepgpu.bench import texts
+from sepgpu.data import sources
+
+FASHION = "/usr/share/datasets/fashion-mnist"  # Debian's dataset-fashion-mnist
+EVERY_SPLIT = ("train", "test", "combined")
+
+
+@dataclass(frozen=True)
+class Workload:
+    """`data` is a source, or makes X and y. The `peers` run a `sample` of the problems, or all."""
+
+    name: str
+    data: str | Callable[[], tuple[Any, Any]]
+    target: float | None = None
+    peers: tuple[str, ...] = ("highs", "clarabel")
+    sample: int | None = None
+    splits: tuple[str | None, ...] = (None,)
+    all_pairs: bool = True
+    one_vs_rest: bool = False
+
+    def source(self, folder: Path) -> str:
+        """What to name on the command line. Made data is saved in `folder` first."""
+        if isinstance(self.data, str):
+            return self.data
+        X, y = self.data()
+        if isinstance(X, np.ndarray):
+            np.savez(path := folder / "data.npz", X=X, y=y)
+        else:
+            from sklearn.datasets import dump_svmlight_file
+
+            dump_svmlight_file(X, y, str(path := folder / "data.svm"), zero_based=False)
+        return str(path)
+
+
+def _scaled_mnist() -> tuple[Any, Any]:
+    train = sources.load("mnist").split("train")
+    return train.X.astype(np.float32) / 255, train.codes
+
+
+def _clusters(classes: int, each: int, columns: int, spread: float) -> tuple[Any, Any]:
+    """Stretched Gaussian classes, near enough that their means alone do not separate most pairs."""
+    rng = np.random.default_rng(0)
+    y = np.repeat(np.arange(classes), each)
+    noise = rng.normal(size=(len(y), columns)) * spread * np.geomspace(0.5, 2, columns)
+    return (rng.normal(size=(classes, columns))[y] + noise).astype(np.float32), y
+
+
+def _halfspace(rows: int, columns: int, noise: float) -> tuple[Any, Any]:
+    """Gaussian rows, labelled by a hyperplane, with no gap but what chance leaves."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(rows, columns))
+    heights = X @ rng.normal(size=columns) / columns**0.5 + noise * rng.normal(size=rows)
+    return X, (heights > 0).astype(int)
+
+
+_MNIST = Workload("mnist-pairs", "mnist", 30, ("highs",), splits=("train",))
+_mini, _mpnet = (partial(texts.embeddings, m) for m in ("all-MiniLM-L6-v2", "all-mpnet-base-v2"))
+WORKLOADS = (
+    _MNIST,
+    Workload(
+        "mnist-rest", "mnist", 20, sample=6, splits=EVERY_SPLIT, all_pairs=False, one_vs_rest=True
+    ),
+    Workload("mnist-all", "mnist", peers=(), splits=EVERY_SPLIT, one_vs_rest=True),
+    replace(_MNIST, name="mnist-floats", data=_scaled_mnist, target=10, sample=8, splits=(None,)),
+    replace(_MNIST, name="fashion-pairs", data=FASHION, target=10, sample=6),
+    Workload("fashion-all", FASHION, peers=(), splits=EVERY_SPLIT, one_vs_rest=True),
+    Workload("384-apart", partial(_mini, 6, 400), 10),
+    Workload("384-mixed", partial(_mini, 4, 2000), 10),
+    Workload("768-apart", partial(_mpnet, 4, 600), 10),
+    Workload("768-mixed", partial(_mpnet, 3, 2500), 10, sample=2),
+    Workload("100-classes", partial(_clusters, 100, 200, 64, 1.5), 30, sample=200),
+    Workload("1000-classes", partial(_clusters, 1000, 50, 64, 1.5), sample=200),
+    Workload("tall-apart", partial(_halfspace, 1_000_000, 50, 0), 10),
+    Workload("tall-mixed", partial(_halfspace, 1_000_000, 50, 0.1), 10),
+    Workload("tall-tenth", partial(_halfspace, 100_000, 50, 0), peers=()),
+    Workload("wide", partial(_halfspace, 200, 20_000, 1), 2),
+    Workload("sparse-text", partial(texts.word_features, 4, 3000), 2),
+    Workload("small-apart", partial(_halfspace, 100, 5, 0), 0.5, ("clarabel",)),
+    Workload("small-mixed", partial(_halfspace, 100, 5, 1), 0.5, ("clarabel",)),
+)

@@ -1,0 +1,69 @@
+"""`sepgpu suite`: time every shape of problem beside its peers."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+from sepgpu import files
+from sepgpu.cli import options
+from sepgpu.errors import InputError
+
+
+def suite(
+    names: Annotated[
+        list[str] | None,
+        Argument(metavar="[WORKLOAD]...", help="Names, or their beginnings. [default: all]"),
+    ] = None,
+    gpu: Annotated[
+        bool, Option("--gpu", help="Take the GPU measurements on MNIST instead.")
+    ] = False,
+    peer_limit: Annotated[
+        float, Option(min=0, metavar="SECONDS", help="Stop a peer after this long; 0 runs none.")
+    ] = 300,
+    device: options.Device = options.DeviceName.auto,
+    json_file: options.JsonFile = None,
+) -> None:
+    """Time sepgpu beside its fastest peer, on many shapes of problem."""
+    files.require_writable(json_file)
+    from dataclasses import replace
+
+    from sepgpu.bench import machine
+    from sepgpu.bench import suite as timing
+    from sepgpu.bench.workloads import WORKLOADS
+    from sepgpu.report import prose, speed, terminal
+
+    if gpu:
+        _gpu(device.value, json_file)
+        return
+    for name in names or ():
+        if not any(workload.name.startswith(name) for workload in WORKLOADS):
+            known = ", ".join(workload.name for workload in WORKLOADS)
+            raise InputError(f"no workload starts with {name!r}: choose from {known}")
+    rows = []
+    for workload in (w for w in WORKLOADS if w.name.startswith(tuple(names or [""]))):
+        terminal.notice(f"timing {workload.name}")
+        try:
+            chosen = workload if peer_limit else replace(workload, peers=())
+            rows.append(timing.measure(chosen, device.value, peer_limit))
+        except InputError as error:
+            terminal.notice(f"{workload.name} is left out: {error}", "bold")
+        if json_file:
+            files.write_json(json_file, {"machine": machine.describe(), "workloads": rows})
+    terminal.table(*speed.table(rows))
+    terminal.say(prose.machine(machine.describe()))
+
+
+def _gpu(choice: str, json_file: options.JsonFile) -> None:
+    from sepgpu.bench import gpu, machine
+    from sepgpu.data import sources
+    from sepgpu.kernels import device
+    from sepgpu.report import terminal
+
+    backend = device.choose(choice)
+    lines = {"device": backend.name}
+    terminal.say(f"device: {backend.name}")
+    for name, value in gpu.measure(sources.load("mnist"), "mnist", backend):
+        terminal.say(f"{name}: {value}")
+        lines[name] = value
+    if json_file:
+        files.write_json(json_file, {"machine": machine.describe(), "measurements": lines})
