@@ -132,7 +132,7 @@ def _against_moreau(dataset: Dataset, backend: Backend, expected: Any) -> Iterat
         yield "Moreau", 'not run: pip install "moreau[cuda13]"'
         return
     for split in ("test", "train"):
-        problems, verdicts = pose(dataset, split), {}
+        problems, verdicts = pose(dataset, split), dict[Problem, bool | None]()
         try:
             moreau(dataset, problems[:1], "cuda")
             start = perf_counter()

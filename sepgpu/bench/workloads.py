@@ -48,7 +48,7 @@ def _scaled_mnist() -> tuple[Any, Any]:
 
 
 def _clusters(classes: int, each: int, columns: int, spread: float) -> tuple[Any, Any]:
-    """Stretched Gaussian classes, near enough that their means alone do not separate most pairs."""
+    """Stretched Gaussian classes. The wider they `spread`, the fewer pairs their means settle."""
     rng = np.random.default_rng(0)
     y = np.repeat(np.arange(classes), each)
     noise = rng.normal(size=(len(y), columns)) * spread * np.geomspace(0.5, 2, columns)
@@ -78,8 +78,9 @@ WORKLOADS = (
     Workload("384-mixed", partial(_mini, 4, 2000), 10),
     Workload("768-apart", partial(_mpnet, 4, 600), 10),
     Workload("768-mixed", partial(_mpnet, 3, 2500), 10, sample=2),
-    Workload("100-classes", partial(_clusters, 100, 200, 64, 1.5), 30, sample=200),
-    Workload("1000-classes", partial(_clusters, 1000, 50, 64, 1.5), sample=200),
+    Workload("100-apart", partial(_clusters, 100, 200, 64, 2), 30, sample=200),
+    Workload("100-mixed", partial(_clusters, 100, 500, 32, 2), 30, sample=200),
+    Workload("1000-classes", partial(_clusters, 1000, 50, 64, 2), sample=200),
     Workload("tall-apart", partial(_halfspace, 1_000_000, 50, 0), 10),
     Workload("tall-mixed", partial(_halfspace, 1_000_000, 50, 0.1), 10),
     Workload("tall-tenth", partial(_halfspace, 100_000, 50, 0), peers=()),

@@ -72,18 +72,21 @@ def parts(
     files.require_writable(report_file)
     files.require_writable(out, folder=True)
 
+    from sepgpu.kernels.device import choose_jax, keep_jax_on_cpu
+
+    keep_jax_on_cpu(device.value)  # before anything imports JAX
+
     from sepgpu.bench import essay
     from sepgpu.data import sources
     from sepgpu.engine.parts import analysis, cuts, models, sampling
     from sepgpu.engine.parts.document import document
-    from sepgpu.kernels.device import choose_jax
     from sepgpu.report import parts_tables, terminal
 
     methods = [
         m for name in method or () for m in (models.available() if name == "all" else [name])
     ]
     if "all" in (method or ()) and "umap" not in methods:
-        terminal.notice("UMAP is left out: pip install 'sepgpu[umap]' adds it.")
+        terminal.notice("UMAP is left out: pip install umap-learn adds it.")
     settings = analysis.Settings(
         components,
         sweep,

@@ -39,7 +39,7 @@ def read(name: str) -> Arrays:
 def through_keras(name: str) -> Arrays:
     """The same from Keras's own loader, which may download."""
     if find_spec("tensorflow") is None:
-        raise InputError("it needs TensorFlow: pip install 'sepgpu[tensorflow]'")
+        raise InputError("it needs TensorFlow: pip install tensorflow")
     try:
         with redirect_stdout(sys.stderr):  # Keras prints its progress
             train, test = getattr(import_module("tensorflow").keras.datasets, name).load_data()

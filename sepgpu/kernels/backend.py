@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -11,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sepgpu.kernels import lapack
+from sepgpu.kernels import tolerances as tol
 
 Array = Any  # an array of a back end's namespace
 
@@ -57,12 +59,24 @@ class Backend(ABC):
     def cholesky(self, gram: Array, damping: Array, ridge: Array) -> Array:
         """Factor G + damping·diag(G) + ridge·I, given (b, 1) each. This may overwrite G.
 
-        A matrix that is not positive definite gives NaN or garbage, never an exception.
+        A matrix that is not positive definite gives NaN, never an exception.
         """
 
     @abstractmethod
     def cho_solve(self, factors: Array, right: Array) -> Array:
         """Solve with the factors, for right-hand sides (b, k)."""
+
+
+@contextmanager
+def memory_errors() -> Iterator[None]:
+    """Raise MemoryError, as CuPy's own pool does, where one of CUDA's libraries runs out."""
+    try:
+        yield
+    except RuntimeError as error:
+        signs = ("ALLOC_FAILED", "NOT_INITIALIZED", "cudaErrorMemoryAllocation")
+        if any(sign in str(error) for sign in signs):
+            raise MemoryError(str(error)) from None
+        raise
 
 
 class Cpu(Backend):
@@ -157,8 +171,15 @@ class Cuda(Backend):
         return rows @ flipped if dual else flipped @ rows
 
     def cholesky(self, gram: Array, damping: Array, ridge: Array) -> Array:
-        identity = self.xp.eye(gram.shape[-1], dtype=gram.dtype, device=self.place)
-        return self.factor(gram + identity * (damping[:, :, None] * gram + ridge[:, :, None]))
+        xp = self.xp
+        identity = xp.eye(gram.shape[-1], dtype=gram.dtype, device=self.place)
+        damped = gram + identity * (damping[:, :, None] * gram + ridge[:, :, None])
+        factors = self.factor(damped)
+        # CuPy reports no failure, but a factorisation that stopped does not rebuild the diagonal.
+        diagonal = xp.sum(damped * identity, axis=2)
+        error = xp.abs(xp.sum(factors * factors, axis=2) - diagonal)
+        sound = xp.all(error <= tol.FACTOR_ERROR * diagonal, axis=1)
+        return xp.where(sound[:, None, None], factors, self.full((), np.nan, gram.dtype))
 
     def cho_solve(self, factors: Array, right: Array) -> Array:
         half = self.solve_triangular(factors, right[:, :, None], lower=True)

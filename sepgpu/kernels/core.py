@@ -40,25 +40,34 @@ def _unit_columns(rows: Floats) -> Floats:
 
 
 def _least_squares(rows: Floats) -> tuple[Index, Floats] | None:
-    """Lawson and Hanson's method ends on independent rows, so a zero residual marks a core."""
-    rows = _unit_columns(rows)
-    lengths = np.linalg.norm(rows, axis=1) + tol.TINY
-    system = np.vstack([rows.T / lengths, np.ones(len(rows))])
-    target = np.zeros(len(system))
-    target[-1] = 1
+    used, factors, direction = nearest_to_origin(rows)
+    return (used, factors) if direction is None and len(used) else None
+
+
+def nearest_to_origin(rows: Floats) -> tuple[Index, Floats, Floats | None]:
+    """The point of the rows' hull nearest to 0: its rows, their weights, and a direction.
+
+    The direction is positive on all the rows, or None if the point is 0. Lawson and Hanson's
+    method ends on independent rows, so they are then a core.
+    """
+    widths = np.sqrt(np.einsum("ij,ij->j", rows, rows)) + tol.TINY
+    rows = rows / widths
+    lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows)) + tol.TINY
+    system, target = np.ones((len(widths) + 1, len(rows))), np.zeros(len(widths) + 1)
+    system[:-1], target[-1] = rows.T / lengths, 1
     try:
         factors, residual = nnls(system, target, maxiter=20 * len(rows))
     except RuntimeError:
-        return None
+        return np.zeros(0, np.intp), np.zeros(0), None
     used = np.flatnonzero(factors > tol.ZERO_WEIGHT * factors.max())
-    return (used, factors[used] / lengths[used]) if residual < tol.DEPENDENT else None
+    direction = None if residual < tol.DEPENDENT else system[:-1] @ factors / widths
+    return used, factors[used] / lengths[used], direction
 
 
 def _project_and_pivot(rows: Floats) -> tuple[Index, Floats] | None:
     """Project the weights onto those that cancel, dropping rows until all stay positive."""
-    positions, factors = np.arange(len(rows)), np.ones(len(rows))
+    positions = kept = np.arange(len(rows))
     for _ in range(MAX_PROJECTIONS):
-        kept = np.flatnonzero(factors > tol.KEPT_WEIGHT)
         kept = kept[peel(rows[kept], np.ones(len(kept)))[0]]
         if len(kept) < 2:
             return None
@@ -69,6 +78,7 @@ def _project_and_pivot(rows: Floats) -> tuple[Index, Floats] | None:
             chosen, left = _eliminate(basis * factors[:, None])
             used = left > tol.ZERO_WEIGHT * left.max()
             return positions[chosen[used]], (left * factors[chosen])[used]
+        kept = np.flatnonzero(factors > tol.KEPT_WEIGHT)
     return None
 
 

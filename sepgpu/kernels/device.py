@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import ctypes
 import os
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from sepgpu.errors import InputError
@@ -46,6 +48,15 @@ def describe_failure(error: Exception) -> str:
     if isinstance(error, ModuleNotFoundError) and error.name == "cupy":
         return "CuPy is not installed"
     return " ".join(str(error).replace("=", "").split())[:200] or type(error).__name__
+
+
+def keep_jax_on_cpu(choice: str) -> None:
+    """For a process of our own: JAX's CUDA plugin prints a traceback where there is no driver."""
+    if choice != "cpu":
+        with suppress(OSError):
+            ctypes.CDLL("libcuda.so.1")
+            return
+    os.environ.setdefault("JAX_PLATFORMS", "cpu")
 
 
 def choose_jax(choice: str) -> Any:

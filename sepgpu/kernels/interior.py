@@ -23,11 +23,11 @@ Floats = NDArray[np.float64]
 
 @dataclass(frozen=True)
 class Iterate:
-    """The dual `weights`, (m,), of one step; a `plane` if it separates; or a likely `conflict`."""
+    """The dual `weights`, (m,), of one step, which nearly cancel in a `conflict`; or a `plane`."""
 
     weights: Floats
     plane: Floats | None = None
-    conflict: NDArray[np.bool_] | None = None
+    conflict: bool = False
 
 
 def iterates(backend: Backend, signed: Floats) -> Iterator[Iterate]:
@@ -55,7 +55,7 @@ def iterates(backend: Backend, signed: Floats) -> Iterator[Iterate]:
             return
         if total > 0.5 and max(duality_gap, abs(cost - total)) < wanted_gap * total:
             wanted_gap = duality_gap / total * tol.CONFLICT_GAP
-            yield Iterate(weights, conflict=backend.get(dual > surplus))
+            yield Iterate(weights, conflict=True)
         else:
             yield Iterate(weights)
         if stalled > PATIENCE or duality_gap < tol.LEAST_GAP or damping > tol.FLOAT32_DAMPING:

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from sepgpu.data.matrix import Index
 from sepgpu.kernels import tolerances as tol
-from sepgpu.kernels.backend import Array
+from sepgpu.kernels.backend import Array, memory_errors
 from sepgpu.kernels.resident import Batch
 
 MAX_STEPS = 40
@@ -56,7 +56,12 @@ def working_size(columns: int) -> int:
 
 def search(batch: Batch) -> Iterator[Step]:
     """Advance all of the batch's problems, yielding after each step."""
-    state = _State(batch)
+    with memory_errors():
+        yield from _steps(_State(batch))
+
+
+def _steps(state: _State) -> Iterator[Step]:
+    batch = state.batch
     if batch.pairs and len(state.live) >= MEANS_FIRST:
         weights = batch.mean_differences()
         margins = state.margins + state.signs * batch.scores(state.live, weights)
@@ -64,7 +69,7 @@ def search(batch: Batch) -> Iterator[Step]:
     for step in range(MAX_STEPS):
         if not len(state.live):
             return
-        state.choose_working_set(first=step == 0)
+        state.choose_working_set(step)
         state.newton_step()
         yield state.retire(state.weights, state.margins, state.converged, step == MAX_STEPS - 1)
 
@@ -89,14 +94,17 @@ class _State:
         self.damping = np.full(count, tol.FLOAT32_DAMPING, np.float32)
         self.frozen, self.converged = np.zeros((2, count), bool)
 
-    def choose_working_set(self, first: bool) -> None:
+    def choose_working_set(self, step: int) -> None:
         """Keep the members that still fall short, and fill up with the worst other rows.
 
         A set that seems to be in conflict is left as it is, so that the search can converge on it.
         """
         xp, backend = self.xp, self.backend
-        if first and self.size < self.batch.width:
-            count = min(self.size // 3, int(self.batch.sizes[self.live].min()))
+        size = self.size
+        if size < self.batch.width:
+            size = int(size * min(1, tol.FIRST_ROWS * tol.GROWTH**step))
+        if step == 0 and size < self.batch.width:
+            count = min(size, int(self.batch.sizes[self.live].min()))
             self.working = backend.put(self.batch.spread(self.live, count))
             return
         # Members map to (-2, -1) and others to (-1, 1], each in the order of their margins.
@@ -109,7 +117,7 @@ class _State:
             passed_over = short & (self.lots * count > tol.CANDIDATES * self.size)
             rank = rank + 2 * xp.astype(passed_over & ~kept, xp.float32)
         keys = xp.where(kept, rank / 2 - 1.5, rank)
-        self.working = backend.smallest(keys, self.size)
+        self.working = backend.smallest(keys, size)
         self.members = keys <= xp.take_along_axis(keys, self.working[:, -1:], axis=1)
 
     def newton_step(self) -> None:
@@ -133,12 +141,12 @@ class _State:
     def _adapt(self, sound: NDArray[np.bool_], *summary: NDArray[np.float32]) -> None:
         """Shrink each ridge, damp harder after a failed factorisation, and spot convergence."""
         before, loss, penalty, length = summary
-        slight = self.frozen = (penalty < tol.SLIGHT_PENALTY * loss) & (
-            before < tol.SETTLED_LOSS * loss
-        )
+        slight = penalty < tol.SLIGHT_PENALTY * loss
+        settled = (before < tol.SETTLED_LOSS * loss) | (penalty < tol.NO_PENALTY * loss)
         steady = sound & (before - loss < tol.STEADY_LOSS * loss) & (length > 0.5)
-        self.converged = slight & steady & (self.ridge <= tol.LAST_RIDGE * self.scale)
-        shrink = np.where(slight, tol.RIDGE_SHRINK**2, tol.RIDGE_SHRINK)
+        self.frozen = slight & settled
+        self.converged = self.frozen & steady & (self.ridge <= tol.LAST_RIDGE * self.scale)
+        shrink = np.where(self.frozen, tol.RIDGE_SHRINK**2, tol.RIDGE_SHRINK)
         floor = np.where(slight, tol.LAST_RIDGE * tol.RIDGE_SHRINK, tol.LEAST_RIDGE) * self.scale
         self.ridge = np.minimum(self.ridge, np.maximum(self.ridge * shrink, floor), dtype="f4")
         self.damping[~sound] *= 10

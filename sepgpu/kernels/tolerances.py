@@ -2,16 +2,20 @@
 
 # The batched Newton search. Ridges are relative to the mean squared length of a row.
 WORKING_ROWS_PER_COLUMN = 1.7
+FIRST_ROWS = 0.33  # the first working set's share of the full size
+GROWTH = 1.5  # of the working set in each step, up to the full size
 CANDIDATES = 2.5  # rows that compete for each place in the working set
 FIRST_RIDGE = 0.2
 RIDGE_SHRINK = 0.3
 LAST_RIDGE = 3e-5  # a conflict must persist down to here
 LEAST_RIDGE = 1e-12
 SLIGHT_PENALTY = 0.03  # the ridge term's share of the loss, below which it hardly matters
+NO_PENALTY = 0.005  # the same share, below which a conflict is all but certain
 SETTLED_LOSS = 2  # a step that divides the loss by more is still taking in new rows
 STEADY_LOSS = 0.02  # the share of the loss that a converged step may still remove
 FLOAT32_DAMPING = 1e-6  # added to a Gram matrix's diagonal, relatively, to keep it definite
 FLOAT32_GAP = 1e-7  # a gap must be this wide, relative to |w|₁, to be worth proving
+FACTOR_ERROR = 1e-3  # a Cholesky factor that is this far off has failed
 LARGEST_STEP = 1e12
 TINY = 1e-30
 WORTH_COMPACTING = 100_000  # entries of a matrix from which dropping its empty columns pays

@@ -1,11 +1,12 @@
 """The tables of a parts analysis, from its JSON document alone."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import Any
 
 from sepgpu.bench import essay
 from sepgpu.report import terminal
+from sepgpu.report.table import Table
 
 Document = dict[str, Any]
 Result = dict[str, Any]
@@ -19,13 +20,6 @@ METHOD_NAMES = {
     "mlp": "PCA, neural network",
 }
 TIES = "Ties: components whose variances lie within a standard error, so that either is arbitrary."
-
-
-class Table(NamedTuple):
-    title: str
-    header: Sequence[str]
-    rows: Sequence[Sequence[str]]
-    note: str = ""
 
 
 def show(document: Document) -> None:

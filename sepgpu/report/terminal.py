@@ -14,6 +14,8 @@ WIDTH = 80
 
 def plain(text: str) -> str:
     """Users' text with control characters spelled out, so that it cannot drive a terminal."""
+    if text.isprintable():
+        return text
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 

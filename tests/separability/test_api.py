@@ -1,5 +1,6 @@
 import dataclasses
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -114,3 +115,10 @@ def test_a_stack_is_split_until_each_lp_has_its_own_status():
     assert statuses == ["optimal", "infeasible", "optimal", "optimal"]
     twins, apart = np.array([[1.0, 1], [-1, -1]]), np.array([[1.0, 1], [1, -1]])
     assert referee.rule_on_cores([twins, apart, twins]) == ["infeasible", "optimal", "infeasible"]
+
+
+def test_every_public_name_is_in_the_manual():
+    page = (Path(__file__).parents[2] / "docs" / "api.md").read_text(encoding="utf-8")
+    properties = [name for name, v in vars(sepgpu.Result).items() if isinstance(v, property)]
+    assert all(getattr(sepgpu, name) for name in sepgpu.__all__)
+    assert [name for name in (*sepgpu.__all__, *properties) if f"`{name}" not in page] == []

@@ -90,7 +90,7 @@ def require(method: str) -> None:
     if method not in METHODS:
         raise InputError(f"unknown method {method!r}: choose from {', '.join(METHODS)}")
     if method not in available():
-        raise InputError("the method umap needs umap-learn: pip install 'sepgpu[umap]'")
+        raise InputError("the method umap needs umap-learn: pip install umap-learn")
 
 
 def build(method: str, fitted: Fitted, rows: int, seed: int) -> Model:

@@ -59,7 +59,7 @@ def store(images: NDArray[Any], limits: tuple[float, float] | None = None) -> St
             images = images[..., :3] if images.shape[3] in (3, 4) else images.mean(3)
         levels = (images - limits[0]) / (limits[1] - limits[0] or 1)
     data = np.rint(254 * levels.clip(0, 1)).astype(np.uint8).tobytes()
-    return {"shape": list(levels.shape), "data": base64.b64encode(zlib.compress(data)).decode()}
+    return {"shape": list(levels.shape), "data": base64.b64encode(zlib.compress(data, 1)).decode()}
 
 
 def restore(stored: Stored) -> NDArray[np.float64]:

@@ -20,7 +20,7 @@ from sepgpu.engine.separability.proposals import Proposal
 from sepgpu.engine.separability.results import Core, Plane
 from sepgpu.engine.separability.sides import Sides
 from sepgpu.kernels import core, newton, peel, sparse
-from sepgpu.kernels.backend import Backend, Cpu
+from sepgpu.kernels.backend import Backend, Cpu, memory_errors
 
 Method = Callable[[Index], Iterator[Proposal]]
 
@@ -31,7 +31,7 @@ def settle(
     """Proved evidence, one way or the other. Raises `Stopped` when the time runs out."""
     with clock.phase("search"):
         if backend.kind != "cpu":
-            with suppress(MemoryError):  # the host has room where the GPU has none
+            with suppress(MemoryError), memory_errors():  # the host may have room
                 return _Escalation(sides, backend, clock).run(lead)
         return _Escalation(sides, Cpu(), clock).run(lead)
 

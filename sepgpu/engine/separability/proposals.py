@@ -21,20 +21,25 @@ Proposal = tuple[str, NDArray[Any]]  # "plane" and its weights, or "core" and it
 def in_floats(
     signed: NDArray[np.float64], backend: Backend, clock: Clock
 ) -> Generator[Proposal, None, NDArray[np.float64]]:
-    """What the interior-point method suggests. Returns its last weights on the rows."""
+    """What least squares, on few rows, and the interior-point method suggest.
+
+    Returns the last weights on the rows.
+    """
+    if signed.size <= core.SMALL:
+        rows, _, direction = core.nearest_to_origin(signed)
+        yield ("core", rows) if direction is None else ("plane", direction)
     tries, sizes = 0, np.abs(signed).max(axis=1)
     signed = signed / sizes[:, None]
     for iterate in interior.iterates(backend if signed.size >= WORTH_THE_DEVICE else Cpu(), signed):
         clock.check()
         if iterate.plane is not None:
             yield "plane", iterate.plane
-        elif iterate.conflict is not None:
+        elif iterate.conflict:
             tries += 1
-            rows = np.flatnonzero(iterate.conflict | (tries > QUICK_TRIES))
             with clock.phase("shrink"):
-                found = core.shrink(signed[rows], iterate.weights[rows], tries > QUICK_TRIES)
+                found = core.shrink(signed, iterate.weights, tries > QUICK_TRIES)
             if found is not None:
-                yield "core", rows[found]
+                yield "core", found
             if tries == MAX_TRIES:
                 break
     return iterate.weights / sizes

@@ -91,25 +91,28 @@ def rule_on_planes(gaps: Sequence[tuple[float, float]]) -> list[str]:
 def rule_on_cores(cores: Sequence[NDArray[np.float64]]) -> list[str]:
     """The status of each problem's LP on its core rows, given as weight·y·(x, 1).
 
-    Several stack as A·w ≥ t, with one t ≥ 0 for each core and Σ t ≥ 1, which is infeasible only
-    if each one is.
+    Several stack as A·w ≥ t, with one t for each core and a mean t of at least 1. That is
+    infeasible only if each one is.
     """
 
     def build(some: Sequence[NDArray[np.float64]]) -> tuple[Any, NDArray[np.float64]]:
-        from scipy.sparse import block_diag, csc_array, vstack
+        from scipy.sparse import csc_array
 
         scaled = [rows / np.maximum(np.abs(rows).max(axis=0), 1e-300) for rows in some]
         if len(some) == 1:
             return csc_array(scaled[0]), np.ones(len(scaled[0]))
-        blocks = []
-        for rows in scaled:
-            block = np.zeros(np.add(rows.shape, 1))
-            block[:-1, :-1], block[:-1, -1], block[-1, -1] = rows, -1, 1
-            blocks.append(block)
-        total = np.concatenate([block[-1] for block in blocks])
-        matrix = vstack([block_diag(blocks), csc_array(total[None])], format="csc")
+        last, first = sum(map(len, scaled)), 0
+        entries, places, heights = [], [], []
+        for rows in scaled:  # the columns of its w, then that of its t, which reaches the last row
+            m, d = rows.shape
+            entries += [rows.ravel("F"), np.full(m, -1.0), np.array([float(m)])]
+            places += [first + np.arange(m * (d + 1)) % m, np.array([last])]
+            heights += [m] * d + [m + 1]
+            first += m
+        starts = np.cumsum([0, *heights])
+        matrix = csc_array((np.concatenate(entries), np.concatenate(places), starts))
         matrix.eliminate_zeros()
-        return matrix, np.append(np.zeros(matrix.shape[0] - 1), 1)
+        return matrix, np.append(np.zeros(last), last)
 
     dense = any(len(rows) >= _DENSE_CORE for rows in cores)
     return _rule(cores, build, "infeasible", direct_solve_method="faer" if dense else "qdldl")

@@ -77,7 +77,7 @@ def _has_room(sides: Sides, plane: NDArray[Any], clock: Clock) -> bool:
         rows = np.vstack([np.hstack([x - h, -x - h, signed[:, -1:]]), np.eye(2 * d, 2 * d + 1)])
         for iterate in interior.iterates(Cpu(), rows):
             clock.check()
-            if iterate.conflict is not None:
+            if iterate.conflict:
                 return False
         if (found := iterate.plane) is None:
             return False

@@ -62,7 +62,8 @@ def run(
                 for k in range(0, len(known), KNOWN_AT_ONCE):
                     yield partial(conclude, work, known[k : k + KNOWN_AT_ONCE])
                 if wanted := [p for p in wanted if p not in proved]:
-                    solver = Solver(work, threads.map if threads and backend.kind == "cpu" else map)
+                    each = threads.map if threads and backend.kind == "cpu" else map
+                    solver = Solver(work, len(wanted), each)
                     yield from solver.tasks(wanted, workers)
 
         if threads is None:

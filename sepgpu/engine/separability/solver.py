@@ -23,6 +23,7 @@ from sepgpu.errors import InputError
 from sepgpu.kernels import newton
 from sepgpu.kernels.resident import Batch, Resident
 
+WORTH_BATCHING = 10_000  # the data's entries times its problems
 DENSE_COLUMNS = 1024  # sparse data is held densely up to this many columns,
 DENSE_ENTRIES = 1 << 28  # and this many entries
 LEAD_ENTRIES = 200_000  # the working sets in one task, which share one call to Clarabel
@@ -34,6 +35,7 @@ class Solver:
     def __init__(
         self,
         work: Work,
+        problems: int,
         each: Callable[..., Any] = map,
     ) -> None:
         self.work, dataset, backend, clock = work, work.dataset, work.backend, work.clock
@@ -41,7 +43,9 @@ class Solver:
         n, d = dataset.matrix.shape
         self.resident = None
         with clock.phase("prepare"):
-            if not dataset.matrix.sparse or (d <= DENSE_COLUMNS and n * d <= DENSE_ENTRIES):
+            small = backend.kind == "cpu" and n * d * problems <= WORTH_BATCHING
+            dense = not dataset.matrix.sparse or (d <= DENSE_COLUMNS and n * d <= DENSE_ENTRIES)
+            if dense and not small:
                 if backend.kind == "cpu":
                     require_memory(4 * n * (d + 1) + 64 * n, f"searching {dataset.name}")
                 self.resident = Resident(backend, dataset, self.work.scaling, each)
@@ -49,7 +53,7 @@ class Solver:
     def tasks(self, problems: Sequence[Problem], workers: int) -> Iterator[Task]:
         """Batches that fit the back end's memory and, on a CPU, keep every worker busy."""
         if self.resident is None:
-            yield from (partial(self._settle, [(problem, 0.0, None)]) for problem in problems)
+            yield from self._settling([(problem, 0.0, None) for problem in problems])
             return
         counts, columns = self.dataset.counts, self.resident.rows.shape[1]
         for rest in (True, False):
