@@ -60,7 +60,9 @@ def bench(
         raise InputError("--label describes your own data: give --data too")
     files.require_distinct([source and Path(source)], [json_file, report_file])
     session = Session(json_file, report_file, certificates, scheduler, given(label=label))
-    dataset = announce(_load(source, session.reading, referee is not options.RefereeName.off))
+    dataset = announce(
+        _load(source, splits, session.reading, referee is not options.RefereeName.off)
+    )
 
     from sepgpu.bench import paper
     from sepgpu.engine.separability import run
@@ -90,15 +92,20 @@ def bench(
     session.finish(found)
 
 
-def _load(source: str | None, reading: dict[str, Any], with_referee: bool) -> Dataset:
-    """Arrays are inflated without the GIL, so CVXPY's slow import can run meanwhile."""
+def _load(
+    source: str | None, splits: list[str] | None, reading: dict[str, Any], with_referee: bool
+) -> Dataset:
+    """Arrays are inflated and hashed without the GIL, so CVXPY's slow import can run meanwhile."""
     from concurrent.futures import ThreadPoolExecutor
 
     from sepgpu.data import sources
     from sepgpu.engine.separability import referee
 
     def read() -> Dataset:
-        return sources.default_data() if source is None else sources.load(source, **reading)
+        dataset = sources.default_data() if source is None else sources.load(source, **reading)
+        for part in map(dataset.split, [None, *(splits or dataset.splits)]):
+            _ = part.fingerprint
+        return dataset
 
     if not with_referee or (source and source != "mnist" and not source.endswith(".npz")):
         return read()

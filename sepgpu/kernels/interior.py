@@ -42,7 +42,7 @@ def iterates(backend: Backend, signed: Floats) -> Iterator[Iterate]:
     surplus, slack, dual, room = (
         backend.full((m,), v, xp.float64) for v in (tol.START, tol.START + 1, 0.5, 0.5)
     )
-    damping, wanted_gap, stalled = tol.FLOAT64_DAMPING, tol.CONFLICT_GAP, 0
+    damping, wanted, stalled, infeasibility = tol.FLOAT64_DAMPING, tol.CONFLICT_GAP, 0, 1.0
     for _ in range(MAX_STEPS):
         margins = rows @ w
         gap = xp.sum(dual * surplus + room * slack)
@@ -53,11 +53,11 @@ def iterates(backend: Backend, signed: Floats) -> Iterator[Iterate]:
             plane = backend.get(w)
             yield Iterate(weights, plane=plane if basis is None else basis @ plane)
             return
-        if total > 0.5 and max(duality_gap, abs(cost - total)) < wanted_gap * total:
-            wanted_gap = duality_gap / total * tol.CONFLICT_GAP
-            yield Iterate(weights, conflict=True)
-        else:
-            yield Iterate(weights)
+        # The dual sum stays away from 0 while Aᵀλ shrinks only if the rows are in conflict.
+        doubt = min(infeasibility * m * tol.DUAL_DOUBT, max(duality_gap, abs(cost - total))) / total
+        conflict = total > 0.5 and doubt < wanted
+        wanted = doubt * tol.CONFLICT_GAP if conflict else wanted
+        yield Iterate(weights, conflict=conflict)
         if stalled > PATIENCE or duality_gap < tol.LEAST_GAP or damping > tol.FLOAT32_DAMPING:
             return
         point = (surplus, slack, dual, room)
@@ -67,6 +67,7 @@ def iterates(backend: Backend, signed: Floats) -> Iterator[Iterate]:
             continue
         primal_step, dual_step = (TO_BOUNDARY * t for t in _steps(xp, point, changes))
         stalled += bool(primal_step + dual_step < tol.NO_STEP)
+        infeasibility *= 1 - float(dual_step)
         w = w + primal_step * dw
         surplus, slack = surplus + primal_step * changes[0], slack + primal_step * changes[1]
         dual, room = dual + dual_step * changes[2], room + dual_step * changes[3]

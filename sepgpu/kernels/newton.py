@@ -18,7 +18,7 @@ from sepgpu.kernels import tolerances as tol
 from sepgpu.kernels.backend import Array, memory_errors
 from sepgpu.kernels.resident import Batch
 
-MAX_STEPS = 40
+MAX_STEPS = 30
 LINE_SEARCH_STEPS = 4
 MEANS_FIRST = 64  # from this many pairs on, class means settle many before any Newton step
 GOLDEN = (5**0.5 - 1) / 2  # its multiples spread evenly over [0, 1)
@@ -65,13 +65,14 @@ def _steps(state: _State) -> Iterator[Step]:
     if batch.pairs and len(state.live) >= MEANS_FIRST:
         weights = batch.mean_differences()
         margins = state.margins + state.signs * batch.scores(state.live, weights)
-        yield state.retire(weights, margins, np.zeros(len(state.live), bool), False)
+        yield state.retire(weights, margins, state.converged)
     for step in range(MAX_STEPS):
         if not len(state.live):
             return
         state.choose_working_set(step)
         state.newton_step()
-        yield state.retire(state.weights, state.margins, state.converged, step == MAX_STEPS - 1)
+        stalled = (state.ridge < tol.LEAST_RIDGE * state.scale) | (step == MAX_STEPS - 1)
+        yield state.retire(state.weights, state.margins, state.converged | stalled)
 
 
 class _State:
@@ -82,7 +83,7 @@ class _State:
         xp = self.xp = self.backend.xp
         count, columns = len(batch.positive), batch.resident.rows.shape[1]
         self.live = np.arange(count)
-        self.size = min(batch.width, working_size(columns))
+        self.size = min(batch.width, working_size(batch.resident.busy_columns))
         self.signs = batch.signs
         self.weights = self.backend.full((count, columns), 0)
         self.margins = xp.astype(self.signs == 0, xp.float32) * PADDING
@@ -147,7 +148,7 @@ class _State:
         self.frozen = slight & settled
         self.converged = self.frozen & steady & (self.ridge <= tol.LAST_RIDGE * self.scale)
         shrink = np.where(self.frozen, tol.RIDGE_SHRINK**2, tol.RIDGE_SHRINK)
-        floor = np.where(slight, tol.LAST_RIDGE * tol.RIDGE_SHRINK, tol.LEAST_RIDGE) * self.scale
+        floor = slight * tol.LAST_RIDGE * tol.RIDGE_SHRINK * self.scale
         self.ridge = np.minimum(self.ridge, np.maximum(self.ridge * shrink, floor), dtype="f4")
         self.damping[~sound] *= 10
 
@@ -230,10 +231,8 @@ class _State:
             length = xp.minimum(xp.maximum(best, length / 8), length * 4)
         return length
 
-    def retire(
-        self, weights: Array, margins: Array, converged: NDArray[np.bool_], last: bool
-    ) -> Step:
-        """Take out the problems that are separated or have converged; at the `last`, all."""
+    def retire(self, weights: Array, margins: Array, finished: NDArray[np.bool_]) -> Step:
+        """Take out the problems that are separated or otherwise `finished`."""
         xp, backend, worked = self.xp, self.backend, self.live
         plus = xp.min(margins + xp.astype(self.signs < 0, xp.float32) * PADDING, axis=1)
         minus = xp.min(margins + xp.astype(self.signs > 0, xp.float32) * PADDING, axis=1)
@@ -243,7 +242,7 @@ class _State:
         # For a few steps, hold out for a gap that is wider than the data's own rounding.
         wanted = 2 * rounding * (self.ridge > tol.LAST_RIDGE * self.scale)
         separated = plus + minus > tol.FLOAT32_GAP * length + wanted
-        done = separated | converged | last
+        done = separated | finished
         found = np.flatnonzero(separated)
         planes = backend.get(backend.take(weights, found))
         planes[:, -1] += (minus - plus)[found] / 2  # midway between the classes

@@ -50,6 +50,7 @@ class Resident:
         list(each(fill, range(0, n, step)))
         sample = self.rows[:: max(1, n // 256), :]
         self.mean_square = float(xp.sum(sample * sample)) / sample.shape[0]
+        self.busy_columns = int(xp.sum(xp.astype(xp.any(sample != 0, axis=0), xp.int32)))
 
     @cached_property
     def sums(self) -> Array:

@@ -1,14 +1,14 @@
 """Every tolerance of the search. They steer it; none of them can decide a verdict."""
 
 # The batched Newton search. Ridges are relative to the mean squared length of a row.
-WORKING_ROWS_PER_COLUMN = 1.7
+WORKING_ROWS_PER_COLUMN = 2.5
 FIRST_ROWS = 0.33  # the first working set's share of the full size
 GROWTH = 1.5  # of the working set in each step, up to the full size
 CANDIDATES = 2.5  # rows that compete for each place in the working set
 FIRST_RIDGE = 0.2
 RIDGE_SHRINK = 0.3
 LAST_RIDGE = 3e-5  # a conflict must persist down to here
-LEAST_RIDGE = 1e-12
+LEAST_RIDGE = 2e-8  # by here float32 has done what it can
 SLIGHT_PENALTY = 0.03  # the ridge term's share of the loss, below which it hardly matters
 NO_PENALTY = 0.005  # the same share, below which a conflict is all but certain
 SETTLED_LOSS = 2  # a step that divides the loss by more is still taking in new rows
@@ -24,6 +24,7 @@ WORTH_COMPACTING = 100_000  # entries of a matrix from which dropping its empty 
 START = 1e5  # the first slacks; from small ones, large weights are many short steps away
 FLOAT64_DAMPING = 1e-15
 CONFLICT_GAP = 1e-2  # the relative duality gap at which the weights are first tried as a conflict
+DUAL_DOUBT = 30  # turns the dual residual into such a gap
 LEAST_GAP = 1e-13
 NO_STEP = 1e-3
 

@@ -100,7 +100,11 @@ def rule_on_cores(cores: Sequence[NDArray[np.float64]]) -> list[str]:
 
         scaled = [rows / np.maximum(np.abs(rows).max(axis=0), 1e-300) for rows in some]
         if len(some) == 1:
-            return csc_array(scaled[0]), np.ones(len(scaled[0]))
+            # Clarabel's ordering gives up on a row with over 15·√size entries, and factorising then
+            # takes five times as long. Variables that no row uses raise the size.
+            (m, d), matrix = scaled[0].shape, csc_array(scaled[0])
+            matrix.resize(m, max(d, (m // 15 + 2) ** 2 - m))
+            return matrix, np.ones(m)
         last, first = sum(map(len, scaled)), 0
         entries, places, heights = [], [], []
         for rows in scaled:  # the columns of its w, then that of its t, which reaches the last row
