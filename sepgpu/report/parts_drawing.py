@@ -69,6 +69,7 @@ def sheet(
     shape = np.array(next(image for image in rows[0][1] if image is not None).shape[:2])
     down, across = np.maximum(CELL * (1 + (len(columns) < 5)) * shape // shape.max(), THINNEST)
     enlarge = np.ix_(np.arange(down) * shape[0] // down, np.arange(across) * shape[1] // across)
+    stripes = np.add.outer(np.arange(down), np.arange(across)) % 6 < 2
     canvas = np.full((len(rows), down + GAP, len(columns), across + GAP, 3), 255, np.uint8)
     for i, (_, images, mask) in enumerate(rows):
         edge = None if mask is None else _edge(photo(mask).mean(2)[enlarge] > 0.5)
@@ -76,6 +77,9 @@ def sheet(
             if image is not None:
                 cell = canvas[i, :down, j, :across]
                 cell[:] = np.rint(255 * image).astype(np.uint8)[enlarge]
+                if scale:  # negative weights are striped, so that the sign survives in grey
+                    negative = (cell[..., 2] > cell[..., 0]) & stripes
+                    cell[negative] = 170 + cell[negative] // 3
                 if edge is not None:
                     cell[edge] = 255 * np.array(to_rgb(GREY if scale else ORANGE))
     size = len(columns) * (across + GAP) / DPI, len(rows) * (down + GAP) / DPI
@@ -97,6 +101,7 @@ def sheet(
         place = figure.add_axes((1 + 0.08 / size[0], 1 - tall, 0.11 / size[0], tall))
         bar = figure.colorbar(ScalarMappable(Normalize(-1, 1), "RdBu_r"), place, ticks=[-1, 0, 1])
         bar.set_label("relative weight" if tall * size[1] > 1 else "weight", fontsize=9)
+        place.axhspan(-1, 0, fill=False, hatch="//////", edgecolor="white", linewidth=0)
         place.tick_params(labelsize=8)
     return figure
 

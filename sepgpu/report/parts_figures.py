@@ -21,7 +21,8 @@ Cut = dict[str, Any]
 SAMPLES = 4
 HEAT = (
     "The first canonical pair's weights on the raw scores, mapped back to pixels. Ink in the red "
-    "areas of one part goes with ink in the red areas of the other. Colour images show each "
+    "areas of one part goes with ink in the red areas of the other. Blue, which is striped, is "
+    "negative. Colour images show each "
     "pixel's strongest channel."
 )
 

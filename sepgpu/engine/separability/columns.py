@@ -108,7 +108,7 @@ def _promising(sides: Sides, strict: NDArray[np.bool_]) -> Index:
     ends = np.array([group for group in groups if group is not None])
     rising = (ends[:-1, 1] < ends[1:, 0]).all(axis=0)
     falling = (ends[:-1, 0] > ends[1:, 1]).all(axis=0)
-    tied = np.zeros((2, len(rising))) if groups[1] is None else groups[1]
+    tied = np.zeros_like(ends[0]) if groups[1] is None else groups[1]
     found = np.flatnonzero((rising | falling) & (tied[0] == tied[1]))
     # An indicator of the separated rows reads better than one of the others, so it comes first.
     # Float64 cannot judge the columns of long integers.
