@@ -29,6 +29,10 @@ class RefereeName(StrEnum):
 Source = Annotated[
     str, Argument(metavar="SOURCE", help="A file, a folder, or a name such as mnist.")
 ]
+Data = Annotated[
+    str | None,
+    Option("--data", metavar="SOURCE", help="A file, a folder or a name. [default: MNIST]"),
+]
 AllPairs = Annotated[bool, Option("--all-pairs", help="Every pair of classes (the default).")]
 OneVsRest = Annotated[bool, Option("--one-vs-rest", help="Each class against all the others.")]
 Referee = Annotated[RefereeName, Option(help="Which LP Clarabel rules on.")]

@@ -1,4 +1,4 @@
-"""What `bench` and `check` share: reading, solving with progress, saving, and the exit status."""
+"""What the commands share: notices and saving and, for `bench` and `check`, the solving too."""
 
 from __future__ import annotations
 
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from sepgpu.engine.separability.results import Finding, Result
     from sepgpu.engine.separability.run import Results
     from sepgpu.engine.separability.settings import Settings
+    from sepgpu.report.envelope import Document
 
 INTERRUPTED = 130
 
@@ -37,16 +38,33 @@ def announce(dataset: Dataset) -> Dataset:
 
 
 @dataclass
-class Session:
+class Outputs:
+    """Where the results go. A place that cannot be written is refused before any work."""
+
     json_file: Path | None
     report_file: Path | None
+
+    def __post_init__(self) -> None:
+        files.require_writable(self.json_file)
+        files.require_writable(self.report_file)
+
+    def save(self, document: Document) -> None:
+        if self.json_file:
+            files.write_json(self.json_file, document)
+        if self.report_file:
+            from sepgpu.report import page
+
+            files.write(self.report_file, page.render(document))
+
+
+@dataclass
+class Session(Outputs):
     certificates: Path | None
     scheduler: str | None
     reading: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        files.require_writable(self.json_file)
-        files.require_writable(self.report_file)
+        super().__post_init__()
         files.require_writable(self.certificates, folder=True)
 
     def solve(
@@ -83,16 +101,11 @@ class Session:
                 keep_on_interrupt=True,
             )
 
-    def finish(self, document: dict[str, Any]) -> None:
+    def finish(self, document: Document) -> None:
         """Save first, so that a closed pipe loses nothing; then print, and exit."""
         from sepgpu.report import prose, screen, terminal
 
-        if self.json_file:
-            files.write_json(self.json_file, document)
-        if self.report_file:
-            from sepgpu.report import page
-
-            files.write(self.report_file, page.render(document))
+        self.save(document)
         screen.show(document)
         if document["interrupted"]:
             terminal.notice("Interrupted: the finished results are kept.", "bold")

@@ -30,11 +30,9 @@ def to_dataset(X: Any, y: Any = None, **options: Any) -> Dataset:
     return labelled(X, y, Options(**options))
 
 
-def to_matrix(X: Any) -> tuple[Matrix, ImageShape]:
-    """Read unlabelled rows. The shape is an image's, where the rows are images."""
-    X = X if _is_frame(X) else _on_host(X, "X")
-    data = labelled(X, np.zeros(X.shape[:1] if hasattr(X, "shape") else 0, np.uint8), Options())
-    return data.matrix, data.image_shape
+def one_class(rows: int) -> NDArray[np.str_]:
+    """Labels for rows that came with none."""
+    return np.full(rows, "all")
 
 
 def labelled(X: Any, y: Any, options: Options, names: Sequence[str] = ()) -> Dataset:

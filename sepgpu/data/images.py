@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sepgpu.data import limits
+from sepgpu.data.arrays import one_class
 from sepgpu.errors import InputError
 
 _FORMATS = {
@@ -20,8 +21,13 @@ _SUFFIXES = set(" ".join(_FORMATS.values()).split())
 _DEEP = {"I;16": "u2", "I;16L": "u2", "I;16B": "u2", "I": "i4", "F": "f4"}  # grey past 8 bits
 
 
-def read(folder: Path) -> tuple[NDArray[Any], NDArray[np.str_], list[str]]:
-    """Pixels, (n, height, width) or (n, height, width, channels), labels, and notices."""
+def read(
+    folder: Path, need_labels: bool = True
+) -> tuple[NDArray[Any], NDArray[np.str_], list[str]]:
+    """Pixels, (n, height, width) or (n, height, width, channels), labels, and notices.
+
+    Without `need_labels`, a folder whose images lie in no subfolder is one class.
+    """
     visible = [
         path
         for subfolder in sorted(folder.iterdir())
@@ -29,9 +35,12 @@ def read(folder: Path) -> tuple[NDArray[Any], NDArray[np.str_], list[str]]:
         for path in sorted(subfolder.rglob("*"))
         if path.is_file() and not any(p.startswith(".") for p in path.relative_to(folder).parts)
     ]
+    if flat := not need_labels and not any(path.suffix.lower() in _SUFFIXES for path in visible):
+        visible = [p for p in sorted(folder.iterdir()) if p.is_file() and p.name[0] != "."]
     files = [path.relative_to(folder) for path in visible if path.suffix.lower() in _SUFFIXES]
     if not files:
-        raise InputError("it has neither IDX files nor a subfolder of images for each class")
+        wanted = "a subfolder of images for each class" if need_labels else "images"
+        raise InputError(f"it has neither IDX files nor {wanted}")
     modes, size, transparent = set(), None, False
     for file in files:
         with _open(folder, file) as image:
@@ -63,7 +72,8 @@ def read(folder: Path) -> tuple[NDArray[Any], NDArray[np.str_], list[str]]:
         f"Skipped {len(skipped):,} files that are not images, such as {p.name}."
         for p in skipped[:1]
     ]
-    return pixels, np.array([file.parts[0] for file in files]), notices
+    labels = one_class(len(files)) if flat else np.array([file.parts[0] for file in files])
+    return pixels, labels, notices
 
 
 @contextmanager

@@ -35,16 +35,23 @@ def load(
     decimal: str | None = None,
     sheet: str | None = None,
     labels: str | os.PathLike[str] | None = None,
+    need_labels: bool = True,
 ) -> Dataset:
-    """Read a file, a folder, or a data set by name. docs/inputs.md describes each option."""
+    """Read a file, a folder, or a data set by name. docs/inputs.md describes each option.
+
+    Without `need_labels`, an array or a folder of images that has none is one class, "all".
+    """
     options = Options(label, columns, drop, categorical, drop_missing, decimal)
+    if source == mnist.SAMPLE and options == Options():
+        return mnist.sample()
     path = mnist.locate() if source == "mnist" else Path(source).expanduser()
     with _reading(path), ExitStack() as stack:
         if source in (*keras.OFFERED, *keras.PICKLED) and not path.exists():
             data = _from_arrays(*keras.read(str(source)), options)
         else:
             file = stack.enter_context(_seekable(path))
-            data = _read(file, options, sheet, Path(labels).expanduser() if labels else None)
+            beside = Path(labels).expanduser() if labels else None
+            data = _read(file, options, sheet, beside, need_labels)
     if known := mnist.recognise(data):
         return known
     name = Path(os.path.abspath(path)).name  # noqa: PTH100 (a link keeps its own name)
@@ -97,7 +104,9 @@ def _reading(path: Path) -> Iterator[None]:
         raise InputError(f"{path} is damaged ({reason}): get or save a fresh copy") from None
 
 
-def _read(path: Path, options: Options, sheet: str | None, labels: Path | None) -> Dataset:
+def _read(
+    path: Path, options: Options, sheet: str | None, labels: Path | None, need_labels: bool
+) -> Dataset:
     """Tell the format from the content, and read it."""
     kind = _format(path)
     if sheet is not None and kind != "xlsx":
@@ -106,11 +115,11 @@ def _read(path: Path, options: Options, sheet: str | None, labels: Path | None) 
         raise InputError("--labels applies only to a .npy or IDX file: omit it")
     if kind in ("npz", "array", "idx folder"):
         with ExitStack() as stack:
-            return _from_stored(path, kind, options, labels, stack)
+            return _from_stored(path, kind, options, labels, need_labels, stack)
     if kind == "image folder":
         from sepgpu.data import images
 
-        X, y, notices = images.read(path)
+        X, y, notices = images.read(path, need_labels)
         data = arrays.labelled(X, y, options)
         return replace(data, notices=(*notices, *data.notices))
     if kind == "svmlight":
@@ -147,10 +156,15 @@ def _format(path: Path) -> str:
 
 
 def _from_stored(
-    path: Path, kind: str, options: Options, labels: Path | None, stack: ExitStack
+    path: Path,
+    kind: str,
+    options: Options,
+    labels: Path | None,
+    need_labels: bool,
+    stack: ExitStack,
 ) -> Dataset:
     if kind == "npz":
-        parts = stored.open_npz(stack.enter_context(zipfile.ZipFile(path)), stack)
+        parts = stored.open_npz(stack.enter_context(zipfile.ZipFile(path)), stack, need_labels)
     elif kind == "idx folder":
         parts = stored.open_idx_folder(stored.idx_files(path), stack)
     elif labels := labels or stored.idx_labels(path):
@@ -159,6 +173,8 @@ def _from_stored(
         )
     else:
         X = stored.open_array(path, stack)
+        if not (need_labels or X.dtype.names or options.label):
+            return _from_arrays(*stored.Labelled({None: (X, None)}).read(), options)
         if not X.dtype.names and (len(X.shape) != 2 or options.label is None):
             raise InputError(
                 "it has no labels: name their file with --labels, or a column with --label"

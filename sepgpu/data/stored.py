@@ -3,7 +3,7 @@
 import re
 import struct
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from math import prod
@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from zlib_ng import gzip_ng, zlib_ng
 
 from sepgpu.data import limits
+from sepgpu.data.arrays import one_class
 from sepgpu.errors import InputError
 
 IDX_TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
@@ -48,18 +49,22 @@ class Stored:
 
 @dataclass(frozen=True)
 class Labelled:
-    """The rows and labels of each split, in order; the only split of unsplit data is `None`."""
+    """The rows and labels of each split, in order; the only split of unsplit data is `None`.
 
-    parts: dict[str | None, tuple[Stored, Stored]]
+    Rows without labels form one class.
+    """
+
+    parts: Mapping[str | None, tuple[Stored, Stored | None]]
 
     def read(self) -> tuple[NDArray[Any], NDArray[Any], dict[str, range]]:
         for x, y in self.parts.values():
-            if x.shape[:1] != y.shape[:1]:
+            if y and x.shape[:1] != y.shape[:1]:
                 raise InputError(
                     f"{x.name} has shape {x.shape} and {y.name} has {y.shape}: give one label a row"
                 )
         rows, labels = zip(*self.parts.values(), strict=True)
-        arrays = concatenate(rows), concatenate(labels)
+        X = concatenate(rows)
+        arrays = X, concatenate(labels) if all(labels) else one_class(len(X))
         sizes = {name: x.shape[0] for name, (x, _) in self.parts.items() if name}
         return *arrays, split_ranges(sizes)
 
@@ -137,14 +142,15 @@ def _header(name: str, file: Any) -> Stored:
     return Stored(name, file, shape, dtype, fortran)
 
 
-def open_npz(archive: zipfile.ZipFile, stack: ExitStack) -> Labelled:
+def open_npz(archive: zipfile.ZipFile, stack: ExitStack, need_labels: bool = True) -> Labelled:
     """Keras's arrays, or X and y, in any letter case."""
     members = {name.removesuffix(".npy").lower(): name for name in archive.namelist()}
 
     def member(key: str) -> Stored:
         if key not in members:
+            held = ", ".join(name.removesuffix(".npy") for name in archive.namelist()[:8])
             raise InputError(
-                f"it holds {', '.join(list(members)[:8]) or 'no arrays'}: "
+                f"it holds {held or 'no arrays'}: "
                 "save X and y, or x_train, y_train, x_test and y_test"
             )
         info = archive.getinfo(members[key])
@@ -155,9 +161,11 @@ def open_npz(archive: zipfile.ZipFile, stack: ExitStack) -> Labelled:
         return _header(info.filename.removesuffix(".npy"), file)
 
     splits = [split for split in ("train", "test") if {f"x_{split}", f"y_{split}"} & {*members}]
-    if not splits:
-        return Labelled({None: (member("x"), member("y"))})
-    return Labelled({split: (member(f"x_{split}"), member(f"y_{split}")) for split in splits})
+    ends: dict[str | None, str] = {split: f"_{split}" for split in splits} or {None: ""}
+    labelled = need_labels or any(f"y{end}" in members for end in ends.values())
+    return Labelled(
+        {s: (member(f"x{end}"), member(f"y{end}") if labelled else None) for s, end in ends.items()}
+    )
 
 
 def idx_files(folder: Path) -> dict[tuple[str | None, str], Path]:

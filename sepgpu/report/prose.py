@@ -5,17 +5,15 @@ from typing import Any
 
 from sepgpu.bench import paper
 from sepgpu.engine.separability.referee import RULINGS
+from sepgpu.report.envelope import Document
 from sepgpu.report.table import Table
-from sepgpu.report.verdicts import Document, Entry, seconds, tally, title
+from sepgpu.report.verdicts import Entry, seconds, tally, title
+from sepgpu.report.words import hardware, plural
 
 NOT_YET_SAFE = (
     "Not separable does not mean that logistic regression is safe: some rows may still be "
     "separated, which makes a coefficient infinite. --explain finds out."
 )
-
-
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def some(items: Sequence[Any], most: int = 15) -> str:
@@ -102,6 +100,14 @@ def differences(document: Document) -> list[Entry]:
 
 def summary(document: Document) -> Iterator[str]:
     """Agreement, totals and the machine."""
+    yield from agreement(document)
+    yield from timing(document)
+    phases = [f"{name} {seconds(spent)}" for name, spent in document["phases"].items() if spent]
+    yield f"Seconds by phase, summed over the workers: {', '.join(phases) or 'none'}."
+    yield hardware(document)
+
+
+def agreement(document: Document) -> Iterator[str]:
     entries = document["problems"]
     yield f"{plural(len(entries), 'problem')}: {tally(entries)}. Every verdict is proved exactly."
     if ruled := [e for e in entries if e["referee"]]:
@@ -117,7 +123,6 @@ def summary(document: Document) -> Iterator[str]:
         )
         if different := differences(document):
             yield f"DIFFERENT FROM THE PAPER: {some([title(e) for e in different])}."
-    yield from timing(document)
 
 
 def timing(document: Document) -> Iterator[str]:
@@ -130,8 +135,6 @@ def timing(document: Document) -> Iterator[str]:
         )
     else:
         yield f"Solved in {solving}."
-    phases = [f"{name} {seconds(spent)}" for name, spent in document["phases"].items() if spent]
-    yield f"Seconds by phase, summed over the workers: {', '.join(phases) or 'none'}."
     for name, peer in document.get("peers", {}).items():
         ran = [e for e in document["problems"] if name in e.get("peers", {})]
         agreed = sum(e["peers"][name]["verdict"] == e["verdict"] for e in ran)
@@ -144,9 +147,3 @@ def timing(document: Document) -> Iterator[str]:
             f"Peer {name}: {seconds(peer['seconds'])} s on the same cores{basis}; {some(ratios)}. "
             f"It agrees on {agreed} of {len(ran)}."
         )
-    yield f"Device: {document['device_name']}. {machine(document['machine'])}"
-
-
-def machine(found: dict[str, Any]) -> str:
-    versions = ", ".join(f"{name} {version}" for name, version in found["versions"].items())
-    return f"{found['processor']}, {plural(found['cores'], 'core')}. {versions}."

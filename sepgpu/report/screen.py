@@ -2,7 +2,8 @@
 
 from sepgpu.engine.separability.clock import INTERRUPTED
 from sepgpu.report import prose, terminal, verdicts
-from sepgpu.report.verdicts import Document, Entry
+from sepgpu.report.envelope import Document
+from sepgpu.report.verdicts import Entry
 
 MOST_LINES = 30  # of a table that lists problems
 MOST_DETAILS = 12  # problems that get a paragraph

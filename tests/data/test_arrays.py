@@ -10,7 +10,7 @@ import pyarrow as pa
 import pytest
 from scipy import sparse
 
-from sepgpu.data.arrays import to_dataset, to_matrix
+from sepgpu.data.arrays import to_dataset
 from sepgpu.errors import InputError
 
 ROWS = [[1.0, 0.5], [0.0, -2.0], [3.0, 0.0]]
@@ -64,14 +64,13 @@ def test_every_form_gives_the_same_data(form):
     data = to_dataset(form(ROWS), Y)
     assert (data.matrix.dense().tolist(), data.y.tolist()) == (ROWS, ["1", "0", "1"])
     assert data.fingerprint == to_dataset(np.array(ROWS), Y).fingerprint
-    assert to_matrix(form(ROWS))[0].dense().tolist() == ROWS
 
 
 def test_plain_arrays_are_not_copied_and_images_are_flattened_by_row():
     images = np.arange(18.0).reshape(3, 2, 3)
     data = to_dataset(images, Y)
     assert np.shares_memory(data.X, images) and data.X[1].tolist() == [6, 7, 8, 9, 10, 11]
-    assert data.image_shape == to_matrix(images)[1] == (2, 3)
+    assert data.image_shape == (2, 3)
     assert to_dataset(images, Y, drop=["0"]).image_shape is None
     assert to_dataset([5, 6, 7], Y).X.tolist() == [[5], [6], [7]]
 
