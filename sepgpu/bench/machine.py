@@ -8,7 +8,7 @@ from typing import Any
 import sepgpu
 from sepgpu.kernels.device import cores
 
-_LIBRARIES = ("numpy", "scipy", "cvxpy", "clarabel", "cupy")
+_LIBRARIES = ("numpy", "scipy", "cvxpy", "clarabel", "cupy", "jax")
 
 
 def describe() -> dict[str, Any]:

@@ -9,7 +9,7 @@ _INDENT = " " * 8
 
 def doctor() -> None:
     """Show the devices, libraries and data found, and how to fix what is missing."""
-    from sepgpu.bench.doctor import State, examine
+    from sepgpu.report.doctor import State, examine
     from sepgpu.report.terminal import WIDTH, plain
 
     wrapper = textwrap.TextWrapper(

@@ -9,14 +9,12 @@ from typer import Option
 
 from sepgpu import files
 from sepgpu.cli import options
+from sepgpu.cli.session import Outputs, announce, given
 from sepgpu.errors import InputError
 
 
 def parts(
-    source: Annotated[
-        str | None,
-        Option("--data", metavar="SOURCE", help="A file, a folder or a name. [default: MNIST]"),
-    ] = None,
+    source: options.Data = None,
     cut: Annotated[
         list[str] | None,
         Option(
@@ -50,10 +48,14 @@ def parts(
     shape: Annotated[
         str | None, Option(metavar="HxW[xC]", help="The images' shape, for flat rows.")
     ] = None,
-    label: Annotated[str | None, Option(metavar="COLUMN", help="A table's class column.")] = None,
-    labels: Annotated[
-        Path | None, Option(metavar="FILE", help="The labels of a .npy or IDX file.")
-    ] = None,
+    label: options.Label = None,
+    labels: options.Labels = None,
+    columns: options.Columns = None,
+    drop: options.Drop = None,
+    categorical: options.Categorical = None,
+    drop_missing: options.DropMissing = False,
+    decimal: options.Decimal = None,
+    sheet: options.Sheet = None,
     seed: Annotated[int, Option(metavar="N", help="Seeds every random draw.")] = 0,
     out: Annotated[Path | None, Option(metavar="DIR", help="Write every figure as PNG.")] = None,
     json_file: options.JsonFile = None,
@@ -67,9 +69,12 @@ def parts(
         raise InputError(f"bad --per-class {per_class!r}: give a positive number, or all")
     if shape is not None and not re.fullmatch(r"\d{1,9}([x×,]\d{1,9}){1,2}", shape):
         raise InputError(f"bad --shape {shape!r}: write it as 28x28 or 32x32x3")
+    reading = given(label=label, columns=columns, drop=drop, categorical=categorical)
+    reading |= given(drop_missing=drop_missing, decimal=decimal, sheet=sheet, labels=labels)
+    if reading and source is None:
+        raise InputError("options such as --label and --drop describe your own data: give --data")
     files.require_distinct([source, rows, labels, *(cut or ())], [json_file, report_file])
-    files.require_writable(json_file)
-    files.require_writable(report_file)
+    outputs = Outputs(json_file, report_file)
     files.require_writable(out, folder=True)
 
     from sepgpu.kernels.device import choose_jax, keep_jax_on_cpu
@@ -79,8 +84,7 @@ def parts(
     from sepgpu.bench import essay
     from sepgpu.data import sources
     from sepgpu.engine.parts import analysis, cuts, models, sampling
-    from sepgpu.engine.parts.document import document
-    from sepgpu.report import parts_tables, terminal
+    from sepgpu.report import parts_document, parts_screen, terminal
 
     methods = [
         m for name in method or () for m in (models.available() if name == "all" else [name])
@@ -98,17 +102,14 @@ def parts(
     chosen = choose_jax(device.value)
     if device is options.DeviceName.auto:
         terminal.notice(f"device: {'cpu' if chosen.platform == 'cpu' else chosen.device_kind}")
-    if source is None and (label or labels):
-        raise InputError("--label and --labels describe your own data: give --data too")
-    data = (
+    data = announce(
         sources.default_data()
         if source is None
-        else sources.load(source, label=label, labels=labels)
+        else sources.load(source, need_labels=False, **reading)
     )
-    for text in data.notices:
-        terminal.notice(text, "bold")
-    given = tuple(map(int, re.findall(r"\d+", shape))) if shape else data.image_shape
-    all_cuts = cuts.expand(cut or cuts.DEFAULT, cuts.image_shape(given, data.matrix.shape[1]))
+    asked = tuple(map(int, re.findall(r"\d+", shape))) if shape else None
+    image_shape = cuts.image_shape(asked, data.matrix.shape[1], data.image_shape)
+    all_cuts = cuts.expand(cut or cuts.DEFAULT, image_shape)
 
     if rows or (data.name == "mnist" and not per_class):
         classes = sampling.listed(data, rows or essay.ROWS)
@@ -122,17 +123,13 @@ def parts(
     began = time.perf_counter()
     with terminal.progress("classes and cuts", len(classes) * len(all_cuts)) as advance:
         results = analysis.analyse(data.matrix, classes, all_cuts, settings, chosen, advance)
-    found = document(data, sample, all_cuts, settings, chosen, time.perf_counter() - began, results)
-    if json_file:
-        files.write_json(json_file, found)
-    if report_file:
-        from sepgpu.report import page
-
-        files.write(report_file, page.render(found))
+    seconds = time.perf_counter() - began
+    found = parts_document.build(data, sample, all_cuts, settings, chosen, seconds, results)
+    outputs.save(found)
     if out:
         from sepgpu.report import parts_figures
 
-        count, shown = parts_figures.save(found, out), len(parts_figures.pictured(found))
+        count, shown = parts_figures.save(found, out), len(parts_document.pictured(found))
         limit = f", of the first {shown} classes" if shown < len(classes) else ""
         terminal.notice(f"Wrote {count} figures to {out}{limit}.")
-    parts_tables.show(found)
+    parts_screen.show(found)

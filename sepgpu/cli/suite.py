@@ -30,7 +30,7 @@ def suite(
     from sepgpu.bench import machine
     from sepgpu.bench import suite as timing
     from sepgpu.bench.workloads import WORKLOADS
-    from sepgpu.report import prose, speed, terminal
+    from sepgpu.report import speed, terminal, words
 
     if gpu:
         _gpu(device.value, json_file)
@@ -50,7 +50,7 @@ def suite(
         if json_file:
             files.write_json(json_file, {"machine": machine.describe(), "workloads": rows})
     terminal.table(*speed.table(rows))
-    terminal.say(prose.machine(machine.describe()))
+    terminal.say(words.machine(machine.describe()))
 
 
 def _gpu(choice: str, json_file: options.JsonFile) -> None:

@@ -2,21 +2,18 @@
 
 from collections import defaultdict
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 
-from sepgpu.bench import machine
 from sepgpu.data.dataset import REST, Dataset
 from sepgpu.data.matrix import Index
 from sepgpu.engine.separability import certificate, twins
 from sepgpu.engine.separability.results import Core, Result
 from sepgpu.engine.separability.run import Results
+from sepgpu.report import envelope
+from sepgpu.report.envelope import Document
 
-FORMAT = 1
 MOST_ROWS = 20  # listed from a core or a group of twins; the certificate has the whole core
-
-Document = dict[str, Any]
 
 
 def build(command: str, results: Results, certificates: bool) -> Document:
@@ -25,25 +22,14 @@ def build(command: str, results: Results, certificates: bool) -> Document:
     problems = [_problem(result, certificates) for result in results]
     if command == "check":
         _add_twins(results, problems)
-    return {
-        "format": FORMAT,
-        "command": command,
-        "data": {
-            "name": dataset.name,
-            "rows": dataset.matrix.shape[0],
-            "columns": dataset.matrix.shape[1],
-            "fingerprint": dataset.fingerprint,
-            "classes": list(dataset.classes),
-            "splits": [{"name": s, "counts": dataset.split(s).counts.tolist()} for s in splits],
-            "notices": list(dataset.notices),
-        },
-        "device": results.device.split()[0].rstrip(","),
-        "device_name": results.device,
+    found = envelope.build(command, dataset, results.device, results.seconds)
+    found["data"]["splits"] = [
+        {"name": s, "counts": dataset.split(s).counts.tolist()} for s in splits
+    ]
+    return found | {
         "referee": results.referee,
-        "seconds": round(results.seconds, 6),
         "phases": {name: round(seconds, 6) for name, seconds in results.phases.items()},
         "interrupted": results.interrupted,
-        "machine": machine.describe(),
         "problems": problems,
     }
 

@@ -5,7 +5,6 @@ None of this is proof: it is rounded, and cut down to the budgets below.
 
 from collections import defaultdict
 from collections.abc import Iterator
-from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,12 +12,13 @@ from numpy.typing import NDArray
 
 from sepgpu.data.dataset import REST, Dataset
 from sepgpu.data.matrix import Index, chunks
-from sepgpu.engine.parts import pictures
+from sepgpu.engine import thumbnails
 from sepgpu.engine.separability.proof import plane
 from sepgpu.engine.separability.proof.plane import Floats
 from sepgpu.engine.separability.results import Core, Finding, Plane
 from sepgpu.engine.separability.run import Results
-from sepgpu.report.verdicts import MOST_DETAILED, Document
+from sepgpu.report.envelope import Document
+from sepgpu.report.verdicts import MOST_DETAILED
 
 MOST_WEIGHTS = 16_000_000  # of all hyperplanes
 MOST_PRODUCTS = 1_000_000_000  # of a weight and a value, behind all histograms
@@ -61,18 +61,16 @@ class Album:
     """Pictures in deflated sheets. A picture's address is [sheet, position]."""
 
     def __init__(self, data: Dataset) -> None:
-        self.shape, self.sheets = data.image_shape or (), list[pictures.Stored]()
+        self.shape, self.sheets = data.image_shape or (), list[thumbnails.Stored]()
 
     def room(self, colour: bool) -> int:
         """How many pictures the budget holds: none where the rows are not images."""
         if not self.shape:
             return 0
-        step = -(-max(self.shape[:2]) // pictures.LONGEST_SIDE)
-        channels = 3 if colour and self.shape[2:] in ((3,), (4,)) else 1
-        return MOST_PIXELS // (prod(-(-side // step) for side in self.shape[:2]) * channels)
+        return MOST_PIXELS // thumbnails.shrink(np.zeros((1, *self.shape)), colour).size
 
     def add(self, rows: Floats, limits: tuple[float, float] | None = None) -> list[list[int]]:
-        self.sheets.append(pictures.store(rows.reshape(-1, *self.shape), limits))
+        self.sheets.append(thumbnails.store(rows.reshape(-1, *self.shape), limits))
         return [[len(self.sheets) - 1, k] for k in range(len(rows))]
 
 

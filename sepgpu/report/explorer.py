@@ -3,8 +3,9 @@
 from heapq import nlargest
 
 from sepgpu.report import prose, verdicts
+from sepgpu.report.envelope import Document
 from sepgpu.report.terminal import plain
-from sepgpu.report.verdicts import MOST_DETAILED, Document, Entry
+from sepgpu.report.verdicts import MOST_DETAILED, Entry
 
 
 def data(document: Document, split: Entry) -> Document:

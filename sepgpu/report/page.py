@@ -10,9 +10,10 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from sepgpu.bench import paper
-from sepgpu.report import explorer, prose, times, verdicts
+from sepgpu.report import times, verdicts, words
+from sepgpu.report.envelope import Document
+from sepgpu.report.table import Timing
 from sepgpu.report.terminal import plain
-from sepgpu.report.verdicts import Document
 
 TEMPLATES = Path(__file__).with_name("templates")
 MOST_LINES = 200  # of a table that lists problems
@@ -28,7 +29,7 @@ def render(document: Document) -> str:
         lstrip_blocks=True,
     )
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    templates.tests["timing"] = lambda table: "Seconds for" in table.title
+    templates.tests["timing"] = lambda table: isinstance(table, Timing)
     command = document["command"]
     content = _parts(document) if command == "parts" else _separability(document)
     style, script = (
@@ -38,6 +39,7 @@ def render(document: Document) -> str:
     return templates.get_template(f"{command}.html").render(
         content,
         document=document,
+        hardware=words.hardware(document),
         style=Markup(style),
         script=Markup(script),
         script_hash=b64encode(sha256(script.encode()).digest()).decode(),
@@ -45,6 +47,8 @@ def render(document: Document) -> str:
 
 
 def _separability(document: Document) -> dict[str, Any]:
+    from sepgpu.report import explorer, prose
+
     entries, bench = document["problems"], document["command"] == "bench"
     counts = Counter(entry["verdict"] for entry in entries)
     explored = not bench or len(document["data"]["classes"]) > verdicts.MATRIX_CLASSES
@@ -54,7 +58,7 @@ def _separability(document: Document) -> dict[str, Any]:
         "headline": prose.headline(document),
         "counts": {verdict: counts[verdict] for verdict in verdicts.WORDS if counts[verdict]},
         "seconds": verdicts.seconds(document["seconds"]),
-        "summary": [s for s in prose.summary(document) if not s.startswith("Seconds by phase")],
+        "summary": [*prose.agreement(document), *prose.timing(document)],
         "agreed": sum(e["paper"]["verdict"] == e["verdict"] for e in entries if "paper" in e),
         "caveat": prose.NOT_YET_SAFE if unexplained else "",
         "differences": [verdicts.title(entry) for entry in prose.differences(document)],
@@ -69,7 +73,13 @@ def _separability(document: Document) -> dict[str, Any]:
 
 
 def _parts(document: Document) -> dict[str, Any]:
-    from sepgpu.report import parts_drawing, parts_figures, parts_tables
+    from sepgpu.report import (
+        parts_document,
+        parts_drawing,
+        parts_figures,
+        parts_screen,
+        parts_tables,
+    )
 
     def drawn(plate: parts_figures.Plate) -> dict[str, Any]:
         png = parts_drawing.png(plate.figure)
@@ -79,12 +89,12 @@ def _parts(document: Document) -> dict[str, Any]:
         data = Markup(b64encode(png).decode())
         return {"caption": plate.caption, "data": data, "width": width, "height": height}
 
-    labels = parts_tables.classes(document)
+    labels = parts_document.classes(document)
     return {
-        "headline": parts_tables.summary(document),
+        "headline": parts_screen.headline(document),
         "tables": list(parts_tables.tables(document)),
         "figures": [drawn(plate) for plate in parts_figures.figures(document)],
-        "pictured": len(parts_figures.pictured(document)),
+        "pictured": len(parts_document.pictured(document)),
         "class_count": len(labels),
         "classes": [
             (

@@ -1,8 +1,8 @@
 """The parts figures' common look: sheets of small images, panels of plots, and safe text."""
 
 import io
-import warnings
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from matplotlib import colormaps
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize, to_rgb
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties, findfont, get_font
 from numpy.typing import NDArray
 
 from sepgpu.report.terminal import plain
@@ -22,24 +23,31 @@ CELL, THINNEST, GAP = (
     14,
 )  # in dots: an image's longer side, its least, and the space between
 LONGEST_LABEL = 22
+MARKERS = "os^vDPX*<>"
 
 Image = NDArray[np.float64]
 
 
+@cache
+def has_glyph(character: str) -> bool:
+    fonts = (get_font(findfont(FontProperties(weight=weight))) for weight in ("normal", "bold"))
+    return all(font.get_char_index(ord(character)) for font in fonts)
+
+
 def text(label: str) -> str:
-    """Users' text, shortened, and with no meaning to matplotlib."""
-    label = plain(label)
+    """Users' text, shortened, with escapes for what the font lacks, and nothing for matplotlib."""
+    label = "".join(
+        c if has_glyph(c) else c.encode("unicode_escape").decode() for c in plain(label)
+    )
     label = label if len(label) <= LONGEST_LABEL else label[: LONGEST_LABEL - 1] + "…"
     return " " * label.startswith("_") + label.replace("$", r"\$")
 
 
 def png(figure: Figure) -> bytes:
     buffer = io.BytesIO()
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently")  # scripts the font lacks
-        # "tight" draws everything once more, which only a figure with a layout to settle needs.
-        box = "tight" if figure.get_layout_engine() else figure.get_tightbbox().padded(0.1)
-        figure.savefig(buffer, format="png", dpi=DPI, bbox_inches=box)
+    # "tight" draws everything once more, which only a figure with a layout to settle needs.
+    box = "tight" if figure.get_layout_engine() else figure.get_tightbbox().padded(0.1)
+    figure.savefig(buffer, format="png", dpi=DPI, bbox_inches=box)
     return buffer.getvalue()
 
 
@@ -142,7 +150,15 @@ def legend(figure: Figure, axes: Any, title: str | None = None) -> None:
 
 
 def line_style(index: int) -> dict[str, Any]:
-    return {"color": colormaps["tab10"](index % 10), "linestyle": "--" if index >= 10 else "-"}
+    """Marker and dashes tell 20 classes apart without their colours."""
+    return {
+        "color": colormaps["tab10"](index % 10),
+        "linestyle": "--" if index >= 10 else "-",
+        "linewidth": 1,
+        "marker": MARKERS[index % 10],
+        "markersize": 4.5,
+        "markerfacecolor": "white" if index >= 10 else None,
+    }
 
 
 def _edge(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:

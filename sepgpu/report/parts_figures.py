@@ -1,20 +1,26 @@
 """The figures of a parts analysis, from its JSON document alone."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from sepgpu import files
-from sepgpu.engine.parts.pictures import MOST_CLASSES, restore
+from sepgpu.engine.thumbnails import restore
 from sepgpu.report import parts_drawing as draw
+from sepgpu.report.envelope import Document
+from sepgpu.report.parts_document import METHOD_NAMES, MOST_CUTS, classes, pictured, select
 from sepgpu.report.parts_drawing import BLUE, GREEN, GREY, ORANGE, PINK, text
-from sepgpu.report.parts_tables import METHOD_NAMES, MOST_CUTS, Document, Result, classes, select
+
+if TYPE_CHECKING:
+    from sepgpu.engine.parts.analysis import Result
 
 Cut = dict[str, Any]
 
@@ -45,15 +51,11 @@ def save(document: Document, folder: Path) -> int:
     return count
 
 
-def pictured(document: Document) -> list[str]:
-    """The classes that figures show: the first `MOST_CLASSES`."""
-    return classes(document)[:MOST_CLASSES]
-
-
 def figures(document: Document) -> Iterator[Plate]:
     """The overall figures. Of many cuts, as in a sweep, the first few are shown in detail."""
-    shown, cuts = set(pictured(document)), document["cuts"]
-    some = {**document, "results": [r for r in document["results"] if r["class"] in shown]}
+    names, cuts = _names(document), document["cuts"]
+    shown = [r | {"class": names[r["class"]]} for r in document["results"] if r["class"] in names]
+    some = document | {"results": shown}
     detailed = cuts if len(cuts) <= MOST_CUTS else cuts[:2]
     yield _samples(some)
     yield _cuts(some)
@@ -66,7 +68,7 @@ def figures(document: Document) -> Iterator[Plate]:
         yield _weights(results, cut, f"weights-{suffix}")
         yield _reconstructions(results, cut, f"reconstructions-{suffix}")
     yield _correlations(some, detailed)
-    if len(document["results"][0]["sweep"]["r2"]) > 1:
+    if any(len(result["sweep"]["r2"]) > 1 for result in shown):
         yield _sweeps(some)
     if sum(cut["angle"] is not None for cut in cuts) > 1:
         yield _angles(some)
@@ -76,8 +78,9 @@ def figures(document: Document) -> Iterator[Plate]:
 
 def class_figures(document: Document, label: str) -> Iterator[Plate]:
     """One class's figures, or none for a class that is not `pictured`."""
-    if label not in pictured(document):
+    if label not in (names := _names(document)):
         return
+    title = f"Class {text(names[label])}"
     name, k = f"class-{_slug(classes(document).index(label), label)}", document["components"]
     patterns, completions = [], []
     for cut, result in zip(document["cuts"], select(document, label=label), strict=True):
@@ -91,15 +94,23 @@ def class_figures(document: Document, label: str) -> Iterator[Plate]:
     yield Plate(
         f"{name}-patterns",
         f"Class {label}: each part's principal components, then the heat maps. {HEAT}",
-        draw.sheet(f"Class {text(label)}: eigen-images and heat maps", columns, patterns, True),
+        draw.sheet(f"{title}: eigen-images and heat maps", columns, patterns, True),
     )
     originals = [draw.photo(image) for image in _images(result, "originals")]
     rows: list[Any] = [("original", originals, None), *completions]
     yield Plate(
         f"{name}-reconstructions",
         f"Class {label}: held-out images, and each with its second part predicted from its first.",
-        draw.sheet(f"Class {text(label)}: held-out images, completed", [""] * len(originals), rows),
+        draw.sheet(f"{title}: held-out images, completed", [""] * len(originals), rows),
     )
+
+
+def _names(document: Document) -> dict[str, str]:
+    """What figures call each pictured class. A number leads a label that the font cannot draw."""
+    return {
+        label: label if all(map(draw.has_glyph, label)) else f"#{number} {label}"
+        for number, label in enumerate(pictured(document), 1)
+    }
 
 
 def _slug(number: int, name: str) -> str:
@@ -273,7 +284,7 @@ def _angles(document: Document) -> Plate:
     angles = [cut["angle"] for cut in cuts]
     for i, label in enumerate(classes(document)):
         results = [select(document, cut["name"], label)[0] for cut in cuts]
-        style = {"marker": ".", "label": text(label), **draw.line_style(i)}
+        style = {"label": text(label), **draw.line_style(i)}
         grid[0].plot(angles, [r["correlations"][0] for r in results], **style)
         grid[1].plot(angles, [r["r2"] for r in results], **style)
     grid[0].xaxis.set_major_locator(MaxNLocator(7, steps=[1.5, 3, 4.5, 9]))

@@ -1,44 +1,22 @@
 """The tables of a parts analysis, from its JSON document alone."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Iterator
 from statistics import fmean
-from typing import Any
+from typing import TYPE_CHECKING
 
 from sepgpu.bench import essay
-from sepgpu.report import terminal
+from sepgpu.report.envelope import Document
+from sepgpu.report.parts_document import METHOD_NAMES, select
 from sepgpu.report.table import Table
+from sepgpu.report.words import plural
 
-Document = dict[str, Any]
-Result = dict[str, Any]
+if TYPE_CHECKING:
+    from sepgpu.engine.parts.analysis import Result
 
 SIZES = (1, 2, 3, 5, 10, 20)
-MOST_CUTS = 5  # beyond this many, the terminal leaves out the table of each cut
-METHOD_NAMES = {
-    "linear": "PCA, linear map",
-    "kernel-pca": "kernel PCA, linear map",
-    "umap": "UMAP, linear map",
-    "mlp": "PCA, neural network",
-}
 TIES = "Ties: components whose variances lie within a standard error, so that either is arbitrary."
-
-
-def show(document: Document) -> None:
-    terminal.say(summary(document))
-    terminal.say()
-    for table in tables(document, by_cut=len(document["cuts"]) <= MOST_CUTS):
-        terminal.table(*table)
-
-
-def summary(document: Document) -> str:
-    """One sentence on what was analysed."""
-    results = select(document, cut=document["cuts"][0]["name"])
-    sample = ", the essay's sample" if document["sample"] == "essay" else ""
-    return (
-        f"{document['data']['name']}: {sum(r['images'] for r in results):,} images of "
-        f"{'×'.join(map(str, document['image_shape']))} in {len(results)} "
-        f"class{'es' * (len(results) > 1)}{sample}; k = {document['components']}. "
-        f"{document['seconds']:.1f} s on {document['device']}, compilation included."
-    )
 
 
 def tables(document: Document, by_cut: bool = True) -> Iterator[Table]:
@@ -60,23 +38,13 @@ def class_tables(document: Document, label: str) -> Iterator[Table]:
     results = select(document, label=label)
     yield _results(f"Class {label}", "cut", results, document)
     sizes = _sizes(results, document["components"])
-    rows = [[r["cut"], *(_number(r["sweep"]["r2"][k - 1]) for k in sizes)] for r in results]
+    rows = [[r["cut"], *(_swept([r], "r2", k) for k in sizes)] for r in results]
     yield Table("Held-out pixel R² as k grows", ["cut", *(f"k = {k}" for k in sizes)], rows)
     if "methods" in results[0]:
         yield _methods(results)
 
 
-def classes(document: Document) -> list[str]:
-    return list(dict.fromkeys(result["class"] for result in document["results"]))
-
-
-def select(document: Document, cut: str | None = None, label: str | None = None) -> list[Result]:
-    return [
-        r for r in document["results"] if cut in (None, r["cut"]) and label in (None, r["class"])
-    ]
-
-
-def is_mnist(document: Document) -> bool:
+def _is_mnist(document: Document) -> bool:
     return document["data"]["name"] == "mnist"
 
 
@@ -91,7 +59,7 @@ def _mean(values: Iterable[float | None]) -> str:
 
 def _explained(document: Document) -> Table:
     k, rows, note = document["components"], [], ""
-    published = essay.TABLE_1 if is_mnist(document) and k == essay.COMPONENTS else {}
+    published = essay.TABLE_1 if _is_mnist(document) and k == essay.COMPONENTS else {}
     for cut in document["cuts"]:
         results = select(document, cut=cut["name"])
         for side, part in enumerate(cut["parts"]):
@@ -103,7 +71,7 @@ def _explained(document: Document) -> Table:
         note = "The essay used other images: 500 of each digit."
     elif "essay" in header and select(document, cut="top-bottom"):
         note = "The essay's 54.79% is probably a misprint: its other three figures agree."
-    title = f"Table 1. Variance explained by {k} component{'s' * (k > 1)}, mean over classes"
+    title = f"Table 1. Variance explained by {plural(k, 'component')}, mean over classes"
     return Table(title, header, [row + [""] * (len(header) - len(row)) for row in rows], note)
 
 
@@ -152,8 +120,14 @@ def _cuts(document: Document) -> Table:
 
 
 def _sizes(results: list[Result], k: int) -> list[int]:
-    most = min(len(result["sweep"]["r2"]) for result in results)
+    most = max(len(result["sweep"]["r2"]) for result in results)
     return sorted({size for size in (*SIZES, k, most) if size <= most})
+
+
+def _swept(results: list[Result], field: str, k: int) -> str:
+    """The mean at k, or a dash where some result's sweep ends sooner."""
+    curves = [result["sweep"][field] for result in results]
+    return _mean(c[k - 1] for c in curves) if min(map(len, curves)) >= k else _number(None)
 
 
 def _stability(document: Document, sizes: list[int]) -> Table:
@@ -161,20 +135,19 @@ def _stability(document: Document, sizes: list[int]) -> Table:
     for result in document["results"]:
         groups.setdefault(result["class"], []).append(result)
     named = list(groups.items())
-    if is_mnist(document):
+    if _is_mnist(document):
         for name, straight in (("curved", False), ("1, 4, 7", True)):
             own = [
                 r for r in document["results"] if (r["class"] in essay.STRAIGHT_DIGITS) == straight
             ]
             named += [(name, own)] if own else []
+    short = any(len(r["sweep"]["stability"]) < sizes[-1] for r in document["results"])
     return Table(
         "Stability of the first canonical pair as k grows",
         ["class", *(f"k = {k}" for k in sizes)],
-        [
-            [name, *(_mean(r["sweep"]["stability"][k - 1] for r in own) for k in sizes)]
-            for name, own in named
-        ],
-        "Absolute correlation with the variates at k = 1, mean over parts and cuts.",
+        [[name, *(_swept(own, "stability", k) for k in sizes)] for name, own in named],
+        "Absolute correlation with the variates at k = 1, mean over parts and cuts."
+        + " A dash: too few images, or too low a rank, for that k." * short,
     )
 
 

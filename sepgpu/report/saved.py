@@ -9,8 +9,8 @@ from jinja2 import UndefinedError
 
 from sepgpu import files
 from sepgpu.errors import InputError
-from sepgpu.report.document import FORMAT
-from sepgpu.report.verdicts import WORDS, Document
+from sepgpu.report.envelope import FORMAT, Document
+from sepgpu.report.verdicts import WORDS
 
 _BODIES = {"bench": "problems", "check": "problems", "parts": "results"}
 _DAMAGE = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RuntimeError)

@@ -1,5 +1,6 @@
 """The terminal: results on standard output, notices and progress on standard error."""
 
+import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -19,14 +20,26 @@ def plain(text: str) -> str:
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """A reader that has seen enough, such as `head`, changes no exit status."""
+        os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())
+        self.quiet = True
+
+
 def _console(stderr: bool = False) -> Console:
-    return Console(stderr=stderr, width=WIDTH, markup=False, highlight=False, emoji=False)
+    return _Console(stderr=stderr, width=WIDTH, markup=False, highlight=False, emoji=False)
 
 
 def say(text: str = "", style: str = "") -> None:
     """A paragraph of results."""
     lines = Text(plain(text)).wrap(console := _console(), WIDTH)
     console.print("\n".join(line.plain.rstrip() for line in lines), style=style)
+
+
+def lines(texts: Iterable[str]) -> None:
+    """Results that are not wrapped."""
+    _console().out("\n".join(map(plain, texts)))
 
 
 def notice(text: str, style: str = "") -> None:

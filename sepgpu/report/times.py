@@ -5,7 +5,8 @@ from math import ceil, floor, log10
 from statistics import median
 from typing import Any
 
-from sepgpu.report.verdicts import Document, Entry, seconds, select
+from sepgpu.report.envelope import Document
+from sepgpu.report.verdicts import Entry, seconds, select
 
 MOST_DOTS = 200  # in a strip: beyond this, evenly spaced ranks
 SHORTEST = 1e-6  # the document's resolution, in seconds

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from sepgpu.bench import paper
-from sepgpu.report.table import Table
+from sepgpu.report.envelope import Document
+from sepgpu.report.table import Table, Timing
 
-Document = dict[str, Any]
 Entry = dict[str, Any]
 
 MATRIX_CLASSES = 12  # the most that fit in 80 columns
@@ -133,7 +133,7 @@ def _pair_times(split: Entry, classes: list[str], entries: list[Entry]) -> Table
     note = "Work that a batch shares is amortised over its problems."
     if "paper" in entries[0]:
         note = f"Above the diagonal: sepgpu. Below: the paper, on {paper.HARDWARE}. {note}"
-    return Table(
+    return Timing(
         _heading(5, "Seconds for each pair", split, entries), ["class", *heads], rows, note
     )
 
@@ -150,7 +150,7 @@ def _zhong(entries: list[Entry]) -> Table:
     ]
     note = f"The paper ran on {paper.HARDWARE}. Zhong et al. ran on {paper.ZHONG_HARDWARE}."
     header = ["pair", "separable", "sepgpu", "paper", "Zhong"]
-    return Table("Table 4. Seconds for the pairs with digit 0, test", header, rows, note)
+    return Timing("Table 4. Seconds for the pairs with digit 0, test", header, rows, note)
 
 
 def _rest_verdicts(
@@ -183,4 +183,4 @@ def _rest_times(groups: list[tuple[Entry, list[Entry]]], most: int | None) -> Ta
     rows, note = _cut([[n, *(c.get(n, "") for c in columns.values())] for n in names], most)
     hardware = f"The paper ran on {paper.HARDWARE}. " if "paper" in entries[0] else ""
     heading = _heading(9, "Seconds for one class against the rest", None, entries)
-    return Table(heading, ["class", *columns], rows, f"{hardware}Shared work is amortised.{note}")
+    return Timing(heading, ["class", *columns], rows, f"{hardware}Shared work is amortised.{note}")

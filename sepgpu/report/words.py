@@ -8,8 +8,10 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{ending * (count != 1)}"
 
 
+def machine(found: Document) -> str:
+    versions = ", ".join(f"{name} {version}" for name, version in found["versions"].items())
+    return f"{found['processor']}, {plural(found['cores'], 'core')}. {versions}."
+
+
 def hardware(document: Document) -> str:
-    machine = document["machine"]
-    versions = ", ".join(f"{name} {version}" for name, version in machine["versions"].items())
-    processor = f"{machine['processor']}, {plural(machine['cores'], 'core')}"
-    return f"Device: {document['device_name']}. {processor}. {versions}."
+    return f"Device: {document['device_name']}. {machine(document['machine'])}"

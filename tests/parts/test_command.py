@@ -1,6 +1,8 @@
 import json
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,8 +10,9 @@ from PIL import Image
 from typer.testing import CliRunner
 
 from sepgpu.cli import app
+from sepgpu.data import sources
 from sepgpu.errors import InputError
-from sepgpu.report import parts_figures, parts_tables
+from sepgpu.report import parts_drawing, parts_figures, parts_tables
 
 LABELS = ["../x", "[red]", r"$\x$ <script>", "_猫"]
 
@@ -98,6 +101,7 @@ def test_rows_are_used_in_their_order_and_per_class_draws_that_many(data, tmp_pa
         ("--resamples 1", "no interval"),
         ("--method svm", "unknown method"),
         ("--shape 5x7", "does not fit rows of 36"),
+        ("--shape 1x6x6", "channels first.*moveaxis"),
         ("--shape wide", "bad --shape"),
         ("--out images.npz", "not a folder"),
     ],
@@ -131,9 +135,73 @@ from sepgpu.cli import app
 assert not {{"jax", "numpy"}} & set(sys.modules)
 app(["parts", "--data", {str(data)!r}], standalone_mode=False)
 assert not {{"sklearn", "matplotlib", "optax"}} & set(sys.modules)
+import sepgpu.report.page
+assert not {{"cvxpy", "sepgpu.engine.separability"}} & set(sys.modules)
 assert os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] == "false"
 """
     done = subprocess.run(
         [sys.executable, "-c", script], capture_output=True, text=True, timeout=300
     )
     assert done.returncode == 0, done.stderr
+
+
+QUICK = ("--components", 1, "--sweep", 0, "--cut", "top-bottom")
+
+
+@pytest.mark.parametrize("source", ["x.npz", "splits.npz", "x.npy", "flat"])
+def test_images_without_labels_are_one_class(source, tmp_path, draw):
+    images = (draw(12) * 20 + 128).clip(0, 255).astype(np.uint8)
+    np.savez(tmp_path / "x.npz", X=images)
+    np.savez(tmp_path / "splits.npz", x_train=images[:8], x_test=images[8:])
+    np.save(tmp_path / "x.npy", images.reshape(12, 36))
+    (tmp_path / "flat").mkdir()
+    for i, image in enumerate(images):
+        Image.fromarray(image).save(tmp_path / "flat" / f"{i}.png")
+    assert "12 images of 6×6 in 1 class;" in parts("--data", tmp_path / source, *QUICK)
+    with pytest.raises(InputError, match=r"it holds (X|x_train, x_test):|no labels|each class"):
+        sources.load(tmp_path / source)
+
+
+def test_every_option_that_a_reader_recommends_exists_and_is_documented():
+    def named(text):
+        return set(re.findall(r"--[a-z][a-z-]+", text))
+
+    readers = "".join(p.read_text("utf-8") for p in Path(sources.__file__).parent.glob("*.py"))
+    manual = (Path(__file__).parents[2] / "docs" / "parts.md").read_text("utf-8")
+    assert {"--drop", "--sheet"} < named(readers) <= named(parts("--help"))
+    assert named(parts("--help")) - {"--help"} <= named(manual)
+
+
+def test_reading_options_apply_and_their_notices_are_saved(tmp_path, draw):
+    table = np.c_[np.arange(13), draw(13).reshape(13, 36).round(3), np.zeros(13)]
+    table[4, 9] = np.nan
+    header = ",".join(["id", *(f"p{j}" for j in range(36)), "label"])
+    np.savetxt(tmp_path / "t.csv", table, "%g", ",", header=header, comments="")
+    common = ("--data", tmp_path / "t.csv", "--drop", "id", "--drop-missing", *QUICK)
+    assert "12 images of 6×6" in parts(*common, "--json", tmp_path / "out.json")
+    document = json.loads((tmp_path / "out.json").read_text())
+    assert any("Dropped 1 incomplete row" in notice for notice in document["data"]["notices"])
+    assert "jax" in document["machine"]["versions"]
+    with pytest.raises(InputError, match="renumbers"):
+        parts(*common, "--rows", tmp_path / "rows.txt")
+
+
+def test_channels_first_are_refused_whatever_shape_is_given(tmp_path, draw):
+    np.save(tmp_path / "x.npy", draw(12, (3, 6, 6)))
+    for words in ([], ["--shape", "6x6x3"]):
+        with pytest.raises(InputError, match="3×6×6 have their channels first"):
+            parts("--data", tmp_path / "x.npy", *words)
+
+
+def test_a_small_class_does_not_shorten_the_others_sweep(tmp_path, draw):
+    np.savez(tmp_path / "x.npz", X=draw(52), y=["few"] * 12 + ["many"] * 40)
+    text = parts("--data", tmp_path / "x.npz", *QUICK, "--sweep", 10).partition("Stability")[2]
+    assert "k = 10" in text
+    assert re.search(r"few +([\d.]+ +){3}–", text)
+    assert re.search(r"many( +[\d.]+){4}", text)
+
+
+def test_figures_need_neither_colour_nor_every_glyph():
+    styles = [parts_drawing.line_style(i) for i in range(20)]
+    assert len({(style["marker"], style["linestyle"]) for style in styles}) == 20
+    assert parts_drawing.text("é猫") == r"é\u732b"

@@ -104,3 +104,27 @@ def test_held_out_scores_come_from_a_fit_that_never_saw_those_rows(method, draw,
     [result] = run([images], methods=(method,), seed=7)
     assert result["methods"][method]["r2"] == pytest.approx(blind.score(images[90:]), abs=1e-4)
     assert result["methods"]["linear"]["r2"] == pytest.approx(result["r2"], abs=1e-5)
+
+
+@pytest.mark.parametrize("shape", [(6, 6), (6, 6, 3)])
+def test_the_wrong_half_is_refused(shape, draw):
+    images = draw(90, shape)
+    model = PartsAnalysis(3).fit(images)
+    for left in (images[:, :, :3], images[0, :, :3]):
+        with pytest.raises(ValueError, match=r"first parts of \(3, 6\)"):
+            model.complete(left)
+    pixels = images[:, :3].reshape(90, 18, *shape[2:])
+    assert np.allclose(model.complete(pixels).ravel(), model.complete(images[:, :3]).ravel())
+
+
+@pytest.mark.parametrize(
+    ("options", "shape", "message"),
+    [
+        ({}, (3, 6, 6), "channels first"),
+        ({"cut": "all"}, (6, 6), "several cuts.*angle:DEGREES, or name"),
+        ({"method": "kernel-pca", "n_resamples": 9}, (6, 6), "n_resamples=0"),
+    ],
+)
+def test_what_would_mislead_is_refused(options, shape, message, draw):
+    with pytest.raises(ValueError, match=message):
+        PartsAnalysis(3, **options).fit(draw(90, shape))

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
-from sepgpu.bench import doctor
-from sepgpu.bench.doctor import State
 from sepgpu.cli import app
+from sepgpu.report import doctor
+from sepgpu.report.doctor import State
 
 T4 = "Tesla T4, 15360 MiB, 550.54.15, 7.5"
 CUPY12 = 'pip install "cupy-cuda12x[ctk]>=14.0"'

@@ -3,7 +3,7 @@ import pytest
 from scipy.sparse import csr_array
 
 import sepgpu
-from sepgpu.engine.parts.pictures import restore
+from sepgpu.engine.thumbnails import restore
 from sepgpu.report import evidence
 
 

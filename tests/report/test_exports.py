@@ -46,3 +46,16 @@ def test_latex_compiles(saved, tmp_path):
     call = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "-draftmode", "paper.tex"]
     done = subprocess.run(call, cwd=tmp_path, capture_output=True, text=True, timeout=60)
     assert done.returncode == 0, done.stdout
+
+
+def test_csv_has_numbers_as_numbers_and_labels_as_text():
+    header = ["cut", "class", "rows", "95% interval", "p", "explained"]
+    rows = [
+        ["007", "1,000", "5,923", "0.100–0.250", "1e-05", "54.59%"],
+        ["-", "2", "-", "0.000–1.000", "–", ""],
+    ]
+    assert exports.as_csv(exports.values(Table("", header, rows))).splitlines() == [
+        '"cut","class","rows","95% interval, low","95% interval, high","p","explained (%)"',
+        '"007","1,000",5923,0.100,0.250,0.00001,54.59',
+        '"-","2","",0.000,1.000,"",""',
+    ]

@@ -149,3 +149,32 @@ def test_parts_opens_a_class_by_keyboard(visit):
     assert not last.locator("img").first.is_visible()
     last.locator("summary").press("Enter")
     assert last.locator("img").first.is_visible()
+
+
+def test_parts_shows_notices_and_hardware_and_its_figures_scroll(visit, saved):
+    document = saved("parts")
+    document["data"]["notices"] = ["NOT THE FULL MNIST"]
+    tab = visit(document)
+    assert "NOT THE FULL MNIST" in tab.inner_text("header")
+    assert document["machine"]["processor"] in tab.inner_text("main")
+    box = tab.locator(".plate:has(img[alt^='The analysis repeated']) div")
+    assert box.locator("img").bounding_box()["width"] > 700
+    box.press("ArrowRight")
+    tab.wait_for_timeout(300)
+    assert box.evaluate("(box) => box.scrollLeft") > 0
+
+
+@pytest.mark.parametrize("classes", [3, 13])
+def test_a_long_label_leaves_the_verdicts_in_view(visit, checked, classes):
+    X, y = blobs(classes)
+    tab = visit(checked(X, [f"{k}{'x' * 150}" for k in y]))
+    tab.evaluate(OPEN_ALL)
+    verdict = tab.locator("details .word").first.bounding_box()
+    assert verdict["x"] + verdict["width"] < 360
+
+
+def test_bench_keeps_times_apart_from_verdicts(visit):
+    tab = visit("bench")
+    titles = tab.locator("details h3").all_text_contents()
+    assert titles == ["Seconds for each pair", "Seconds for one class against the rest"]
+    assert tab.inner_text("main").count("Device: ") == 1

@@ -1,10 +1,34 @@
 import json
 import shutil
+import subprocess
+import sys
+from pathlib import Path
 
 import pandas as pd
 import pytest
 
 from sepgpu.errors import InputError
+
+STORED = Path(__file__).with_name("stored")
+
+
+@pytest.mark.parametrize(
+    ("name", "table"),
+    [("check", "Separable pairs"), ("bench", "Seconds for each pair"), ("parts", "95% interval")],
+)
+def test_format_1_stays_readable(command, tmp_path, name, table):
+    """The stored files stand for those that users keep: never regenerate them."""
+    path, page = STORED / f"{name}.json", tmp_path / "page.html"
+    assert command("report", path, "--report", page, "--tables", tmp_path) == 0
+    for output in (page, tmp_path / "tables.md"):
+        assert table in output.read_text("utf-8")
+    assert not pd.read_csv(next(tmp_path.glob("01-*.csv"))).select_dtypes("number").empty
+
+
+def test_reports_import_no_jax():
+    modules = "document, evidence, exports, page, parts_figures, parts_screen, screen"
+    script = f"import sys; from sepgpu.report import {modules}; sys.exit('jax' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", script], timeout=120).returncode == 0
 
 
 @pytest.mark.parametrize("name", ["check", "images", "bench", "parts"])

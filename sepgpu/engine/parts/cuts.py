@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sepgpu.errors import InputError
+from sepgpu.kernels.parts import tolerances as tol
 
 PART_NAMES = {
     "top-bottom": ("top", "bottom"),
@@ -21,7 +22,9 @@ PART_NAMES = {
     "right-left": ("right", "left"),
 }
 DEFAULT = ("top-bottom", "left-right")
+ALL = (*DEFAULT, "diagonal", "anti-diagonal", "centre-surround")
 SWEEP_ANGLES = 12
+COLOUR_CHANNELS = 4  # at most, as in RGBA
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,8 +37,21 @@ class Cut:
     angle: float | None = None
 
 
-def image_shape(shape: Sequence[int] | None, columns: int) -> tuple[int, ...]:
-    """Check (height, width[, channels]), where one may be -1. `None` stands for a square."""
+def image_shape(
+    asked: Sequence[int] | None, columns: int, stored: Sequence[int] | None = None
+) -> tuple[int, ...]:
+    """(height, width[, channels]): as `asked`, where one may be -1, or as `stored`, or a square."""
+    shape = _fitting(stored if asked is None else asked, columns)
+    for own in (stored or (), shape):
+        if len(own) == 3 and own[0] <= COLOUR_CHANNELS < own[2]:
+            raise InputError(
+                f"images of {'×'.join(map(str, own))} have their channels first: put them last, "
+                f"with np.moveaxis(X.reshape(-1, {', '.join(map(str, own))}), 1, -1)"
+            )
+    return shape
+
+
+def _fitting(shape: Sequence[int] | None, columns: int) -> tuple[int, ...]:
     if shape is None:
         if math.isqrt(columns) ** 2 != columns:
             raise InputError(
@@ -61,20 +77,23 @@ def expand(specs: Iterable[Any], shape: tuple[int, ...]) -> list[Cut]:
         kind, _, count = spec.partition(":") if isinstance(spec, str) else ("", "", "")
         several = [spec]
         if kind == "all" and not count:
-            several = list(PART_NAMES)[:5]
+            several = list(ALL)
         elif kind == "sweep":
             if count and not (count.isdecimal() and 2 <= int(count) <= 180):
                 raise InputError(f"bad cut {spec!r}: give 2 to 180 angles, as in sweep:12")
             angles = np.linspace(0, 180, int(count or SWEEP_ANGLES), endpoint=False)
             several = [f"angle:{angle:g}" for angle in angles]
-        for cut in (make(one, shape) for one in several):
+        for cut in (make(one, shape, also=("all", "sweep[:N]")) for one in several):
             if not np.array_equal(cuts.setdefault(cut.name, cut).first, cut.first):
                 raise InputError(f"two masks are called {cut.name}: save them under two names")
     return list(cuts.values())
 
 
-def make(spec: Any, shape: tuple[int, ...]) -> Cut:
-    """One cut, from a name, `angle:DEGREES`, a mask file or a mask."""
+def make(spec: Any, shape: tuple[int, ...], also: Sequence[str] = ()) -> Cut:
+    """One cut, from a name, `angle:DEGREES`, a mask file or a mask.
+
+    `also` names the caller's further choices, for messages.
+    """
     height, width = shape[:2]
     down, across = np.indices((height, width)) - (np.array([height, width])[:, None, None] - 1) / 2
     y, x = down / height, across / width
@@ -82,20 +101,28 @@ def make(spec: Any, shape: tuple[int, ...]) -> Cut:
     if not isinstance(spec, str | Path):
         first = _checked(np.asarray(spec), shape, "the mask")
     elif (name := str(spec).replace("center-surround", "centre-surround")) in PART_NAMES:
-        sides = (y, x, y - x, y + x, np.hypot(y, x) - 0.25, -y, -x)
-        first = dict(zip(PART_NAMES, sides, strict=True))[name] < -1e-12
+        sides = {
+            "top-bottom": y,
+            "bottom-top": -y,
+            "left-right": x,
+            "right-left": -x,
+            "diagonal": y - x,
+            "anti-diagonal": y + x,
+            "centre-surround": np.hypot(y, x) - 0.25,
+        }
+        first = sides[name] < -tol.ON_THE_CUT
     elif name.startswith("angle:"):
-        angle = _degrees(name)
-        first = (
-            down * math.cos(math.radians(angle)) + across * math.sin(math.radians(angle)) < -1e-9
-        )
+        turn = math.radians(angle := _degrees(name))
+        first = down * math.cos(turn) + across * math.sin(turn) < -tol.ON_THE_CUT
     elif (path := Path(spec)).is_file():
         name, first = path.name, _checked(_read_mask(path), shape, f"the mask {path}")
     else:
-        raise InputError(
-            f"unknown cut {name!r}: choose from {', '.join(PART_NAMES)}, all, angle:DEGREES, "
-            "sweep[:N], or name a mask file"
+        several = not also and name.partition(":")[0] in ("all", "sweep")
+        problem = (
+            f"{name!r} is several cuts, and a fit takes one" if several else f"unknown cut {name!r}"
         )
+        choices = ", ".join([*PART_NAMES, "angle:DEGREES", *also])
+        raise InputError(f"{problem}: choose from {choices}, or name a mask file")
     if first.all() or not first.any():
         raise InputError(
             f"the cut {name} leaves one part of a {height}×{width} image empty: choose another cut"

@@ -40,6 +40,7 @@ class PartsAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         Kernel PCA and UMAP replace PCA. "mlp" replaces the linear map with a small network.
     n_resamples : int
         Bootstrap samples and permutations for the first canonical correlation of the PCA scores.
+        Kernel PCA and UMAP have none, and refuse it.
     device : {"auto", "cpu", "cuda"}
     random_state : int, RandomState or None
         Seeds the resampling and the non-linear methods.
@@ -85,13 +86,18 @@ class PartsAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         k, seed = self.n_components, self.random_state
         seed = int(seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31))
         Settings(components=k, resamples=self.n_resamples, methods=(self.method,), seed=seed)
+        if self.n_resamples and self.method in ("kernel-pca", "umap"):
+            raise InputError(
+                f"n_resamples resamples PCA, which {self.method} replaces: "
+                'set n_resamples=0, or method="linear"'
+            )
         rows, shape = self._rows(X, reset=True)
         if len(rows) < (fewest := fitting.fewest_images(k)):
             raise InputError(
                 f"too few images (n_samples={len(rows)}) for {k} components: give at least {fewest}"
             )
-        given = shape[1:] if self.image_shape is None and len(shape) > 2 else self.image_shape
-        image_shape = cuts.image_shape(given, rows.shape[1])
+        stored = shape[1:] if len(shape) > 2 else None
+        image_shape = cuts.image_shape(self.image_shape, rows.shape[1], stored)
         cut = cuts.make(self.cut, image_shape)
         matrix = Matrix(rows, np.zeros(rows.shape[1], bool))
         group = packing.Group.survey(None, matrix, np.arange(len(rows)), held_out=0)
@@ -130,6 +136,7 @@ class PartsAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         if np.prod(shape) in sizes and (len(shape) == 1 or np.prod(shape[1:]) not in sizes):
             return self.complete(np.asarray(X)[None])[0]
         if len(shape) > 1 and np.prod(shape[1:]) == first.sum():
+            self._require_first_part(shape[1:])
             whole = np.zeros((shape[0], *self.image_shape_))
             whole[:, self.mask_] = np.reshape(X, (shape[0], -1))
             return self.complete(whole if len(shape) > 2 else whole.reshape(shape[0], -1))
@@ -146,6 +153,17 @@ class PartsAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_model")
+
+    def _require_first_part(self, shape: tuple[int, ...]) -> None:
+        """Refuse a shape that is neither the first part's rectangle nor a list of its pixels."""
+        rows, columns = np.nonzero(np.atleast_3d(self.mask_).any(2))
+        box = len(set(rows)), len(set(columns))
+        if len(shape) > 1 and shape[:2] != box and shape != (len(rows), *self.image_shape_[2:]):
+            cropped = f", or first parts of {box}" if box[0] * box[1] == len(rows) else ""
+            raise InputError(
+                f"X holds parts of shape {shape}, which the fitted cut does not make: "
+                f"give whole images of {self.image_shape_}{cropped}"
+            )
 
     def _rows(
         self, X: Any, *, reset: bool = False, finite: bool = True

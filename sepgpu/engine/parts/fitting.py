@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 from sepgpu.engine.parts.cuts import Cut
 from sepgpu.engine.parts.packing import Group, Layout, starting_vectors
 from sepgpu.kernels.parts import linear
-
-ACCURACY = 2e-5  # a batch whose components may be further off than this is redone in float64
+from sepgpu.kernels.parts import tolerances as tol
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,8 +55,8 @@ class Fitted:
     def _ranks(self) -> NDArray[np.intp]:
         both = np.stack([self.whole.variances, self.training.variances])
         # A part that varies only in held-out rows leaves the training fit nothing but rounding.
-        first = np.maximum(both[..., :1], linear.RANK_FLOOR * np.abs(both[0, :, :1]))
-        return (both > linear.RANK_FLOOR * first).sum(2).min(0)
+        first = np.maximum(both[..., :1], tol.RANK_FLOOR * np.abs(both[0, :, :1]))
+        return (both > tol.RANK_FLOOR * first).sum(2).min(0)
 
 
 def require_enough(group: Group, cuts: Sequence[Cut], k: int) -> None:
@@ -91,7 +90,7 @@ def fit_batch(
         for dtype in (np.float32, np.float64):
             batch = jax.device_put(layout.pack(groups, some, dtype))
             fit, scores = jax.device_get(linear.fit(batch, start, k, sweep, layout.route))
-            if (fit.error <= ACCURACY).all():
+            if (fit.error <= tol.ACCURACY).all():
                 break
         for i, j in np.ndindex(len(groups), len(some)):
             whole, training = (linear.Fit(*(array[i, j, f] for array in fit)) for f in (0, -1))

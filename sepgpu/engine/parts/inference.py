@@ -12,13 +12,11 @@ from sepgpu.data.matrix import Index
 from sepgpu.engine.parts import packing
 from sepgpu.engine.parts.fitting import Fitted
 from sepgpu.kernels.parts import resample
+from sepgpu.kernels.parts import tolerances as tol
 from sepgpu.kernels.parts.eigen import block_size
 
 LEVEL = 0.95
 FEWEST_RESAMPLES = 2
-STEEP = 1e-3  # a last variance below this share of the first needs float64
-FAINT = 1e-9  # so does a part this faint beside the other, whose squares would underflow
-SAME = 1e-5  # a shuffle this close to the observed correlation counts as reaching it
 
 
 def infer(
@@ -29,7 +27,7 @@ def infer(
     resampled, shuffled = replicates(fitted, layout, count, seed, platform)
     return {
         "interval": interval(observed, resampled, shuffled),
-        "p_value": (1 + int(np.sum(shuffled >= observed - SAME))) / (1 + count),
+        "p_value": (1 + int(np.sum(shuffled >= observed - tol.SAME_CORRELATION))) / (1 + count),
         "null_95": float(np.quantile(shuffled, LEVEL)),
     }
 
@@ -41,7 +39,7 @@ def interval(observed: float, resampled: NDArray[Any], shuffled: NDArray[Any]) -
     lie too high. Near 0 no bootstrap sees all the bias, so the interval starts at 0 wherever the
     shuffles reach the observed value in more than 2.5% of cases.
     """
-    z, *others = np.arctanh(np.minimum([observed, *resampled], 1 - 1e-9))
+    z, *others = np.arctanh(np.minimum([observed, *resampled], tol.NEARLY_PERFECT))
     bias = np.mean(others) - z
     reach = NormalDist().inv_cdf((1 + LEVEL) / 2) * np.std(others, ddof=1)
     low, high = np.tanh([z - max(bias, 0) - reach, z - min(bias, 0) + reach])
@@ -61,7 +59,7 @@ def replicates(
 ) -> NDArray[np.float64]:
     """The first canonical correlation on each bootstrap sample and each shuffle, (2, count)."""
     group, k, variances = fitted.group, fitted.k, fitted.whole.variances
-    delicate = variances[:, k - 1] < np.maximum(STEEP * variances[:, 0], FAINT)
+    delicate = variances[:, k - 1] < np.maximum(tol.STEEP * variances[:, 0], tol.FAINT)
     dtype = np.float64 if delicate.any() else np.float32
     n, rows, block = len(group.rows), layout.train + layout.test, block_size(k - 1)
     pixels = np.zeros((n, len(group.live)), dtype)

@@ -21,6 +21,7 @@ from sepgpu.engine.parts import packing
 from sepgpu.engine.parts.fitting import Fitted
 from sepgpu.errors import InputError
 from sepgpu.kernels.parts import kernel_pca
+from sepgpu.kernels.parts import tolerances as tol
 from sepgpu.kernels.parts.canonical import canonical_pairs
 from sepgpu.kernels.parts.eigen import block_size
 from sepgpu.kernels.parts.scope import program
@@ -165,7 +166,7 @@ def correlations(moments: Floats, rows: int) -> list[float | None]:
     """From (m, 3) centred sums of squares and products; `None` where one means nothing."""
     return [
         max(-1.0, min(1.0, ab / (aa * bb) ** 0.5))
-        if rows >= FEWEST_TO_CORRELATE and min(aa, bb) > 1e-10 * rows
+        if rows >= FEWEST_TO_CORRELATE and min(aa, bb) > tol.CONSTANT_VARIATE * rows
         else None
         for aa, bb, ab in moments.tolist()
     ]

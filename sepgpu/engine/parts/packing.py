@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from sepgpu.data.matrix import Index, Matrix, chunks
 from sepgpu.engine.parts.cuts import Cut
 from sepgpu.errors import InputError
+from sepgpu.kernels.parts import tolerances as tol
 from sepgpu.kernels.parts.eigen import block_size
 from sepgpu.kernels.parts.linear import Batch, Route
 
@@ -52,7 +53,7 @@ class Group:
         # Whole centres and a power of two keep the products of integer pixels exact.
         centre = centre if low.dtype.kind == "f" else centre.round()
         scale = 2.0 ** -int(np.clip(np.frexp(spread)[1], -1000, 1000))
-        narrow = low.dtype.itemsize <= 4 and 1e-30 < scale < 1e30
+        narrow = low.dtype.itemsize <= 4 and 1 / tol.FLOAT32_SCALE < scale < tol.FLOAT32_SCALE
         dtype = np.result_type(low.dtype, np.float32) if narrow else np.float64
         return cls(label, matrix, rows, held_out, live, centre.astype(dtype), scale)
 

@@ -28,6 +28,8 @@ def draw(data: Dataset, per_class: int | None, seed: int) -> dict[str, Index]:
 
 def listed(data: Dataset, path: Path) -> dict[str, Index]:
     """The rows that a file lists: one a line, counted from 0 within the training split."""
+    if data.row_numbers is not None:
+        raise InputError("--drop-missing renumbers the rows that --rows lists: give only one")
     split = data.splits.get("train", range(len(data.codes)))
     lines: dict[int, int] = {}
     for number, line in enumerate(path.read_text("utf-8-sig", "replace").splitlines(), 1):

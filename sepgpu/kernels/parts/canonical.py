@@ -4,9 +4,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from sepgpu.kernels.parts import tolerances as tol
 from sepgpu.kernels.parts.scope import each
-
-SIGN_TIE = 1e-3
 
 
 def signs(vectors: Array) -> Array:
@@ -16,7 +15,7 @@ def signs(vectors: Array) -> Array:
     choose. So the first entry within `SIGN_TIE` of the largest decides.
     """
     size = jnp.abs(vectors)
-    first = jnp.argmax(size >= (1 - SIGN_TIE) * size.max(-1, keepdims=True), -1, keepdims=True)
+    first = jnp.argmax(size >= (1 - tol.SIGN_TIE) * size.max(-1, keepdims=True), -1, keepdims=True)
     return jnp.where(jnp.take_along_axis(vectors, first, -1) < 0, -1, 1).astype(vectors.dtype)
 
 

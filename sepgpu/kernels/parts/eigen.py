@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 from jax import Array, lax
 
+from sepgpu.kernels.parts import tolerances as tol
 from sepgpu.kernels.parts.scope import each
 
 SPARE_VECTORS = 8  # carried beyond those wanted: the gap to the last one sets the speed
@@ -56,7 +57,8 @@ def leading(apply: Operator, start: Array, wanted: int, tolerance: float, dtype:
 
         top, sought = jnp.maximum(values[..., :1], tiny), values[..., :wanted]
         # The edge keeps below the wanted values even where they tie with all the spare ones.
-        edge = jnp.maximum(jnp.minimum(values[..., -1:], 0.97 * sought[..., -1:]), epsilon * top)
+        edge = jnp.minimum(values[..., -1:], tol.FILTER_EDGE * sought[..., -1:])
+        edge = jnp.maximum(edge, epsilon * top)
         gaps = jnp.maximum(sought - edge, epsilon * top)
         residuals = jnp.linalg.norm(products - values[..., None] * vectors, axis=-1)[..., :wanted]
         shortfall = residuals / jnp.maximum(tolerance * gaps, 8 * epsilon * top)

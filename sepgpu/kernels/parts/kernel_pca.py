@@ -7,12 +7,10 @@ from jax import Array
 from jax.scipy.linalg import solve_triangular
 
 from sepgpu.kernels.parts import eigen
+from sepgpu.kernels.parts import tolerances as tol
 from sepgpu.kernels.parts.canonical import signs, whitening
-from sepgpu.kernels.parts.linear import TOLERANCE, gram
+from sepgpu.kernels.parts.linear import gram
 from sepgpu.kernels.parts.scope import program
-
-JITTER = 1e-8  # lets Cholesky factor the kernel of landmarks that repeat
-RANK_FLOOR = 1e-7
 
 
 class KernelMap(NamedTuple):
@@ -38,14 +36,14 @@ def fit(rows: Array, weights: Array, chosen: Array, start: Array, k: int) -> Ker
     # gamma is 1 / the mean squared distance between two rows.
     gamma = 0.5 / jnp.sum(weights @ (rows - weights @ rows) ** 2)
     kernel = _kernel(rows, rows[chosen], gamma)
-    factor = jnp.linalg.cholesky(kernel[chosen] + JITTER * jnp.eye(len(chosen)))
+    factor = jnp.linalg.cholesky(kernel[chosen] + tol.JITTER * jnp.eye(len(chosen)))
     mean = weights @ kernel
     # The features factor⁻¹ kernel have the kernel's inner products, within the landmarks' span.
     covariance = gram((kernel - mean) * jnp.sqrt(weights)[:, None])
     for _ in range(2):
         covariance = solve_triangular(factor, covariance, lower=True).T
-    values, vectors, _ = eigen.leading(lambda v: v @ covariance, start, k, TOLERANCE, float)
-    axes = vectors[:k] * signs(vectors[:k]) * whitening(values[:k], RANK_FLOOR)[:, None]
+    values, vectors, _ = eigen.leading(lambda v: v @ covariance, start, k, tol.EIGEN_ERROR, float)
+    axes = vectors[:k] * signs(vectors[:k]) * whitening(values[:k], tol.KERNEL_RANK_FLOOR)[:, None]
     coefficients = solve_triangular(factor, axes.T, lower=True, trans="T")
     return KernelMap(rows[chosen], gamma, coefficients, -mean @ coefficients)
 

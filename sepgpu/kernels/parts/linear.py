@@ -14,14 +14,9 @@ import numpy as np
 from jax import Array
 
 from sepgpu.kernels.parts import eigen
+from sepgpu.kernels.parts import tolerances as tol
 from sepgpu.kernels.parts.canonical import canonical_pairs, signs, whitening
 from sepgpu.kernels.parts.scope import program
-
-TOLERANCE = 1e-6
-RANK_FLOOR = 1e-11  # a variance below this share of the first is rounding error
-# Rounding errors in a float32 Gram matrix largely cancel along any one direction, which leaves
-# about this share of the first eigenvalue, in units of the machine epsilon.
-GRAM_NOISE = 0.03
 
 Route = Literal["pixels", "images", "implicit"]
 
@@ -111,7 +106,7 @@ def _fit(batch: Batch, start: Array, k: int, sweep: int, route: Route) -> tuple[
     pairs, components, mean, total, cross = solve(batch, start, depth)
     turn = signs(components)
     components, variances = components * turn, pairs.values[..., :depth]
-    scale = whitening(variances, RANK_FLOOR)
+    scale = whitening(variances, tol.RANK_FLOOR)
     unit = scale * turn[..., 0]
     cross = cross * unit[::2, ..., :, None] * unit[1::2, ..., None, :]
     kept = np.tri(depth)[[*range(max(sweep, 1)), k - 1]]
@@ -119,7 +114,7 @@ def _fit(batch: Batch, start: Array, k: int, sweep: int, route: Route) -> tuple[
     correlations, weights = canonical_pairs(nested)
 
     gaps = variances[..., :k] - pairs.values[..., 1 : k + 1]
-    noise = GRAM_NOISE * jnp.finfo(batch.train.dtype).eps * variances[..., :1]
+    noise = tol.GRAM_NOISE * jnp.finfo(batch.train.dtype).eps * variances[..., :1]
     error = jnp.maximum(pairs.errors[..., :k], noise / jnp.abs(gaps)).max(-1)
 
     def paired(array: Array) -> Array:
@@ -179,12 +174,12 @@ def _from_rows(
         # Weighted rows combine into components. A centred combination needs no mean removed.
         mixes = pairs.vectors[..., :depth, :] * root
         vectors = jnp.einsum("sfdn,snp->sfdp", mixes.astype(parts.dtype), parts).astype(float)
-        vectors *= whitening(pairs.values[..., :depth], RANK_FLOOR)[..., None]
+        vectors *= whitening(pairs.values[..., :depth], tol.RANK_FLOOR)[..., None]
         scores = pairs.vectors[..., :depth, :] * jnp.abs(pairs.values[..., :depth, None]) ** 0.5
     else:
         start = jnp.broadcast_to(start, (len(parts), len(weights), *start.shape))
         apply = eigen.weighted_covariance(parts, narrow)
-        pairs = eigen.leading(apply, start, depth, TOLERANCE, parts.dtype)
+        pairs = eigen.leading(apply, start, depth, tol.EIGEN_ERROR, parts.dtype)
         vectors = pairs.vectors[..., :depth, :]
         scores = eigen.centred_scores(parts, narrow, vectors) * root
     return pairs, _spread(vectors, batch), mean, total, scores[::2] @ scores[1::2].mT
@@ -192,7 +187,7 @@ def _from_rows(
 
 def _leading(matrices: Array, start: Array, depth: int) -> eigen.Eigenpairs:
     start = jnp.broadcast_to(start, matrices.shape[:-2] + start.shape)
-    return eigen.leading(lambda rows: rows @ matrices, start, depth, TOLERANCE, float)
+    return eigen.leading(lambda rows: rows @ matrices, start, depth, tol.EIGEN_ERROR, float)
 
 
 def _spread(vectors: Array, batch: Batch) -> Array:

@@ -6,10 +6,9 @@ import jax.numpy as jnp
 from jax import Array
 
 from sepgpu.kernels.parts import eigen
+from sepgpu.kernels.parts import tolerances as tol
 from sepgpu.kernels.parts.canonical import whitening
 from sepgpu.kernels.parts.scope import each, program
-
-TOLERANCE = 3e-3  # far below the sampling error that is being measured
 
 
 class Sample(NamedTuple):
@@ -28,7 +27,7 @@ def prepare(parts: Array, weights: Array, start: Array, k: int) -> Sample:
         values, vectors = each(jnp.linalg.eigh, parts @ parts.mT)
         parts = vectors * jnp.sqrt(jnp.maximum(values, 0))[:, None]
     start = jnp.broadcast_to(start, (2, *start.shape))
-    vectors, scores = _refit(parts, weights[None], start, k, TOLERANCE / 100)
+    vectors, scores = _refit(parts, weights[None], start, k, tol.START_ERROR)
     return Sample(parts, vectors[:, 0], scores[:, 0])
 
 
@@ -38,7 +37,9 @@ def replicate(sample: Sample, weights: Array, orders: Array) -> Array:
 
     Shuffling a part's rows leaves its PCA as it is, so there only the CCA is fitted again.
     """
-    _, scores = _refit(sample.parts, weights, sample.start, sample.scores.shape[1], TOLERANCE)
+    _, scores = _refit(
+        sample.parts, weights, sample.start, sample.scores.shape[1], tol.RESAMPLE_ERROR
+    )
     resampled = (scores[0] * weights[:, None]) @ scores[1].mT
     real = orders >= 0
     shuffled = sample.scores[0] @ (sample.scores[1].T[orders] * real[..., None])
@@ -53,5 +54,7 @@ def _refit(
     apply = eigen.weighted_covariance(parts, weights)
     values, vectors, _ = eigen.leading(apply, start, k, tolerance, parts.dtype)
     # A resample can lose a direction that few images carry. It then has fewer components.
-    scale = whitening(values[..., :k], 100 * float(jnp.finfo(parts.dtype).eps))
+    scale = whitening(
+        values[..., :k], tol.RESAMPLE_RANK_EPSILONS * float(jnp.finfo(parts.dtype).eps)
+    )
     return vectors, eigen.centred_scores(parts, weights, vectors[..., :k, :]) * scale[..., None]
