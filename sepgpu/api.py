@@ -80,7 +80,10 @@ def verify(X: Any, y: Any = None, certificate: Any = None, **reading: Any) -> bo
         certificate = files.read_json(Path(certificate))
     elif isinstance(certificate, Result):
         certificate = certificate.certificate
-    return isinstance(verification.verify(_dataset(X, y, reading), [certificate])[0], Finding)
+    (outcome,) = verification.verify(_dataset(X, y, reading), [certificate])
+    if not isinstance(outcome, Finding):
+        logging.getLogger("sepgpu").warning("The certificate is refused: %s.", outcome)
+    return isinstance(outcome, Finding)
 
 
 def _dataset(X: Any, y: Any, reading: dict[str, Any]) -> Dataset:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sepgpu import files
-from sepgpu.data import mnist
+from sepgpu.data import caches
 from sepgpu.errors import InputError
 
 PACKAGES = ("numpy", "scipy", "sklearn", "pandas", "matplotlib", "jax")
@@ -44,9 +44,9 @@ def word_features(classes: int, each: int) -> tuple[Any, NDArray[np.intp]]:
 
 def embeddings(model: str, classes: int, each: int) -> tuple[Any, NDArray[np.intp]]:
     """A sentence-transformers model's float32 embeddings, which are made once and then cached."""
-    path = mnist.own_cache() / f"{model}-{classes}x{each}.npz"
+    path = caches.own_cache() / f"{model}-{classes}x{each}.npz"
     if not path.exists():
-        if mnist.offline() or find_spec("sentence_transformers") is None:
+        if caches.offline() or find_spec("sentence_transformers") is None:
             raise InputError("it needs `pip install sentence-transformers`, and a download")
         from sentence_transformers import SentenceTransformer
 

@@ -59,20 +59,24 @@ def bench(
     if label and source is None:
         raise InputError("--label describes your own data: give --data too")
     files.require_distinct([source and Path(source)], [json_file, report_file])
-    session = Session(json_file, report_file, certificates, scheduler, given(label=label))
+    session = Session(json_file, report_file, certificates, scheduler)
     dataset = announce(
-        _load(source, splits, session.reading, referee is not options.RefereeName.off)
+        _load(source, splits, given(label=label), referee is not options.RefereeName.off)
     )
 
     from sepgpu.bench import paper
     from sepgpu.engine.separability import run
     from sepgpu.engine.separability.problems import pose
     from sepgpu.engine.separability.settings import Settings
-    from sepgpu.report import document
+    from sepgpu.report import document, terminal
 
     settings = Settings(device.value, referee.value, time_limit=time_limit)
     chosen: Sequence[str | None] = list(dict.fromkeys(splits or dataset.splits)) or [None]
     kinds: dict[str, Any] = {"all_pairs": all_pairs, "one_vs_rest": one_vs_rest}
+    lone = [s for s in chosen if (dataset.split(s).counts > 0).sum() < 2]
+    if not splits and 0 < len(lone) < len(chosen):
+        terminal.notice(f"Left out, with only one class: the {' and '.join(map(str, lone))} split.")
+        chosen = [split for split in chosen if split not in lone]
     problems = [problem for split in chosen for problem in pose(dataset, split, **kinds)]
     results = session.solve(dataset, problems, settings)
     cold = perf_counter() - start
@@ -103,8 +107,8 @@ def _load(
 
     def read() -> Dataset:
         dataset = sources.default_data() if source is None else sources.load(source, **reading)
-        for part in map(dataset.split, [None, *(splits or dataset.splits)]):
-            _ = part.fingerprint
+        for split in (None, *(s for s in dataset.splits if not splits or s in splits)):
+            _ = dataset.split(split).fingerprint
         return dataset
 
     if not with_referee or (source and source != "mnist" and not source.endswith(".npz")):

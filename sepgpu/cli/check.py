@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -54,12 +55,12 @@ def check(
     reading = given(label=label, columns=columns, drop=drop, categorical=categorical)
     reading |= given(drop_missing=drop_missing, decimal=decimal, sheet=sheet, labels=labels)
     files.require_distinct([Path(source), labels], [json_file, report_file])
-    session = Session(json_file, report_file, certificates, scheduler, reading)
+    session = Session(json_file, report_file, certificates, scheduler)
 
     from sepgpu.data import sources
     from sepgpu.engine.separability.problems import pose
     from sepgpu.engine.separability.settings import Settings
-    from sepgpu.report import document
+    from sepgpu.report import document, terminal
 
     settings = Settings(device.value, referee.value, explain, max_margin, time_limit)
     dataset = announce(sources.load(source, **reading))
@@ -67,6 +68,10 @@ def check(
         dataset, split, all_pairs=all_pairs, one_vs_rest=one_vs_rest, classes=classes or ()
     )
     known = _resume(dataset, problems, certificates) if certificates else []
+    if known:
+        notice = f"Resuming: {len(known):,} of {len(problems):,} verdicts come from certificates."
+        terminal.notice(notice)
+        dataset = replace(dataset, notices=(*dataset.notices, notice))
     results = session.solve(dataset, problems, settings, known)
     found = document.build("check", results, certificates is not None)
     if json_file or report_file:
@@ -80,7 +85,6 @@ def _resume(dataset: Dataset, problems: Sequence[Problem], folder: Path) -> list
     """What the certificates already in the folder prove about these problems."""
     from sepgpu.engine.separability import certificate, verification
     from sepgpu.engine.separability.results import Finding
-    from sepgpu.report import terminal
 
     present = {path.name for path in folder.glob("*.json")}
     names = [
@@ -93,8 +97,4 @@ def _resume(dataset: Dataset, problems: Sequence[Problem], folder: Path) -> list
         return None
 
     outcomes = verification.verify(dataset, names, read)
-    if known := [outcome for outcome in outcomes if isinstance(outcome, Finding)]:
-        terminal.notice(
-            f"Resuming: {len(known):,} of {len(problems):,} certificates in {folder} verify."
-        )
-    return known
+    return [outcome for outcome in outcomes if isinstance(outcome, Finding)]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -61,10 +61,11 @@ class Outputs:
 class Session(Outputs):
     certificates: Path | None
     scheduler: str | None
-    reading: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.scheduler:  # the results tell of a lost cluster, and Dask's log would bury them
+            os.environ.setdefault("DASK_LOGGING__DISTRIBUTED", "critical")
         files.require_writable(self.certificates, folder=True)
 
     def solve(
@@ -76,19 +77,17 @@ class Session(Outputs):
     ) -> Results:
         """Solve, saving each certificate as soon as it exists. Ctrl-C keeps what is finished."""
         from sepgpu.engine.separability import certificate, run
+        from sepgpu.engine.separability.clock import PENDING
         from sepgpu.report import terminal
 
-        # `verify` reads the source the same way, but never opens a path that a certificate names.
-        reading = {name: value for name, value in self.reading.items() if name != "labels"}
         with terminal.progress("problems", len(problems)) as advance:
 
             def save(results: list[Result]) -> None:
                 for result in results:
                     if self.certificates and (proof := result.certificate):
                         name = certificate.file_name(dataset.classes, result.finding.problem)
-                        proof["data"] |= {"reading": reading} if reading else {}
                         files.write_json(self.certificates / name, proof)
-                advance(len(results))
+                advance(sum(result.reason != PENDING for result in results))
 
             return run.solve(
                 dataset,

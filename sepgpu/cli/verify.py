@@ -1,5 +1,6 @@
 """`sepgpu verify`: check certificates against data."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -43,20 +44,39 @@ def verify(
         groups.setdefault(repr(how), (how, []))[1].append(path)
     lines, refused = [], 0
     for how, group in groups.values():
-        dataset = announce(sources.load(source, **how))
+        adopted = _spelled({name: value for name, value in how.items() if name not in reading})
+        try:
+            dataset = announce(sources.load(source, **how))
+        except InputError as error:
+            sources.load(source, **reading)  # raises if the source itself is at fault
+            lines += [
+                f"{path}: REFUSED: it cannot be read with {adopted}: {error}" for path in group
+            ]
+            refused += len(group)
+            continue
         for path, outcome in zip(group, verification.verify(dataset, group, _read), strict=True):
             if isinstance(outcome, Finding):
                 result = Result(dataset, outcome)
                 claims = [result.verdict.replace("_", " ")]
                 claims += [f"separated rows ({result.separation})"] if result.separation else []
                 claims += ["margin"] if result.margin else []
+                claims += [f"for the data as read with {adopted}"] if adopted else []
                 lines.append(f"{path}: verified: {result.title}, {', '.join(claims)}")
             else:
                 lines.append(f"{path}: REFUSED: {outcome}")
                 refused += 1
-    print("\n".join(map(terminal.plain, lines)))
-    print(f"{len(paths) - refused:,} of {len(paths):,} certificates verified.")
+    terminal.lines([*lines, f"{len(paths) - refused:,} of {len(paths):,} certificates verified."])
     raise typer.Exit(int(refused > 0))
+
+
+def _spelled(reading: dict[str, Any]) -> str:
+    """Reading options as they are typed."""
+    words = []
+    for name, value in reading.items():
+        option = "--column" if name == "columns" else f"--{name.replace('_', '-')}"
+        for item in value if isinstance(value, list) else [value]:
+            words += [option] if item is True else [option, str(item)]
+    return shlex.join(words)
 
 
 def _expand(path: Path) -> list[Path]:

@@ -27,7 +27,10 @@ def to_dataset(X: Any, y: Any = None, **options: Any) -> Dataset:
     """
     if isinstance(y, str | int | np.integer):
         y, options = None, {**options, "label": str(y)}
-    return labelled(X, y, Options(**options))
+    if unknown := options.keys() - Options.__dataclass_fields__.keys():
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    chosen = Options(**options)
+    return replace(labelled(X, y, chosen), reading=chosen.given())
 
 
 def one_class(rows: int) -> NDArray[np.str_]:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
-from decimal import Decimal
+from decimal import Decimal, InvalidOperation
 
 import numpy as np
 
@@ -33,6 +33,7 @@ _DIGITS = {
     for mark, other in (".,", ",.")
 }
 _PLAIN = {m: re.compile(rf"-?[0-9]{{1,15}}([{m}][0-9]+)?([eE][-+]?[0-9]{{1,2}})?") for m in ".,"}
+_OVERLONG = re.compile(r"-?[1-9][0-9.,]{18,}")  # more digits than any float64 prints
 _ISO_DATE = re.compile(
     r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d([.,](?P<fraction>\d+))?)?\s?(Z|[-+][\d:]+)?)?"
 )
@@ -91,7 +92,8 @@ def is_number(cell: str) -> bool:
 
 def is_plain(cell: str, mark: str | None) -> bool:
     """Whether a cell is empty, or a number that has no other spelling worth keeping."""
-    return not cell or bool(_PLAIN[mark or "."].fullmatch(cell) and not labels.PADDED.match(cell))
+    plain = _PLAIN[mark or "."].fullmatch(cell) and not labels.PADDED.match(cell)
+    return not cell or bool(plain and not _OVERLONG.fullmatch(cell))
 
 
 def is_gap(cell: str) -> bool:
@@ -149,7 +151,9 @@ def _interpret(levels: list[str], text: Text, notation: Notation) -> Numbers | N
         if not words:
             fix = "correct it or --decimal" if notation.chosen else "use one throughout"
             raise CellError(max(failures), f"has another decimal mark than its column: {fix}")
-        if 2 * len(words) < len(cells) or 2 * counts[words].sum() <= counts[list(cells)].sum():
+        few = 2 * len(words) < len(cells) or 2 * counts[words].sum() <= counts[list(cells)].sum()
+        censored = all(fits(cells[k].lstrip("<>≤≥= ")) for k in words) and len(words) < len(cells)
+        if few or censored:
             raise CellError(
                 min(words),
                 f"is a stray word among {kind}: correct it, or name the column "
@@ -174,7 +178,18 @@ def _numbers(
     if len(units) > 1 and ("%" in units or len(units.keys() - {""}) > 1):
         raise CellError(max(units.values()), "is in another unit than its column: use one")
     values = columns.from_exact([read[k][0] if k in read else None for k in range(len(levels))])
-    return replace(values, note=note)
+    return replace(values, note=note or _lost_digits(levels, read, mark))
+
+
+def _lost_digits(levels: list[str], read: dict[int, tuple[Exact, str]], mark: str) -> str:
+    """A note on two different numbers that float64 cannot tell apart."""
+    first: dict[Exact, str] = {}
+    for k, (value, _) in read.items():
+        if isinstance(value, float) and (twin := first.setdefault(value, levels[k])) != levels[k]:
+            with suppress(InvalidOperation):
+                if Decimal(twin.replace(mark, ".")) != Decimal(levels[k].replace(mark, ".")):
+                    return f"has more digits than float64: {twin} and {levels[k]} are read as equal"
+    return ""
 
 
 def _dates(levels: list[str], cells: dict[int, str]) -> Numbers:

@@ -37,6 +37,7 @@ class Dataset:
     image_shape: tuple[int, ...] | None = None
     notices: tuple[str, ...] = ()
     row_numbers: NDArray[np.intp] | None = None
+    reading: Mapping[str, Any] = field(default_factory=dict)  # the options that it was read with
 
     @property
     def X(self) -> Any:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sepgpu.data import mnist, stored
+from sepgpu.data import caches, stored
 from sepgpu.errors import InputError
 
 Arrays = tuple[NDArray[Any], NDArray[Any], dict[str, range]]
@@ -24,12 +24,12 @@ def read(name: str) -> Arrays:
             "Keras unpickles this data set, and sepgpu never unpickles: "
             "save its arrays with numpy.savez, as x_train, y_train, x_test and y_test"
         )
-    folder = mnist.keras_cache() / OFFERED[name]
+    folder = caches.keras_cache() / OFFERED[name]
     # Keras cannot be told not to download, and does so for a cached file that was compressed anew.
     if folder.is_dir() and len(files := stored.idx_files(folder)) == 4:
         with ExitStack() as stack:
             return stored.open_idx_folder(files, stack).read()
-    if mnist.offline():
+    if caches.offline():
         raise InputError(
             f"it is not in {folder}, and SEPGPU_OFFLINE forbids the download: unset it"
         )

@@ -109,8 +109,9 @@ def _is_header(row: list[str], below: list[list[str]], options: Options) -> bool
     counted = [cell for cell in row if cell]
     if not any(map(cells.is_number, row)) or _names_numbers(row, below):
         return True
-    if len(counted) > 3 and counted == [str(j) for j in range(len(counted))]:
-        return True  # the names that pandas gives by default
+    by_default = counted == [str(j) for j in range(len(counted))]  # as pandas names columns
+    if by_default and (len(counted) > 3 or row[-1] not in _below(below, len(row) - 1)):
+        return len(counted) > 2 or not all(map(str.isdigit, _below(below, 0)))
     for j, cell in enumerate(row):  # numbers may be names, as years are: ask the text columns
         if not cells.is_gap(cell) and not cells.is_number(cell):
             column = _below(below, j)
@@ -151,9 +152,12 @@ def checked(
     for row, (line, values) in enumerate(records):
         if len(values) != width:
             if any(values[width:]) or (len(values) < width and not ragged):
+                hint = "; if the rows have names, as R writes them, name that column too"
                 raise InputError(
                     f"row {row} ({unit} {line}) has {len(values)} values, and the table has "
                     f"{width} columns: give each row and the header one value a column"
+                    + hint
+                    * (row == 0 and len(values) == width + 1)
                 )
             values = (values + [""] * width)[:width]
         yield line, values

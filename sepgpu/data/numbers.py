@@ -4,8 +4,10 @@ Integers are exact. A float64 column whose every value prints in at most 15 sign
 means those decimals. Any other float column means its binary values.
 """
 
+import secrets
 from decimal import Decimal
 from fractions import Fraction
+from functools import cache
 from math import lcm
 from typing import Any
 
@@ -52,6 +54,15 @@ def as_integers(column: NDArray[Any], decimal: bool = False) -> tuple[Any, Fract
     ratios = [(Decimal(repr(v)) if decimal else v).as_integer_ratio() for v in column.tolist()]
     common = lcm(*{denominator for _, denominator in ratios})
     return [top * (common // bottom) for top, bottom in ratios], Fraction(1, common)
+
+
+@cache
+def random_prime() -> int:
+    """A 62-bit prime. Whatever the data, a rank modulo it is all but certainly the true one."""
+    from flint import fmpz
+
+    candidates = iter(lambda: secrets.randbits(61) | 1 << 61 | 1, None)
+    return next(candidate for candidate in candidates if fmpz(candidate).is_prime())
 
 
 def last_place(column: NDArray[np.float64]) -> float:

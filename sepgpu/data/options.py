@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 from unicodedata import normalize
 
 import numpy as np
@@ -28,6 +29,13 @@ class Options:
             given = getattr(self, field)
             names = [given] if isinstance(given, str | int) else () if given is None else given
             object.__setattr__(self, field, tuple(map(str, names)))
+
+    def given(self) -> dict[str, Any]:
+        """The options that are set, ready for JSON."""
+        chosen = {
+            name: value for name, value in vars(self).items() if value not in (None, False, ())
+        }
+        return {name: list(v) if isinstance(v, tuple) else v for name, v in chosen.items()}
 
     def features(self, names: Sequence[str], label: int | None = None) -> list[int]:
         """The columns to use, in the order that they were asked for."""

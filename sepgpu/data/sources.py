@@ -52,13 +52,14 @@ def load(
             file = stack.enter_context(_seekable(path))
             beside = Path(labels).expanduser() if labels else None
             data = _read(file, options, sheet, beside, need_labels)
+    reading = options.given() | ({} if sheet is None else {"sheet": sheet})
     if known := mnist.recognise(data):
-        return known
+        return replace(known, reading=reading)
     name = Path(os.path.abspath(path)).name  # noqa: PTH100 (a link keeps its own name)
     if source == "mnist" and not (columns or drop or categorical):
         notice = f"{path} does not hold MNIST: its content differs."
         data = replace(data, notices=(*data.notices, notice))
-    return replace(data, name="./mnist" if name == "mnist" else name)
+    return replace(data, name="./mnist" if name == "mnist" else name, reading=reading)
 
 
 def default_data() -> Dataset:

@@ -49,7 +49,7 @@ def iterates(backend: Backend, signed: Floats) -> Iterator[Iterate]:
         summary = xp.stack([xp.min(margins), gap, xp.sum(dual), xp.sum(slack)])
         lowest, duality_gap, total, cost = backend.get(summary).tolist()
         weights = backend.get(dual)
-        if lowest > 0.1:
+        if lowest > tol.SOLID_MARGIN:
             plane = backend.get(w)
             yield Iterate(weights, plane=plane if basis is None else basis @ plane)
             return
@@ -58,7 +58,7 @@ def iterates(backend: Backend, signed: Floats) -> Iterator[Iterate]:
         conflict = total > 0.5 and doubt < wanted
         wanted = doubt * tol.CONFLICT_GAP if conflict else wanted
         yield Iterate(weights, conflict=conflict)
-        if stalled > PATIENCE or duality_gap < tol.LEAST_GAP or damping > tol.FLOAT32_DAMPING:
+        if stalled > PATIENCE or duality_gap < tol.LEAST_GAP or damping > tol.MOST_DAMPING:
             return
         point = (surplus, slack, dual, room)
         dw, changes = _predict_and_correct(backend, rows, margins, point, gap, damping)

@@ -87,7 +87,7 @@ class _State:
         self.signs = batch.signs
         self.weights = self.backend.full((count, columns), 0)
         self.margins = xp.astype(self.signs == 0, xp.float32) * PADDING
-        self.members = self.signs == 2  # none yet
+        self.members = xp.zeros_like(self.signs, dtype=xp.bool)
         self.working = self.backend.full((count, 1), 0, xp.int64)
         self.lots = self.backend.put((np.arange(batch.width) * GOLDEN % 1).astype(np.float32))
         self.scale = batch.resident.mean_square

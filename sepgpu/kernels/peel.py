@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sepgpu.data.matrix import Index
+from sepgpu.kernels import tolerances as tol
 
 Round = tuple[Index, Index, NDArray[Any]]  # the rows settled, the columns that did it, their signs
 
@@ -46,7 +47,10 @@ def restore(
             push = np.zeros(len(scale))
             push[columns] = directions * scale[columns]
             size = abs(block) @ np.abs(plane[:-1]) + abs(plane[-1])
-            lacking = np.maximum(-signs[rows] * (block @ plane[:-1] + plane[-1]), 0) + size / 1024
+            lacking = (
+                np.maximum(-signs[rows] * (block @ plane[:-1] + plane[-1]), 0)
+                + size * tol.RESTORED_MARGIN
+            )
             factor = (lacking / (signs[rows] * (block @ push))).max()
             plane[:-1] += np.ldexp(push, np.frexp(factor)[1] + 1)
     return plane

@@ -9,11 +9,10 @@ from numpy.typing import NDArray
 from scipy.linalg import qr, solve_triangular
 
 from sepgpu.data.matrix import Index
-from sepgpu.data.numbers import as_integers
+from sepgpu.data.numbers import as_integers, random_prime
+from sepgpu.kernels import tolerances as tol
 
 Integers = NDArray[np.object_]
-PRIME = 2**61 - 1
-ZOOM = 1e-13  # the most that one round magnifies a direction is the inverse of this
 
 
 def to_flint(integers: Integers) -> fmpz_mat:
@@ -30,8 +29,8 @@ def product(left: Integers, right: Integers) -> Integers:
 
 
 def independent_columns(integers: Integers) -> Index:
-    """The earliest columns that are independent. Barring a 1 in 2⁶¹ chance, they span the rest."""
-    reduced, rank = nmod_mat(to_flint(integers), PRIME).rref()
+    """The earliest columns that are independent. All but certainly, they span the rest."""
+    reduced, rank = nmod_mat(to_flint(integers), random_prime()).rref()
     pivots, column = [], 0
     for row in range(rank):
         while int(reduced[row, column]) == 0:
@@ -65,8 +64,8 @@ def zoom(floats: NDArray[np.float64], exponents: NDArray[np.int64], weights: Any
     size = floats.shape[1]
     square = np.zeros((size, size))
     square[: len(triangle)] = triangle[:size] / abs(triangle[0, 0])
-    flat = np.flatnonzero(np.abs(square.diagonal()) < ZOOM)
-    square[flat, flat] = ZOOM
+    flat = np.flatnonzero(np.abs(square.diagonal()) < tol.ZOOM)
+    square[flat, flat] = tol.ZOOM
     # Any regular change would be valid, so round this one to keep the integers short.
     inverse = np.rint(solve_triangular(square, np.diag(square.diagonal())) * 2.0**52)
     return from_floats(inverse[np.argsort(order)], exponents)

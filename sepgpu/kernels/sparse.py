@@ -49,4 +49,6 @@ def _direction(short: Any, shortfalls: Any, weights: Any, ridge: float) -> NDArr
     # The square root tempers Jacobi's scaling, which would favour the rarest columns.
     scaling = diags_array(diagonal**-0.5)
     gradient = flipped @ shortfalls - ridge * weights
-    return cg(hessian, gradient, rtol=0.01, maxiter=MAX_CONJUGATE_STEPS, M=scaling)[0]
+    return cg(
+        hessian, gradient, rtol=tol.CONJUGATE_RESIDUAL, maxiter=MAX_CONJUGATE_STEPS, M=scaling
+    )[0]

@@ -16,6 +16,7 @@ STEADY_LOSS = 0.02  # the share of the loss that a converged step may still remo
 FLOAT32_DAMPING = 1e-6  # added to a Gram matrix's diagonal, relatively, to keep it definite
 FLOAT32_GAP = 1e-7  # a gap must be this wide, relative to |w|₁, to be worth proving
 FACTOR_ERROR = 1e-3  # a Cholesky factor that is this far off has failed
+CONJUGATE_RESIDUAL = 0.01
 LARGEST_STEP = 1e12
 TINY = 1e-30
 WORTH_COMPACTING = 100_000  # entries of a matrix from which dropping its empty columns pays
@@ -26,7 +27,12 @@ FLOAT64_DAMPING = 1e-15
 CONFLICT_GAP = 1e-2  # the relative duality gap at which the weights are first tried as a conflict
 DUAL_DOUBT = 30  # turns the dual residual into such a gap
 LEAST_GAP = 1e-13
+MOST_DAMPING = 1e-6
+SOLID_MARGIN = 0.1  # of the 1 that the LP asks for: enough to stop at
 NO_STEP = 1e-3
+
+# Peeling.
+RESTORED_MARGIN = 1e-3  # of a settled row, relative to the size of its terms
 
 # Shrinking a conflict to a core.
 RANK = 1e-10  # on a Gram matrix with a unit diagonal
@@ -35,5 +41,10 @@ KEPT_WEIGHT = 1e-4  # a row whose weight a projection cuts to this share leaves 
 PIVOT = 1e-9
 ZERO_WEIGHT = 1e-9
 
+# The exact stages.
+ZOOM = 1e-13  # the most that one round magnifies a direction is the inverse of this
+OUTSIDE_SPAN = 1e-9  # a row that is nearer to a span is tested exactly
+
 # The widest margin.
+NEARLY_NEAREST = 1.001  # margins are approximate, so rows this near to the least one may count
 TIGHT_MARGIN = 1e-6  # bounds this close, relatively, are left as they are

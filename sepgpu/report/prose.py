@@ -12,7 +12,7 @@ from sepgpu.report.words import hardware, plural
 
 NOT_YET_SAFE = (
     "Not separable does not mean that logistic regression is safe: some rows may still be "
-    "separated, which makes a coefficient infinite. --explain finds out."
+    "separated, which makes a coefficient infinite. --explain, given time, finds out."
 )
 
 
@@ -87,7 +87,7 @@ def core_table(entry: Entry, most: int = 10) -> Table:
     first = f" The heaviest {len(rows)} are shown." if len(rows) < core["size"] else ""
     note = (
         f"These {core['size']:,} rows cannot be separated even on their own: so weighted, both "
-        f"classes have the same mean.{first} Rows count from 0, without the header."
+        f"classes have the same mean.{first} Data rows count from 0."
     )
     return Table("Conflicting rows, heaviest first", ["row", "label", "weight"], rows, note)
 
@@ -116,9 +116,10 @@ def agreement(document: Document) -> Iterator[str]:
         yield f"Clarabel ({document['referee']} LPs) agrees on {agreed:,} of {len(ruled):,}.{rest}"
     if "paper" in entries[0]:
         agreed = sum(e["paper"]["verdict"] == e["verdict"] for e in entries)
+        decided = sum(e["verdict"] != "undecided" for e in entries)
         total = sum(e["paper"]["seconds"] for e in entries)
         yield (
-            f"The paper agrees on {agreed} of {len(entries)}. Its times add up to {total:,.1f} s, "
+            f"The paper agrees on {agreed} of {decided}. Its times add up to {total:,.1f} s, "
             f"on {paper.HARDWARE}."
         )
         if different := differences(document):

@@ -52,11 +52,12 @@ def test_without_mnist_it_runs_on_the_sample_and_says_so(run, monkeypatch, tmp_p
     monkeypatch.setenv("SEPGPU_MNIST", "")
     for name in ("XDG_CACHE_HOME", "KERAS_HOME"):
         monkeypatch.setenv(name, str(tmp_path))
-    done = run("bench", "--all-pairs")
+    done = run("bench", "--all-pairs", "--certificates", "c")
     assert (done.status, "NOT THE FULL MNIST" in done.err) == (0, True)
     assert "45 problems: 45 separable" in done.out
     assert "paper" not in done.out
     assert run("bench", "--data", "mnist").status == 2
+    assert run("verify", "mnist-sample", "c").status == 0
 
 
 def test_peers_and_warm_times(run):
@@ -69,10 +70,24 @@ def test_peers_and_warm_times(run):
     assert saved["cold_seconds"] > saved["seconds"]
 
 
+def test_a_split_with_one_class_is_left_out_unless_asked_for(run):
+    np.savez("d.npz", x_train=[[0], [1]], y_train=[0, 1], x_test=[[2]], y_test=[1])
+    done = run("bench", "--data", "d.npz")
+    assert (done.status, "2 problems" in done.out, "one class" in done.err) == (0, True, True)
+    assert run("bench", "--data", "d.npz", "--split", "test").status == 2
+
+
 def test_bench_never_resumes(run):
     arguments = ["bench", "--data", keras_file(), "--certificates", "c"]
     assert run(*arguments).status == 0
     assert "18 undecided" in run(*arguments, "--time-limit", 0).text
+
+
+def test_a_closed_pipe_is_no_failure(run):
+    command = [sys.executable, "-m", "sepgpu", "bench", "--data", keras_file()]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+        process.stdout.close()
+    assert process.returncode == 0
 
 
 def test_a_damaged_file_gets_one_line(run):

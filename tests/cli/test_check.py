@@ -38,7 +38,12 @@ def test_explain_speaks_of_columns_and_verify_checks_it(run):
 def test_verify_reads_the_source_as_check_did(run):
     Path("t.csv").write_text(TRIAL)
     run("check", "t.csv", "--label", "site", "--drop", "dose", "--certificates", "c")
-    assert run("verify", "t.csv", "c").status == 0
+    done = run("verify", "t.csv", "c")
+    assert (done.status, "as read with --label site --drop dose" in done.out) == (0, True)
+    odd = saved("c/b-a.json")
+    odd["data"]["reading"] = {"columns": [None, {}]}
+    Path("odd.json").write_text(json.dumps(odd))
+    assert run("verify", "t.csv", "odd.json").status == 1
     Path("t.csv").write_text(TRIAL + "9,b,0\n")
     assert "other data" in run("verify", "t.csv", "c").out
     Path("broken.json").write_text("{")
@@ -71,6 +76,16 @@ def test_a_run_resumes_from_the_certificates_that_verify(run):
     assert run("verify", "t.csv", "c").status == 0
 
 
+def test_numbers_that_float64_merges_are_pointed_out(run):
+    Path("t.csv").write_text("t,y\n1700000000.000000001,0\n1700000000.000000002,1\n")
+    assert "are read as equal" in run("check", "t.csv").err
+
+
+def test_a_header_of_three_numbers_is_no_row(run):
+    Path("t.csv").write_text("0,1,2\n5,6,0\n7,8,1\n")
+    assert "2 rows, 2 columns, 2 classes" in run("check", "t.csv").out
+
+
 def test_max_margin(run):
     Path("t.csv").write_text("x,label\n0,a\n1,a\n4,b\n9,b\n")
     assert "Support rows: 1 and 2" in run("check", "t.csv", "--max-margin", "--json", "r.json").text
@@ -85,6 +100,7 @@ def test_max_margin(run):
         ("", [], "empty"),
         ("x,label\n1,a\n2,a\n", [], "one class"),
         ("x,label\n1,a\n,b\n", [], "--drop-missing"),
+        ("x,label\n<5,a\n<5,a\n>9,b\n7,b\n", [], "stray word"),
         (TRIAL, ["--label", "sick"], "no column 'sick'"),
         (TRIAL, ["--json", "t.csv"], "also uses that file"),
         (TRIAL, ["--json", "."], "a folder"),

@@ -312,7 +312,7 @@ def test_a_cached_keras_data_set_needs_no_tensorflow(monkeypatch):
     monkeypatch.setitem(sys.modules, "tensorflow", None)
     refused("SEPGPU_OFFLINE forbids", "fashion_mnist")
     monkeypatch.delenv("SEPGPU_OFFLINE")
-    refused(r"pip install 'sepgpu\[tensorflow\]'", "fashion_mnist")
+    refused("pip install tensorflow", "fashion_mnist")
     Path("keras/datasets").mkdir(parents=True)
     write_idx(Path("keras/datasets/fashion-mnist"), KERAS, gzip.compress, ".gz")
     data = load("fashion_mnist")

@@ -1,6 +1,7 @@
 """The manual's examples run. Those that cannot run here are fenced as `console` or `text`."""
 
 import re
+import shutil
 import sys
 import textwrap
 from pathlib import Path
@@ -31,6 +32,7 @@ EXAMPLES = {page.name: code for page in PAGES if (code := program(page.read_text
 
 @pytest.mark.parametrize("page", EXAMPLES)
 def test_the_examples_run(page, run, scratch):
+    shutil.copytree(ROOT / "examples", scratch / "examples")
     (scratch / "examples.py").write_text(f"{EXAMPLES[page]}\nprint('the end')", "utf-8")
     assert run(sys.executable, "examples.py").endswith("the end\n")
 

@@ -33,13 +33,20 @@ def test_a_certificate_belongs_to_the_data_as_it_was_checked():
     assert not sepgpu.verify(X, y, result)
 
 
+def test_a_certificate_for_one_split_s_rows_verifies_against_the_whole(tmp_path):
+    np.savez(tmp_path / "d.npz", x_train=XOR[0], y_train=XOR[1], x_test=XOR[0][:2], y_test=[0, 1])
+    data = sepgpu.load(tmp_path / "d.npz")
+    assert sepgpu.verify(data, sepgpu.check(data.split("test")))
+    assert sepgpu.verify(*data.split("test"), sepgpu.check(data, split="test"))
+
+
 def test_which_class_is_positive():
     assert sepgpu.check([[0], [1]], ["yes", "no"]).positive == "yes"
     results = sepgpu.check_all([[0], [1], [2]], [10, 9, 100], all_pairs=True, one_vs_rest=True)
     assert [(r.positive, r.negative) for r in results] == [
         ("9", "10"), ("9", "100"), ("10", "100"), ("9", None), ("10", None), ("100", None),
     ]  # fmt: skip
-    assert results[100, 9] is results[1]
+    assert results[100, 9.0] is results[1]
     assert results[9, None].verdict == "not_separable"
 
 

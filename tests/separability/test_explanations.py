@@ -7,6 +7,10 @@ from scipy.optimize import linprog
 from sklearn.svm import SVC
 
 import sepgpu
+from sepgpu.data.arrays import to_dataset
+from sepgpu.engine.separability import explain, projection, run
+from sepgpu.engine.separability.problems import pose
+from sepgpu.engine.separability.settings import Settings
 
 rngs = st.integers(0, 2**32).map(np.random.default_rng)
 
@@ -39,6 +43,36 @@ def test_separated_rows_agree_with_an_lp_on_small_integers(rng, d, n):
     result = sepgpu.check(X, y, explain=True)
     assert result.separated_rows == np.flatnonzero(most.x[d + 1 :] > 0.5).tolist()
     assert sepgpu.verify(X, y, result)
+
+
+@pytest.mark.parametrize("overlap", [0, 40, 400])
+def test_projecting_in_floats_gives_the_same_rows(monkeypatch, overlap):
+    rng = np.random.default_rng(0)
+    X, y = planted.separable(rng, 400, 24, 0.5)
+    X[:overlap, 14:], y[:overlap] = 0, rng.integers(0, 2, overlap)
+    X, y = np.vstack([X, X[-5:]]), np.append(y, 1 - y[-5:])
+    expected = sepgpu.check(X, y, explain=True)
+    monkeypatch.setattr(projection, "COSTLY", 0)
+    result = sepgpu.check(X, y, explain=True)
+    assert (result.reason, result.separated_rows) == (None, expected.separated_rows)
+    assert sepgpu.verify(X, y, result)
+
+
+@pytest.mark.parametrize("prime", [2**61 - 1, 2**31 - 1, 2**62 - 57])
+def test_multiples_of_a_well_known_prime(prime):
+    X = np.array([[0, 1, 1], [prime, 1, 1], [2 * prime, 1, 1]])
+    assert sepgpu.check(X, [0, 1, 0], explain=True).separation == "overlap"
+
+
+def test_an_interruption_keeps_a_verdict_whose_explanation_is_unfinished(monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(explain, "explain", interrupt)
+    data = to_dataset([[0], [1]], [0, 1])
+    (result,) = run.solve(data, pose(data), Settings(explain=True), keep_on_interrupt=True)
+    assert (result.verdict, result.separation) == ("separable", None)
+    assert "unfinished" in result.reason
 
 
 @pytest.mark.parametrize("columns", [[4], [2, 9], [0, 5, 11]])

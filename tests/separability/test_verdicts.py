@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import planted
@@ -15,8 +16,8 @@ from sepgpu.engine.separability import proposals, solver
 rngs = st.integers(0, 2**32).map(np.random.default_rng)
 
 
-def test_the_hard_tables(shared):
-    folder = shared / "cases" / "hard"
+def test_the_hard_tables():
+    folder = Path(__file__).parents[1] / "cases" / "hard"
     expected = json.loads((folder / "expected.json").read_text())
     assert len(expected) == 41
     for name, answer in expected.items():

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from copy import deepcopy
 from functools import lru_cache
 from typing import Any
 
@@ -29,6 +30,8 @@ def build(result: Result) -> dict[str, Any]:
     }
     if data.columns:
         document["data"]["columns"] = list(data.columns)
+    if data.reading:
+        document["data"]["reading"] = deepcopy(data.reading)
     if isinstance(finding.evidence, Plane):
         document |= _plane(finding.evidence.weights)
     else:

@@ -9,6 +9,8 @@ from time import perf_counter
 
 PHASES = ("prepare", "search", "shrink", "rule", "prove", "explain")
 INTERRUPTED = "the run was interrupted"
+UNFINISHED = "the verdict is proved, but the work after it is unfinished: "
+PENDING = UNFINISHED + "it was not reached"  # a later finding replaces one with this reason
 
 
 class Stopped(Exception):

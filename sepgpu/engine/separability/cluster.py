@@ -1,15 +1,18 @@
 """Running batches of problems on a Dask cluster."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import CancelledError
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
+from queue import Empty, SimpleQueue
 from threading import Lock
 from time import time
 from typing import Any
 
 from sepgpu.data.dataset import Dataset
 from sepgpu.engine.separability import schedule
-from sepgpu.engine.separability.clock import Clock
+from sepgpu.engine.separability.clock import Clock, Stopped
 from sepgpu.engine.separability.problems import Problem
 from sepgpu.engine.separability.results import Finding
 from sepgpu.engine.separability.settings import Settings
@@ -19,6 +22,8 @@ from sepgpu.kernels import device
 BATCHES_PER_WORKER = 4  # so that a slow or lost worker holds up little
 LARGEST_BATCH = 4096
 CONNECT_SECONDS = 10
+POLL_SECONDS = 1
+ORPHAN_SECONDS = 60  # how long to wait for a worker when none is left
 
 
 def run(
@@ -31,48 +36,86 @@ def run(
     proved: Mapping[Problem, Finding],
 ) -> str:
     """Solve on the cluster at `address`, or a `Client`'s, and say which devices did the work."""
+    with _connect(address) as client:
+        workers = len(client.nthreads())
+        # The scheduler keeps a plugin, and hands it to each worker that joins or restarts.
+        name = f"sepgpu-{client.id}"
+        client.register_plugin(_holder(replace(dataset)), name=name)
+        size = min(-(-len(problems) // (BATCHES_PER_WORKER * workers)), LARGEST_BATCH)
+        deadline = None if clock.limit is None else time() + clock.left()
+        batches, devices = {}, set[str]()
+        try:
+            for batch in (problems[k : k + size] for k in range(0, len(problems), size)):
+                known = {problem: proved[problem] for problem in batch if problem in proved}
+                job = partial(_solve, name, batch, known, settings, deadline)
+                batches[client.submit(job, pure=False)] = batch
+            for findings, phases, used in _gather(client, batches, clock):
+                for phase, seconds in phases.items():
+                    clock.add(phase, seconds)
+                devices.add(used)
+                report(findings)
+        except (Stopped, OSError, CancelledError) as error:
+            reason = str(error) if isinstance(error, Stopped) else "the scheduler was lost"
+            report([Finding(p, 0.0, reason=reason) for batch in batches.values() for p in batch])
+        finally:
+            if client.status == "running":
+                with suppress(OSError):
+                    client.unregister_worker_plugin(name)
+    kind = "cuda" if "cuda" in devices else "cpu"
+    return f"{kind} ({workers} Dask worker{'s' * (workers > 1)})"
+
+
+@contextmanager
+def _connect(address: Any) -> Iterator[Any]:
     try:
-        from distributed import Client, KilledWorker, as_completed
+        from distributed import Client
     except ImportError:
-        raise InputError('--scheduler needs Dask: pip install ".[dask]"') from None
+        raise InputError('--scheduler needs Dask: pip install "dask[distributed]"') from None
     address = address.scheduler_info()["address"] if isinstance(address, Client) else address
     try:
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError) as error:
         raise InputError(f"no Dask scheduler answers at {address}: {error}") from None
-    with client:
+    try:
         try:
             client.wait_for_workers(1, timeout=CONNECT_SECONDS)
         except TimeoutError:
             raise InputError(f"the Dask cluster at {address} has no workers") from None
-        workers = len(client.nthreads())
-        # The scheduler keeps a plugin, and hands it to each worker that joins or restarts.
-        name = f"sepgpu-{client.id}"
-        client.register_plugin(_holder(replace(dataset)), name=name)
+        yield client
+    finally:
+        with suppress(OSError):
+            client.close()
+
+
+def _gather(client: Any, batches: dict[Any, Sequence[Problem]], clock: Clock) -> Iterator[Any]:
+    """Yield each batch's outcome, taking it out of `batches`, while the cluster and time last."""
+    from distributed import KilledWorker
+
+    staffed, finished = time(), SimpleQueue[Any]()
+    for future in batches:
+        future.add_done_callback(finished.put)
+    while batches:
         try:
-            size = min(-(-len(problems) // (BATCHES_PER_WORKER * workers)), LARGEST_BATCH)
-            deadline = None if clock.limit is None else time() + clock.left()
-            batches, devices = {}, set()
-            for batch in (problems[k : k + size] for k in range(0, len(problems), size)):
-                known = {problem: proved[problem] for problem in batch if problem in proved}
-                job = partial(_solve, name, batch, known, settings, deadline)
-                batches[client.submit(job, pure=False)] = batch
-            for future in as_completed(batches, loop=client.loop):
-                batch = batches.pop(future)
-                try:
-                    findings, phases, used = future.result()
-                except KilledWorker:
-                    reason = "every worker that tried it died"
-                    report([Finding(problem, 0.0, reason=reason) for problem in batch])
-                    continue
-                for phase, seconds in phases.items():
-                    clock.add(phase, seconds)
-                devices.add(used)
-                report(findings)
-                future.release()
-        finally:
-            client.unregister_worker_plugin(name)
-    return f"{' and '.join(sorted(devices))}, on {workers} Dask worker{'s' * (workers > 1)}"
+            future = finished.get(timeout=POLL_SECONDS)
+        except Empty:
+            if clock.left() < -POLL_SECONDS:  # the workers stop by themselves, if they can
+                clock.check()
+            if client.status != "running":
+                raise CancelledError from None
+            staffed = time() if client.nthreads() else staffed
+            if time() - staffed > ORPHAN_SECONDS:
+                raise Stopped("the cluster lost all its workers") from None
+            continue
+        try:
+            outcome = future.result(POLL_SECONDS)
+        except TimeoutError:  # its worker died holding it, so it is being solved again
+            future.add_done_callback(finished.put)
+            continue
+        except KilledWorker:
+            reason = "every worker that tried it died"
+            outcome = [Finding(p, 0.0, reason=reason) for p in batches[future]], {}, "cpu"
+        del batches[future]
+        yield outcome
 
 
 def _holder(dataset: Dataset) -> Any:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from sepgpu.data.matrix import Index
 from sepgpu.engine.separability import escalate
 from sepgpu.engine.separability.clock import Clock, Stopped
-from sepgpu.engine.separability.projection import Projection, decide
+from sepgpu.engine.separability.projection import Projection
 from sepgpu.engine.separability.proof.exact import whole
 from sepgpu.engine.separability.proof.plane import approximate
 from sepgpu.engine.separability.results import Plane
@@ -126,8 +126,6 @@ def _solve(
         return whole(evidence.weights) if isinstance(evidence, Plane) else None
     signed, to_plane = sides.integers(sides.rows)
     projection = Projection(signed, np.flatnonzero(~strict))
-    rows = projection.rows[strict]
-    if not rows.astype(bool).any(axis=1).all():
-        return None
-    found, cancelling = decide(rows, backend, clock)
-    return to_plane(projection.lift(found)) if cancelling is None else None
+    found = projection.beyond(backend, clock)
+    works = found.core is None and found.outside[strict].all()
+    return to_plane(projection.lift(found.weights)) if works else None

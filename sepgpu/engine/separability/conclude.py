@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from sepgpu.data.dataset import Dataset
 from sepgpu.engine.separability import referee, rounding
-from sepgpu.engine.separability.clock import Clock, Stopped
+from sepgpu.engine.separability.clock import PENDING, UNFINISHED, Clock, Stopped
 from sepgpu.engine.separability.problems import Problem
 from sepgpu.engine.separability.results import Core, Finding, Plane, Verdict
 from sepgpu.engine.separability.settings import Settings
@@ -62,14 +62,15 @@ def conclude(work: Work, proved: Sequence[Finding]) -> Iterator[Task | list[Find
             statuses = [next(no if isinstance(f.evidence, Core) else yes) for f in proved]
     share = (perf_counter() - start) / max(len(proved), 1)
     more = settings.referee == "full" or settings.explain or settings.max_margin
-    done = []
+    done, later = [], []
     for finding, status in zip(proved, statuses, strict=True):
         finding = _ruled(finding, status, share)
         if more or rounding.doubtful(work.scaling, finding.evidence):
-            yield partial(_follow_up, work, finding)
-        else:
-            done.append(finding)
+            later.append(partial(_follow_up, work, finding))
+            finding = replace(finding, reason=PENDING)  # what stands if the run is interrupted
+        done.append(finding)
     yield done
+    yield from later
 
 
 def _weighted(work: Work, problem: Problem, core: Core) -> NDArray[np.float64]:
@@ -105,10 +106,11 @@ def _follow_up(work: Work, finding: Finding) -> Iterator[list[Finding]]:
                 from sepgpu.engine.separability.widest import widest
 
                 finding = replace(finding, widest=widest(sides, evidence, clock))
+                clock.check()  # or the bounds may be loose
+        with clock.phase("search"):
             finding = replace(finding, notes=finding.notes + rounding.notes(sides, finding, clock))
     except (Stopped, InputError, MemoryError) as error:
-        reason = f"the verdict is proved, but the work after it is unfinished: {reason_for(error)}"
-        finding = replace(finding, reason=reason)
+        finding = replace(finding, reason=UNFINISHED + reason_for(error))
     yield [replace(finding, seconds=finding.seconds + perf_counter() - start)]
 
 

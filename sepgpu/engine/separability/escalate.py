@@ -6,7 +6,7 @@ whole problem. The last method is exact, so it ends in a proof.
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -41,6 +41,7 @@ class _Escalation:
     sides: Sides
     backend: Backend
     clock: Clock
+    working: Index = field(init=False)  # the positions that the methods work on
 
     def run(self, lead: newton.Lead | None) -> Plane | Core:
         sides = self.sides
@@ -114,10 +115,7 @@ class _Escalation:
         rows, signs = self.sides.rows[positions], self.sides.signs[positions]
         with self.clock.phase("prove"):
             weights = core_proof.weights(self.sides.matrix, rows, signs)
-        if weights is None:
-            return None
-        order = np.lexsort((rows, -weights))
-        return Core(rows[order], weights[order])
+        return None if weights is None else Core.ordered(rows, weights)
 
     def _shrink(self, positions: Index, weights: NDArray[Any]) -> Core | None:
         with self.clock.phase("shrink"):

@@ -9,20 +9,18 @@ from math import floor
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from sepgpu.data.matrix import Index
 from sepgpu.engine.separability import twins
-from sepgpu.engine.separability.clock import Clock
+from sepgpu.engine.separability.clock import Clock, Stopped
 from sepgpu.engine.separability.columns import fewest_columns
-from sepgpu.engine.separability.projection import Projection, decide
+from sepgpu.engine.separability.projection import Projection
 from sepgpu.engine.separability.proof import separation as separation_proof
 from sepgpu.engine.separability.proof.core import exact_weights
 from sepgpu.engine.separability.proof.exact import whole
 from sepgpu.engine.separability.proof.plane import approximate
 from sepgpu.engine.separability.results import Core, Plane, Separation
 from sepgpu.engine.separability.sides import Sides
-from sepgpu.errors import InputError
 from sepgpu.kernels import peel, rational
 from sepgpu.kernels.backend import Backend
 from sepgpu.kernels.rational import Integers
@@ -46,7 +44,7 @@ def explain(sides: Sides, evidence: Plane | Core, backend: Backend, clock: Clock
         if not separation_proof.holds(
             sides.matrix, sides.rows, sides.signs, separated, plane, cancelling
         ):
-            raise InputError("its explanation failed the checker")
+            raise Stopped("its explanation failed the checker")
     return Separation(sides.rows[separated], plane, cancelling)
 
 
@@ -68,33 +66,31 @@ def _split(
     while True:
         clock.check()
         projection = Projection(signed, np.flatnonzero(tied))
-        outside = np.count_nonzero(projection.rows, axis=1) > 0
+        outside, found, core_rows, projected = projection.beyond(backend, clock)
+        cancelling = np.zeros(len(signed), object)
+        if core_rows is not None:
+            cancelling[core_rows] = found
+            if projected is None:  # the span grows, in the same columns
+                tied = whole(_absorb(projection, tied, cancelling))
+                continue
         levels.append((projection, tied, outside, alive[projection.basis]))
-        signed, alive = projection.rows[outside], alive[outside]
-        if not len(signed):
-            plane = np.zeros(signed.shape[1], object)
+        if projected is None:
             break
-        plane, cancelling = decide(signed, backend, clock)
-        if cancelling is None:
-            break
-        tied = np.zeros(len(signed), object)
-        tied[plane] = cancelling
-    weights = np.zeros(len(signed), object)
+        signed, alive, tied = projected, alive[outside], cancelling[outside]
+    weights = np.zeros(np.count_nonzero(outside), object)
     for projection, tied, outside, _ in reversed(levels):
         clock.check()
-        plane, weights = projection.lift(plane), _absorb(projection, tied, outside, weights)
-    full = np.zeros(everything.shape[1], object)
-    full[columns] = plane
-    return to_plane(full), weights, np.concatenate([level[-1] for level in levels])
+        deeper, weights = weights, (tied == 0).astype(int).astype(object)
+        weights[outside] = deeper
+        found, weights = projection.lift(found), _absorb(projection, tied, weights)
+    plane = np.zeros(everything.shape[1], object)
+    plane[columns] = found
+    return to_plane(plane), weights, np.concatenate([level[-1] for level in levels])
 
 
-def _absorb(
-    projection: Projection, tied: Integers, outside: NDArray[np.bool_], deeper: Integers
-) -> Integers:
-    """Extend weights that cancel after the projection to weights that cancel before it."""
-    weights = (tied == 0).astype(int).astype(object)
-    weights[outside] = deeper
-    weights[projection.basis] = projection.cancel(weights)
+def _absorb(projection: Projection, tied: Integers, weights: Integers) -> Integers:
+    """Make weights that cancel after the projection cancel before it, with none of `tied` at 0."""
+    weights = projection.cancel(weights)
     lacking = max(-Fraction(weights[i]) / tied[i] for i in projection.basis.tolist())
     return weights + tied * (max(floor(lacking), 0) + 1)
 
@@ -104,7 +100,7 @@ def _restore(sides: Sides, plane: Integers, values: Any, rounds: list[peel.Round
     (near,), (shift,) = approximate(plane[None])
     restored = peel.restore(near, values, sides.signs, rounds, sides.scaling.scale)
     if not np.isfinite(restored).all():
-        raise InputError("its explanation needed weights beyond the range of float64")
+        raise Stopped("its explanation needed weights beyond the range of float64")
     plane = plane.copy()
     for j in np.flatnonzero(restored != near).tolist():
         plane[j] = Fraction(restored[j]) * 2**shift

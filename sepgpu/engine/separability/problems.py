@@ -36,7 +36,7 @@ def pose(
         raise InputError(f"{where} has one class, {only}: give at least two, or another --label")
     known = {dataset.classes[code]: code for code in present}
     names = [classes] if isinstance(classes, str) else classes
-    chosen = sorted({_code(name, known, where) for name in names}) or present
+    chosen = sorted({code_of(name, known, where) for name in names}) or present
     problems = []
     if all_pairs or not one_vs_rest:
         if len(chosen) < 2:
@@ -49,7 +49,7 @@ def pose(
     return problems
 
 
-def _code(label: Any, known: dict[str, int], where: str) -> int:
+def code_of(label: Any, known: dict[str, int], where: str) -> int:
     """A class by its text, or by any other spelling of its number."""
     text = labels.as_text(label) or ""
     for name in (text, *labels.classify(np.zeros(1, np.intp), [text])[1]):

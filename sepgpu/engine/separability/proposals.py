@@ -45,7 +45,9 @@ def in_floats(
     return iterate.weights / sizes
 
 
-def in_integers(signed: NDArray[np.object_], backend: Backend, clock: Clock) -> Iterator[Proposal]:
+def in_integers(
+    signed: NDArray[np.object_], backend: Backend, clock: Clock, floats_first: bool = False
+) -> Iterator[Proposal]:
     """Proposals for integer rows, of which the last is certainly right.
 
     Each round changes the columns exactly, so that what float64 could not resolve becomes large.
@@ -56,11 +58,12 @@ def in_integers(signed: NDArray[np.object_], backend: Backend, clock: Clock) -> 
     chosen = rational.independent_columns(signed)
     zoomed, changes, weights = signed[:, chosen], [], np.ones(len(signed))
     floats, exponents = rational.to_floats(zoomed)
-    for _ in range(MAX_ZOOMS if len(chosen) else 0):
+    for attempts in range(MAX_ZOOMS):
         clock.check()
-        changes.append(rational.zoom(floats, exponents, weights))
-        zoomed = rational.product(zoomed, changes[-1])
-        floats, exponents = rational.to_floats(zoomed)
+        if attempts or not floats_first:
+            changes.append(rational.zoom(floats, exponents, weights))
+            zoomed = rational.product(zoomed, changes[-1])
+            floats, exponents = rational.to_floats(zoomed)
         attempt = in_floats(floats, backend, clock)
         while True:
             try:

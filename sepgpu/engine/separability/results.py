@@ -54,6 +54,11 @@ class Core(Evidence):
     rows: Index
     weights: NDArray[np.float64]
 
+    @classmethod
+    def ordered(cls, rows: Index, weights: NDArray[np.float64]) -> Core:
+        order = np.lexsort((rows, -weights))
+        return cls(rows[order], weights[order])
+
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Separation(Evidence):

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from time import perf_counter
 from typing import TYPE_CHECKING, Any, NoReturn, overload
 
-from sepgpu.data.dataset import Dataset
+from sepgpu.data.dataset import REST, Dataset
 from sepgpu.engine.separability.clock import INTERRUPTED, Clock
-from sepgpu.engine.separability.problems import Problem
+from sepgpu.engine.separability.problems import Problem, code_of
 from sepgpu.engine.separability.results import Finding, Result, as_frame
 from sepgpu.engine.separability.settings import Settings
+from sepgpu.errors import InputError
 from sepgpu.kernels import device
 
 if TYPE_CHECKING:
@@ -46,10 +48,12 @@ class Results(Sequence[Result]):
     def __getitem__(self, key: Any) -> Any:
         if not isinstance(key, tuple):
             return self.results[key]
-        wanted = {None if label is None else str(label) for label in key}
-        for result in self.results:
-            if {result.positive, result.negative} == wanted:
-                return result
+        known = {name: code for code, name in enumerate(self.dataset.classes)}
+        with suppress(InputError):
+            wanted = {REST if label is None else code_of(label, known, "") for label in key}
+            for result in self.results:
+                if set(result.finding.problem[1:]) == wanted:
+                    return result
         raise KeyError(key)
 
     def __repr__(self) -> str:
@@ -81,7 +85,7 @@ def solve(
 
     start, clock = perf_counter(), Clock(settings.time_limit)
     found: dict[Problem, Result] = {}
-    name, interrupted = "Dask", False
+    name, interrupted = "cpu", False
 
     def report(findings: list[Finding]) -> None:
         results = [Result(dataset, finding) for finding in findings]
@@ -101,6 +105,8 @@ def solve(
         else:
             from sepgpu.engine.separability import cluster
 
+            for split in {problem.split for problem in problems}:
+                _ = dataset.split(split).fingerprint  # now, before its owner can change the data
             name = cluster.run(scheduler, dataset, problems, settings, clock, report, proved)
             on_device(name)
     except KeyboardInterrupt:

@@ -24,6 +24,7 @@ from sepgpu.kernels import newton
 from sepgpu.kernels.resident import Batch, Resident
 
 WORTH_BATCHING = 10_000  # the data's entries times its problems
+HAND_OVER_SECONDS = 2  # so that an interrupted batch loses little
 DENSE_COLUMNS = 1024  # sparse data is held densely up to this many columns,
 DENSE_ENTRIES = 1 << 28  # and this many entries
 LEAD_ENTRIES = 200_000  # the working sets in one task, which share one call to Clarabel
@@ -53,7 +54,7 @@ class Solver:
     def tasks(self, problems: Sequence[Problem], workers: int) -> Iterator[Task]:
         """Batches that fit the back end's memory and, on a CPU, keep every worker busy."""
         if self.resident is None:
-            yield from self._settling([(problem, 0.0, None) for problem in problems])
+            yield from self._settle_later([(problem, 0.0, None) for problem in problems])
             return
         counts, columns = self.dataset.counts, self.resident.rows.shape[1]
         for rest in (True, False):
@@ -79,26 +80,26 @@ class Solver:
         assert self.resident is not None
         plus, minus = np.array([p[1:] for p in problems]).T
         seconds, waiting = np.zeros(len(problems)), np.ones(len(problems), bool)
-        separated, planes, failure = [], [], None
+        steps, failure, handed = [], None, perf_counter()
         try:
             self.clock.check()
             start = perf_counter()
             for step in newton.search(Batch(self.resident, plus, minus)):
                 self.clock.add("search", spent := perf_counter() - start)
                 seconds[step.worked] += spent / len(step.worked)
-                separated.append(step.separated)
-                planes.append(step.weights)
+                steps.append(step)
                 leads = [(problems[x.problem], float(seconds[x.problem]), x) for x in step.leads]
                 waiting[[*step.separated, *(lead.problem for lead in step.leads)]] = False
-                yield from self._settling(leads)
+                yield from self._settle_later(leads)
+                if perf_counter() - handed > HAND_OVER_SECONDS:
+                    yield from self._hand_over(problems, steps, seconds)
+                    steps, handed = [], perf_counter()
                 if waiting.any():
                     self.clock.check()
                 start = perf_counter()
         except (Stopped, MemoryError) as error:
             failure = error.with_traceback(None)  # its frames would keep the arrays alive
-        if len(found := np.concatenate([np.zeros(0, np.intp), *separated])):
-            batch = [problems[k] for k in found.tolist()]
-            yield partial(self._prove, batch, np.concatenate(planes), seconds[found])
+        yield from self._hand_over(problems, steps, seconds)
         left = [problems[k] for k in np.flatnonzero(waiting).tolist()]
         if isinstance(failure, MemoryError) and len(problems) > 1:
             for half in filter(None, (left[: len(left) // 2], left[len(left) // 2 :])):
@@ -106,7 +107,19 @@ class Solver:
         elif left:
             yield from self._settle([(problem, 0.0, None) for problem in left])
 
-    def _settling(self, cases: Sequence[Open]) -> Iterator[Task]:
+    def _hand_over(
+        self, problems: list[Problem], steps: list[newton.Step], seconds: NDArray[np.float64]
+    ) -> Iterator[Task | list[Finding]]:
+        """Prove the planes that some steps found: here, unless a GPU is waiting for this thread."""
+        if len(found := np.concatenate([np.zeros(0, np.intp), *(s.separated for s in steps)])):
+            batch, weights = (
+                [problems[k] for k in found],
+                np.concatenate([s.weights for s in steps]),
+            )
+            task = partial(self._prove, batch, weights, seconds[found])
+            yield from task() if self.backend.kind == "cpu" else [task]
+
+    def _settle_later(self, cases: Sequence[Open]) -> Iterator[Task]:
         columns = self.dataset.matrix.shape[1] + 1
         size = max(1, LEAD_ENTRIES // (newton.working_size(columns) * columns))
         return (partial(self._settle, cases[k : k + size]) for k in range(0, len(cases), size))
@@ -125,7 +138,7 @@ class Solver:
         planes = compact if (compact == planes).all() else planes
         spent = (seconds + (perf_counter() - start) / len(problems)).tolist()
         cases = list(zip(problems, spent, planes, gaps.tolist(), strict=True))
-        yield from self._settling([(p, t, None) for p, t, _, gap in cases if min(gap) <= 0])
+        yield from self._settle_later([(p, t, None) for p, t, _, gap in cases if min(gap) <= 0])
         proved = [Finding(p, t, Plane(w, tuple(gap))) for p, t, w, gap in cases if min(gap) > 0]
         yield from conclude(self.work, proved)
 

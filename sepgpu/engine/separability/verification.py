@@ -84,11 +84,15 @@ def _read(dataset: Dataset, document: Any) -> Finding:
         raise Refused("it is not a JSON object")
     if _field(document, "format", int) != FORMAT:
         raise Refused(f"it has format {document['format']}, which needs another release of sepgpu")
-    split = _field(document, "split", str, None) if dataset.splits else None
-    if split is not None and split not in dataset.splits:
-        raise Refused(f"the data has no split {split!r}")
-    data = dataset.split(split)
-    if _field(_field(document, "data", dict), "fingerprint", str) != data.fingerprint:
+    named = _field(document, "split", str, None) if dataset.splits else None
+    if named is not None and named not in dataset.splits:
+        raise Refused(f"the data has no split {named!r}")
+    # One that names no split may have been made from a split's rows alone.
+    wanted = _field(_field(document, "data", dict), "fingerprint", str)
+    for split in [named] if named else [None, *dataset.splits]:
+        if (data := dataset.split(split)).fingerprint == wanted:
+            break
+    else:
         raise Refused("it was made for other data: the fingerprints differ")
     names = _field(document, "positive", str), _field(document, "negative", str, None)
     if names[0] == names[1] or not all(name is None or name in data.classes for name in names):
@@ -108,8 +112,7 @@ def _read(dataset: Dataset, document: Any) -> Finding:
         rows, signs = _rows(_field(document, "rows", list), data, problem)
         if (weights := core.weights(data.matrix, rows, signs)) is None:
             raise Refused("its rows can be separated, or one of them is superfluous")
-        order = np.lexsort((rows, -weights))
-        evidence = Core(rows[order], weights[order])
+        evidence = Core.ordered(rows, weights)
     else:
         raise Refused(f"{verdict!r} is not a verdict that has a proof")
     explained = document.keys() & {"separation", "separated_rows", "separating", "cancelling"}

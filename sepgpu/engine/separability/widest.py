@@ -1,5 +1,7 @@
 """The widest separating hyperplane, which halves the shortest line between the classes' hulls."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from fractions import Fraction
 from typing import Any
 
@@ -10,7 +12,7 @@ from scipy.optimize import nnls
 
 from sepgpu.data.matrix import Index
 from sepgpu.data.numbers import as_integers
-from sepgpu.engine.separability.clock import Clock
+from sepgpu.engine.separability.clock import Clock, Stopped
 from sepgpu.engine.separability.proof import margin as margin_proof
 from sepgpu.engine.separability.proof.exact import whole
 from sepgpu.engine.separability.results import Plane, Widest
@@ -25,34 +27,44 @@ Answer = tuple[NDArray[Any], Index, list[Any]]  # a plane, and the support's pos
 
 
 def widest(sides: Sides, evidence: Plane, clock: Clock) -> Widest:
+    """The best plane and bounds. If the time runs out they are proved still, but far apart."""
     matrix, rows, signs = sides.matrix, sides.rows, sides.signs
-    size = min(matrix.shape[1] + 16, 1024)
     plane, lower = evidence.weights, margin_proof.lower_bound(matrix, rows, signs, evidence.weights)
-    nearest = np.argsort(sides.margins(plane))
-    working = np.concatenate([nearest[signs[nearest] == sign][: size // 2] for sign in (1, -1)])
-    support, weights, upper = working[[0, -1]], [1, 1], np.inf
-    for method in (_in_floats, _exactly):
-        likely = support
-        while found := method(sides, np.append(likely, np.setdiff1d(working, likely)), clock):
-            likely = found[1]
-            margins = sides.margins(found[0])
-            limit = margins[working].min() * 1.001  # these margins are only approximate
-            margins[working] = np.inf
-            nearer = np.argsort(margins)[: min(size, np.count_nonzero(margins < limit))]
-            if not len(nearer):
-                if (bound := margin_proof.lower_bound(matrix, rows, signs, found[0])) >= lower:
-                    plane, lower = found[0], bound
-                bound = margin_proof.upper_bound(matrix, rows[found[1]], signs[found[1]], found[2])
-                if bound <= upper:
-                    support, weights, upper = found[1], found[2], bound
+    support, weights, upper = np.zeros(0, np.intp), list[Any](), np.inf
+    with suppress(Stopped):
+        for found, positions, shares in _answers(sides, plane, clock):
+            if (bound := margin_proof.lower_bound(matrix, rows, signs, found)) >= lower:
+                plane, lower = found, bound
+            bound = margin_proof.upper_bound(matrix, rows[positions], signs[positions], shares)
+            if bound <= upper:
+                support, weights, upper = positions, shares, bound
+            if upper - lower <= tol.TIGHT_MARGIN * lower or len(support) > EXACT_SUPPORT:
                 break
-            working = np.append(working, nearer)
-        if upper - lower <= tol.TIGHT_MARGIN * lower or len(support) > EXACT_SUPPORT:
-            break
+    if upper == np.inf:
+        raise Stopped("the margin is beyond the range of float64")
     order = np.argsort(support)
     return Widest(
         whole(plane), rows[support[order]], tuple(weights[k] for k in order), lower, upper
     )
+
+
+def _answers(sides: Sides, plane: NDArray[Any], clock: Clock) -> Iterator[Answer]:
+    """The nearest two rows; then the answer in floats; then the exact one."""
+    size = min(sides.matrix.shape[1] + 16, 1024)
+    nearest = np.argsort(sides.margins(plane))
+    plus, minus = (nearest[sides.signs[nearest] == sign][: size // 2] for sign in (1, -1))
+    working, likely = np.append(plus, minus), np.array([plus[0], minus[0]])
+    yield plane, likely, [1, 1]
+    for method in (_in_floats, _exactly):
+        while found := method(sides, np.append(likely, np.setdiff1d(working, likely)), clock):
+            likely, margins = found[1], sides.margins(found[0])
+            limit = margins[working].min() * tol.NEARLY_NEAREST
+            margins[working] = np.inf
+            nearer = np.argsort(margins)[: min(size, np.count_nonzero(margins < limit))]
+            if not len(nearer):
+                yield found
+                break
+            working = np.append(working, nearer)
 
 
 def _in_floats(sides: Sides, working: Index, clock: Clock) -> Answer | None:
@@ -60,7 +72,7 @@ def _in_floats(sides: Sides, working: Index, clock: Clock) -> Answer | None:
     columns, stored = sides.matrix.touched(sides.rows[working])
     signs = sides.signs[working]
     origin = stored[0].astype(np.float64)
-    unit = np.ldexp(1.0, int(np.frexp(np.abs(stored / 2 - origin / 2).max(initial=0))[1]))
+    unit = np.ldexp(0.5, int(np.frexp(np.abs(stored / 2 - origin / 2).max(initial=0))[1]))
     points = stored / unit - origin / unit
     reduced = qr(points.T, mode="economic")[1].T if len(points) < len(columns) else points
     # Each class's weights are pulled towards a sum of 1. Seen from the midpoint of the nearest

@@ -1,1 +1,1 @@
-"""The checker. It reads the user's own numbers, and shares no code with the search."""
+"""The checker. It reads the user's own numbers, and imports nothing from the search."""

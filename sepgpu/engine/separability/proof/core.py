@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sepgpu.data.matrix import Index, Matrix
+from sepgpu.data.numbers import random_prime
 from sepgpu.engine.separability.proof.exact import gamma
 
 _SAFE_RANGE = 1e60  # within it, underflow costs less than _SLACK
 _SLACK = 1e-150
-_PRIMES = (2**62 - 57, 2**62 - 87)
 
 
 def weights(matrix: Matrix, rows: Index, signs: NDArray[Any]) -> NDArray[np.float64] | None:
@@ -78,13 +78,12 @@ def exact_weights(signed: NDArray[np.object_]) -> NDArray[np.object_] | None:
     """Whole weights that cancel the integer rows `signed`, (m, d); None unless they are a core."""
     from flint import fmpz_mat, nmod_mat
 
+    if len(signed) < 2:
+        return None
     m, others = len(signed), fmpz_mat(signed[1:].tolist())
     # Independence modulo a prime implies independence, and is quick to find.
-    for prime in _PRIMES:
-        reduced, rank = nmod_mat(others, prime).rref()
-        if rank == m - 1:
-            break
-    else:
+    reduced, rank = nmod_mat(others, random_prime()).rref()
+    if rank < m - 1:
         return None
     chosen = [-1]
     for row in range(rank):
