@@ -48,7 +48,7 @@ def measure(workload: Workload, device: str, peer_limit: float) -> dict[str, Any
         row |= {"cli": typical(lambda: peaks.append(process(command))), "api": typical(through_api)}
         row["megabytes"] = max(peaks) / 1e6
         row["verdicts"] = {v.value: sum(r.verdict == v for r in results) for v in Verdict}
-        if workload.name == "mnist-all":
+        if workload.verify:
             process([*command, "--certificates", name])
             row["verify"] = typical(lambda: process([*SEPGPU, "verify", source, name]))
     return row | _fastest_peer(workload, dataset, results, peer_limit)

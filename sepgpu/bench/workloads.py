@@ -27,6 +27,7 @@ class Workload:
     splits: tuple[str | None, ...] = (None,)
     all_pairs: bool = True
     one_vs_rest: bool = False
+    verify: bool = False  # whether to time `sepgpu verify` too
 
     def source(self, folder: Path) -> str:
         """What to name on the command line. Made data is saved in `folder` first."""
@@ -70,7 +71,7 @@ WORKLOADS = (
     Workload(
         "mnist-rest", "mnist", 20, sample=6, splits=EVERY_SPLIT, all_pairs=False, one_vs_rest=True
     ),
-    Workload("mnist-all", "mnist", peers=(), splits=EVERY_SPLIT, one_vs_rest=True),
+    Workload("mnist-all", "mnist", peers=(), splits=EVERY_SPLIT, one_vs_rest=True, verify=True),
     replace(_MNIST, name="mnist-floats", data=_scaled_mnist, target=10, sample=8, splits=(None,)),
     replace(_MNIST, name="fashion-pairs", data=FASHION, target=10, sample=6),
     Workload("fashion-all", FASHION, peers=(), splits=EVERY_SPLIT, one_vs_rest=True),

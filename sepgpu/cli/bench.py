@@ -32,10 +32,7 @@ def bench(
         list[str] | None,
         Option("--split", metavar="train|test|combined", help="Repeatable. [default: every split]"),
     ] = None,
-    source: Annotated[
-        str | None,
-        Option("--data", metavar="SOURCE", help="A file, a folder or a name. [default: MNIST]"),
-    ] = None,
+    source: options.Data = None,
     label: options.Label = None,
     peer: Annotated[
         list[PeerName] | None, Option(help="Also time this solver, on the same cores. Repeatable.")

@@ -32,6 +32,8 @@ def suite(
     from sepgpu.bench.workloads import WORKLOADS
     from sepgpu.report import speed, terminal, words
 
+    if gpu and names:
+        raise InputError("--gpu measures MNIST alone: name no workload")
     if gpu:
         _gpu(device.value, json_file)
         return

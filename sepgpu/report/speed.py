@@ -19,6 +19,7 @@ def table(rows: list[dict[str, Any]]) -> Table:
         "MB",
     ]
     notes = [
+        "yes/no: the verdicts. MB: the CLI's peak memory. A ratio is the peer's time over ours. "
         "API: warm, against the peer's solving time. CLI: the whole process, against that time "
         "plus the peer's imports. ~: estimated from a random sample of the problems. >: the peer "
         "was stopped."

@@ -33,7 +33,8 @@ def settle(
         if backend.kind != "cpu":
             with suppress(MemoryError), memory_errors():  # the host may have room
                 return _Escalation(sides, backend, clock).run(lead)
-        return _Escalation(sides, Cpu(), clock).run(lead)
+            backend = Cpu()
+        return _Escalation(sides, backend, clock).run(lead)
 
 
 @dataclass
