@@ -32,4 +32,12 @@ def gpu(memory=1 << 30, largest_stack=np.inf, log=None):
         solved = [trsm(1, a, b, lower=lower, trans_a=trans == "T") for a, b in pairs]
         return xp.asarray(np.array(solved), device=DEVICE)
 
-    return Cuda(xp, "cuda (simulated)", to_host, lambda: memory, factor, solve_triangular, DEVICE)
+    return Cuda(
+        xp,
+        "cuda (simulated)",
+        to_host,
+        lambda: memory,
+        factor,
+        solve_triangular,
+        {"device": DEVICE},
+    )

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from types import MappingProxyType
 from typing import Any, ClassVar
 
 import numpy as np
@@ -23,13 +24,13 @@ class Backend(ABC):
     kind: ClassVar[str]
     xp: Any
     name: str
-    place: Any = None  # the `device` argument of xp's creation functions
+    placing: Mapping[str, Any] = MappingProxyType({})  # more arguments for xp's creation functions
 
     def put(self, host: Any) -> Array:
-        return self.xp.asarray(host, device=self.place)
+        return self.xp.asarray(host, **self.placing)
 
     def full(self, shape: tuple[int, ...], value: float, dtype: Any = None) -> Array:
-        return self.xp.full(shape, value, dtype=dtype or self.xp.float32, device=self.place)
+        return self.xp.full(shape, value, dtype=dtype or self.xp.float32, **self.placing)
 
     def take(self, array: Array, index: NDArray[np.intp], axis: int = 0) -> Array:
         """Select along an axis by indices that are on the host."""
@@ -134,13 +135,12 @@ class Cuda(Backend):
     free_memory: Callable[[], int]
     factor: Callable[[Array], Array]
     solve_triangular: Callable[..., Array]
-    place: Any = None
+    placing: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
     def start(cls) -> Cuda:
         """Open the current GPU, and run each library that the search needs once."""
-        import cupy  # noqa: I001  (first, so that a missing CuPy is reported as such)
-        import array_api_compat.cupy as xp
+        import cupy
         from cupyx.scipy.linalg import solve_triangular
 
         card, pool = cupy.cuda.Device(), cupy.get_default_memory_pool()
@@ -151,7 +151,7 @@ class Cuda(Backend):
             return min(free, pool.get_limit() - pool.used_bytes()) if pool.get_limit() else free
 
         factor = cupy.linalg.cholesky
-        gpu = cls(xp, f"cuda ({name})", cupy.asnumpy, free_memory, factor, solve_triangular)
+        gpu = cls(cupy, f"cuda ({name})", cupy.asnumpy, free_memory, factor, solve_triangular)
         one = gpu.full((2, 1), 1)
         gpu.get(gpu.cho_solve(gpu.cholesky(gpu.gram(one[:, :, None]), one, one), one))
         return gpu
@@ -167,12 +167,12 @@ class Cuda(Backend):
         return self.xp.argsort(keys, axis=1)[:, :count]
 
     def gram(self, rows: Array, dual: bool = False) -> Array:
-        flipped = self.xp.matrix_transpose(rows)
+        flipped = self.xp.permute_dims(rows, (0, 2, 1))
         return rows @ flipped if dual else flipped @ rows
 
     def cholesky(self, gram: Array, damping: Array, ridge: Array) -> Array:
         xp = self.xp
-        identity = xp.eye(gram.shape[-1], dtype=gram.dtype, device=self.place)
+        identity = xp.eye(gram.shape[-1], dtype=gram.dtype, **self.placing)
         damped = gram + identity * (damping[:, :, None] * gram + ridge[:, :, None])
         factors = self.factor(damped)
         # CuPy reports no failure, but a factorisation that stopped does not rebuild the diagonal.

@@ -227,7 +227,8 @@ class _State:
         length = xp.ones_like(ridge)
         for _ in range(LINE_SEARCH_STEPS):
             acting = slopes * xp.astype(shortfalls > length[:, None] * slopes, xp.float32)
-            best = (xp.vecdot(acting, shortfalls) - pull) / (xp.vecdot(acting, slopes) + stiffness)
+            gain, curvature = (xp.sum(acting * other, axis=1) for other in (shortfalls, slopes))
+            best = (gain - pull) / (curvature + stiffness)
             length = xp.minimum(xp.maximum(best, length / 8), length * 4)
         return length
 

@@ -30,7 +30,7 @@ class Resident:
         self.order, self.starts = dataset.by_class
         matrix = dataset.matrix
         n, d = matrix.shape
-        self.rows = xp.empty((n, d + 1), dtype=xp.float32, device=backend.place)
+        self.rows = xp.empty((n, d + 1), dtype=xp.float32, **backend.placing)
         narrow = np.can_cast(matrix.values.dtype, np.float32) and scaling.scale.max() < 2.0**100
         work = xp.float32 if narrow else xp.float64
         shift, scale = (xp.astype(backend.put(a), work) for a in (scaling.shift, scaling.scale))
@@ -84,7 +84,7 @@ class Batch:
             self._offsets = np.zeros((len(positive), 2), np.intp)
             spans = [starts[positive], starts[positive + 1], self.sizes]
         first, last, end = (backend.put(span)[:, None] for span in spans)
-        place = xp.arange(self.width, device=backend.place)[None, :]
+        place = xp.arange(self.width, **backend.placing)[None, :]
         plus = (place >= first) & (place < last)
         minus = (place >= self.half) & (place < end) if self.pairs else ~plus
         self.signs = xp.astype(plus, xp.float32) - xp.astype(minus, xp.float32)
