@@ -102,8 +102,9 @@ def _gather(client: Any, batches: dict[Any, Sequence[Problem]], clock: Clock) ->
                 clock.check()
             if client.status != "running":
                 raise CancelledError from None
-            staffed = time() if client.nthreads() else staffed
-            if time() - staffed > ORPHAN_SECONDS:
+            if client.nthreads():
+                staffed = time()
+            elif time() - staffed > ORPHAN_SECONDS:
                 raise Stopped("the cluster lost all its workers") from None
             continue
         try:
