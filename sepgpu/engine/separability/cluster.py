@@ -95,28 +95,28 @@ def _gather(client: Any, batches: dict[Any, Sequence[Problem]], clock: Clock) ->
     for future in batches:
         future.add_done_callback(finished.put)
     while batches:
-        try:
+        outcome = None
+        with suppress(Empty):
             future = finished.get(timeout=POLL_SECONDS)
-        except Empty:
-            if clock.left() < -POLL_SECONDS:  # the workers stop by themselves, if they can
-                clock.check()
-            if client.status != "running":
-                raise CancelledError from None
-            if client.nthreads():
-                staffed = time()
-            elif time() - staffed > ORPHAN_SECONDS:
-                raise Stopped("the cluster lost all its workers") from None
+            try:
+                outcome = future.result(3 * CONNECT_SECONDS)
+            except TimeoutError:  # its worker died holding it, so it must be solved again
+                future.add_done_callback(finished.put)
+            except KilledWorker:
+                reason = "every worker that tried it died"
+                outcome = [Finding(p, 0.0, reason=reason) for p in batches[future]], {}, "cpu"
+        if outcome is not None:
+            del batches[future]
+            yield outcome
             continue
-        try:
-            outcome = future.result(POLL_SECONDS)
-        except TimeoutError:  # its worker died holding it, so it is being solved again
-            future.add_done_callback(finished.put)
-            continue
-        except KilledWorker:
-            reason = "every worker that tried it died"
-            outcome = [Finding(p, 0.0, reason=reason) for p in batches[future]], {}, "cpu"
-        del batches[future]
-        yield outcome
+        if clock.left() < -POLL_SECONDS:  # the workers stop by themselves, if they can
+            clock.check()
+        if client.status != "running":
+            raise CancelledError
+        if client.nthreads():
+            staffed = time()
+        elif time() - staffed > ORPHAN_SECONDS:
+            raise Stopped("the cluster lost all its workers")
 
 
 def _holder(dataset: Dataset) -> Any:
