@@ -99,7 +99,10 @@ def test_a_damaged_file_gets_one_line(run):
 
 @pytest.mark.parametrize("referee", ["reduced", "full"])
 def test_ctrl_c_stops_the_workers_and_keeps_what_is_finished(run, referee):
-    command = [sys.executable, "-m", "sepgpu", "bench", "--data", keras_file(120, 200, 30, 3)]
+    # A shell's background job ignores SIGINT, and so would its children.
+    listen = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
+    command = [sys.executable, "-c", f"{listen}; from sepgpu.cli import main; main()"]
+    command += ["bench", "--data", keras_file(120, 200, 30, 3)]
     command += ["--referee", referee, "--json", "r.json", "--certificates", "c"]
     with psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
         while not any(Path("c").glob("*.json")) and process.poll() is None:
