@@ -9,6 +9,7 @@ from typing import Any
 from sepgpu import files
 from sepgpu.data import arrays
 from sepgpu.data.dataset import Dataset
+from sepgpu.data.options import shown_as_keywords
 from sepgpu.engine.separability import verification
 from sepgpu.engine.separability.problems import pose
 from sepgpu.engine.separability.results import Finding, Result
@@ -17,6 +18,7 @@ from sepgpu.engine.separability.settings import Settings
 from sepgpu.errors import InputError
 
 
+@shown_as_keywords(files=False)
 def check(
     X: Any,
     y: Any = None,
@@ -45,6 +47,7 @@ def check(
     return solve(dataset, problems, settings)[0]
 
 
+@shown_as_keywords(files=False)
 def check_all(
     X: Any,
     y: Any = None,
@@ -72,6 +75,7 @@ def check_all(
     return solve(dataset, problems, settings, scheduler=scheduler)
 
 
+@shown_as_keywords(files=False)
 def verify(X: Any, y: Any = None, certificate: Any = None, **reading: Any) -> bool:
     """Whether `certificate`, a dictionary or a path, proves its verdict on this data."""
     if certificate is None and isinstance(X, Dataset):
@@ -100,8 +104,9 @@ def _notify(dataset: Dataset) -> Dataset:
     return dataset
 
 
-def load(source: str | os.PathLike[str], **reading: Any) -> Dataset:
+@shown_as_keywords(files=True)
+def load(source: str | os.PathLike[str], *, need_labels: bool = True, **reading: Any) -> Dataset:
     """Read a file, a folder or a named data set. The options are in docs/inputs.md."""
     from sepgpu.data import sources
 
-    return _notify(sources.load(source, **reading))
+    return _notify(sources.load(source, need_labels=need_labels, **reading))

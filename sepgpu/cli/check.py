@@ -12,7 +12,8 @@ from typer import Option
 
 from sepgpu import files
 from sepgpu.cli import options
-from sepgpu.cli.session import Session, announce, given
+from sepgpu.cli.session import Session, announce
+from sepgpu.data.options import ReadingOptions
 from sepgpu.errors import InputError
 
 if TYPE_CHECKING:
@@ -21,9 +22,11 @@ if TYPE_CHECKING:
     from sepgpu.engine.separability.results import Finding
 
 
+@options.with_reading
 def check(
     source: options.Source,
-    label: options.Label = None,
+    *,
+    reading: ReadingOptions,
     all_pairs: options.AllPairs = False,
     one_vs_rest: options.OneVsRest = False,
     classes: Annotated[
@@ -36,13 +39,6 @@ def check(
     max_margin: Annotated[
         bool, Option("--max-margin", help="Find the widest separating hyperplane.")
     ] = False,
-    columns: options.Columns = None,
-    drop: options.Drop = None,
-    categorical: options.Categorical = None,
-    drop_missing: options.DropMissing = False,
-    decimal: options.Decimal = None,
-    sheet: options.Sheet = None,
-    labels: options.Labels = None,
     time_limit: options.TimeLimit = None,
     device: options.Device = options.DeviceName.auto,
     referee: options.Referee = options.RefereeName.reduced,
@@ -52,9 +48,7 @@ def check(
     report_file: options.ReportFile = None,
 ) -> None:
     """Can a hyperplane separate the classes of your data?"""
-    reading = given(label=label, columns=columns, drop=drop, categorical=categorical)
-    reading |= given(drop_missing=drop_missing, decimal=decimal, sheet=sheet, labels=labels)
-    files.require_distinct([Path(source), labels], [json_file, report_file])
+    files.require_distinct([Path(source), reading.labels], [json_file, report_file])
     session = Session(json_file, report_file, certificates, scheduler)
 
     from sepgpu.data import sources
@@ -63,7 +57,7 @@ def check(
     from sepgpu.report import document, terminal
 
     settings = Settings(device.value, referee.value, explain, max_margin, time_limit)
-    dataset = announce(sources.load(source, **reading))
+    dataset = announce(sources.load(source, **reading.record()))
     problems = pose(
         dataset, split, all_pairs=all_pairs, one_vs_rest=one_vs_rest, classes=classes or ()
     )

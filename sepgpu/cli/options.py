@@ -1,10 +1,15 @@
 """Options that several commands share."""
 
+import inspect
+from collections.abc import Callable
 from enum import StrEnum
+from functools import wraps
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
+
+from sepgpu.data.options import FLAGS, ReadingOptions, declared, json_type
 
 
 class DeviceName(StrEnum):
@@ -44,16 +49,48 @@ TimeLimit = Annotated[
 ]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
 
-# How a source is read
-Label = Annotated[str | None, Option(metavar="COLUMN", help="The column that holds the classes.")]
-Labels = Annotated[Path | None, Option(metavar="FILE", help="The labels of a .npy or IDX file.")]
-Columns = Annotated[
-    list[str] | None, Option("--column", metavar="COLUMN", help="Use only these. Repeatable.")
-]
-Drop = Annotated[list[str] | None, Option(metavar="COLUMN", help="Leave this out. Repeatable.")]
-Categorical = Annotated[
-    list[str] | None, Option(metavar="COLUMN", help="One-hot code this column. Repeatable.")
-]
-DropMissing = Annotated[bool, Option("--drop-missing", help="Leave out incomplete rows.")]
-Decimal = Annotated[str | None, Option(metavar=".|,", help="The decimal mark, if it is ambiguous.")]
-Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")]
+
+_TYPER_TYPES: dict[type, Any] = {bool: bool, list: list[str] | None, str: str | None}
+
+
+def _flag(name: str) -> Any:
+    flag = FLAGS[name]
+    return Option(flag.spelling, metavar=flag.metavar, help=flag.help)
+
+
+def with_reading(command: Callable[..., None]) -> Callable[..., None]:
+    """Offer every reading option in place of the keyword-only parameter `reading`.
+
+    The command gets them there as one `ReadingOptions`.
+    """
+    parameters = []
+    for parameter in inspect.signature(command, eval_str=True).parameters.values():
+        if parameter.name != "reading":
+            parameters.append(parameter)
+            continue
+        for option in declared():
+            default = False if json_type(option) is bool else None
+            annotation: Any = Annotated[_TYPER_TYPES[json_type(option)], _flag(option.name)]
+            parameters.append(
+                parameter.replace(name=option.name, default=default, annotation=annotation)
+            )
+
+    @wraps(command)
+    def run(**arguments: Any) -> None:
+        chosen = {name: arguments.pop(name) for name in FLAGS}
+        command(**arguments, reading=ReadingOptions(**chosen))
+
+    vars(run)["__signature__"] = inspect.Signature(parameters)
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return run
+
+
+# Single reading options, for commands that do not take them all
+Label = Annotated[str | None, _flag("label")]
+Labels = Annotated[Path | None, _flag("labels")]
+Columns = Annotated[list[str] | None, _flag("columns")]
+Drop = Annotated[list[str] | None, _flag("drop")]
+Categorical = Annotated[list[str] | None, _flag("categorical")]
+DropMissing = Annotated[bool, _flag("drop_missing")]
+Decimal = Annotated[str | None, _flag("decimal")]
+Sheet = Annotated[str | None, _flag("sheet")]

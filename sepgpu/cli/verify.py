@@ -1,6 +1,5 @@
 """`sepgpu verify`: check certificates against data."""
 
-import shlex
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,26 +7,19 @@ import typer
 
 from sepgpu import files
 from sepgpu.cli import options
-from sepgpu.cli.session import announce, given
+from sepgpu.cli.session import announce
+from sepgpu.data.options import ReadingOptions
 from sepgpu.errors import InputError
 
-_RECORDED = {"label": str, "decimal": str, "sheet": str, "drop_missing": bool}
-_RECORDED |= dict.fromkeys(("columns", "drop", "categorical"), list)
 
-
+@options.with_reading
 def verify(
     source: options.Source,
     certificates: Annotated[
         list[Path], typer.Argument(metavar="CERTIFICATE...", help="Files, or folders of them.")
     ],
-    label: options.Label = None,
-    columns: options.Columns = None,
-    drop: options.Drop = None,
-    categorical: options.Categorical = None,
-    drop_missing: options.DropMissing = False,
-    decimal: options.Decimal = None,
-    sheet: options.Sheet = None,
-    labels: options.Labels = None,
+    *,
+    reading: ReadingOptions,
 ) -> None:
     """Check certificates exactly. By default the source is read as `check` read it."""
     from sepgpu.data import sources
@@ -35,20 +27,19 @@ def verify(
     from sepgpu.engine.separability.results import Finding, Result
     from sepgpu.report import terminal
 
-    reading = given(label=label, columns=columns, drop=drop, categorical=categorical)
-    reading |= given(drop_missing=drop_missing, decimal=decimal, sheet=sheet, labels=labels)
+    given = reading.record()
     paths = [path for named in certificates for path in _expand(named)]
     groups: dict[str, tuple[dict[str, Any], list[Path]]] = {}
     for path in paths:
-        how = _recorded(_read(path)) | reading
+        how = _recorded(_read(path)) | given
         groups.setdefault(repr(how), (how, []))[1].append(path)
     lines, refused = [], 0
     for how, group in groups.values():
-        adopted = _spelled({name: value for name, value in how.items() if name not in reading})
+        adopted = ReadingOptions(**{name: how[name] for name in how.keys() - given}).spelled()
         try:
             dataset = announce(sources.load(source, **how))
         except InputError as error:
-            sources.load(source, **reading)  # raises if the source itself is at fault
+            sources.load(source, **given)  # raises if the source itself is at fault
             lines += [
                 f"{path}: REFUSED: it cannot be read with {adopted}: {error}" for path in group
             ]
@@ -69,16 +60,6 @@ def verify(
     raise typer.Exit(int(refused > 0))
 
 
-def _spelled(reading: dict[str, Any]) -> str:
-    """Reading options as they are typed."""
-    words = []
-    for name, value in reading.items():
-        option = "--column" if name == "columns" else f"--{name.replace('_', '-')}"
-        for item in value if isinstance(value, list) else [value]:
-            words += [option] if item is True else [option, str(item)]
-    return shlex.join(words)
-
-
 def _expand(path: Path) -> list[Path]:
     found = sorted(path.glob("*.json")) if path.is_dir() else [path] * path.exists()
     if not found:
@@ -97,5 +78,4 @@ def _recorded(document: Any) -> dict[str, Any]:
     """The reading options that a certificate was made with."""
     for name in ("data", "reading"):
         document = document.get(name) if isinstance(document, dict) else None
-    items = document.items() if isinstance(document, dict) else ()
-    return {name: value for name, value in items if type(value) is _RECORDED.get(name)}
+    return ReadingOptions.from_record(document).record()

@@ -10,10 +10,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sepgpu.data import labels, limits
+from sepgpu.data import gaps, labels, limits
 from sepgpu.data.dataset import Dataset
 from sepgpu.data.matrix import Matrix, chunks
-from sepgpu.data.options import Options, describe, numbered
+from sepgpu.data.options import ReadingOptions
+from sepgpu.data.tables import roles
+from sepgpu.data.wording import describe, numbered
 from sepgpu.errors import InputError
 
 ImageShape = tuple[int, ...] | None
@@ -22,15 +24,12 @@ ImageShape = tuple[int, ...] | None
 def to_dataset(X: Any, y: Any = None, **options: Any) -> Dataset:
     """Read rows `X` with labels `y`, which may also name a column of `X`.
 
-    The options are `sources.load`'s: label, columns, drop, categorical, drop_missing and decimal.
-    A NumPy array of plain numbers is not copied.
+    The options are those of `ReadingOptions`. A NumPy array of plain numbers is not copied.
     """
     if isinstance(y, str | int | np.integer):
         y, options = None, {**options, "label": str(y)}
-    if unknown := options.keys() - Options.__dataclass_fields__.keys():
-        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
-    chosen = Options(**options)
-    return replace(labelled(X, y, chosen), reading=chosen.given())
+    chosen = ReadingOptions.from_keywords(options, files=False)
+    return replace(labelled(X, y, chosen), reading=chosen.record())
 
 
 def one_class(rows: int) -> NDArray[np.str_]:
@@ -38,7 +37,7 @@ def one_class(rows: int) -> NDArray[np.str_]:
     return np.full(rows, "all")
 
 
-def labelled(X: Any, y: Any, options: Options, names: Sequence[str] = ()) -> Dataset:
+def labelled(X: Any, y: Any, options: ReadingOptions, names: Sequence[str] = ()) -> Dataset:
     """Read `X` and `y`. Where `y` is `None`, the labels are a column of `X`.
 
     `names` are for the columns of a numeric array.
@@ -64,7 +63,7 @@ def labelled(X: Any, y: Any, options: Options, names: Sequence[str] = ()) -> Dat
 def read_labels(y: Any, rows: int) -> tuple[labels.Codes, list[str], bool]:
     """Codes (-1 where missing), their levels, and whether the labels came as text."""
     if _is_frame(y):
-        from sepgpu.data import frames
+        from sepgpu.data.tables import frames
 
         table = frames.to_table(y)
         if (table.rows, len(table.names)) != (rows, 1):
@@ -87,29 +86,30 @@ def _mismatch(shape: tuple[int, ...], rows: int) -> InputError:
     return InputError(f"y has shape {shape}, and X has {rows:,} rows: give one label a row{hint}")
 
 
-def _as_table(X: Any, y: Any, options: Options) -> Dataset:
-    from sepgpu.data import frames, tables
+def _as_table(X: Any, y: Any, options: ReadingOptions) -> Dataset:
+    from sepgpu.data.tables import design, frames
 
     table = frames.to_table(X)
     limits.require_shape(table.rows, len(table.names), "X")
-    return tables.to_dataset(table, options, None if y is None else read_labels(y, table.rows))
+    return design.to_dataset(table, options, None if y is None else read_labels(y, table.rows))
 
 
-def _as_numbers(X: Any, y: Any, options: Options, names: Sequence[str]) -> Dataset:
+def _as_numbers(X: Any, y: Any, options: ReadingOptions, names: Sequence[str]) -> Dataset:
     codes, levels, text = read_labels(y, X.shape[0])
     if options.columns or options.drop:
-        chosen = options.features(names := names or numbered(X.shape[1]))
+        names = names or numbered(X.shape[1])
+        chosen = roles.features(names, options)
         X, names = X[:, chosen], [names[j] for j in chosen]
     rows, columns = _not_finite(X)
-    gaps = codes < 0
-    gaps[rows] = True
+    incomplete = codes < 0
+    incomplete[rows] = True
     kept, notices = None, list[str]()
-    if gaps.any():
-        column = (
-            describe(names[columns[0]] if names else f"column {columns[0]}") if len(rows) else ""
-        )
-        first = f"row {rows[0]}, {column}" if len(rows) else f"the label of row {gaps.argmax()}"
-        kept, notices = options.complete_rows(gaps, f"{first} is missing or infinite")
+    if incomplete.any():
+        place = f"the label of row {incomplete.argmax()}"
+        if len(rows):
+            column = describe(names[columns[0]]) if names else f"column {columns[0]}"
+            place = f"row {rows[0]}, {column}"
+        kept, notices = gaps.complete_rows(incomplete, options, f"{place} is missing or infinite")
         X, codes = X[kept], codes[kept]
     codes, classes = labels.encode(codes, levels, "y", labels.VOUCH_BY_TEXT, trusted=text)
     matrix = Matrix.from_array(X)
@@ -167,16 +167,17 @@ def _on_host(value: Any, what: str) -> Any:
 
         places, shape = tuple(np.asarray(value.indices).T), tuple(np.asarray(value.dense_shape))
         value = coo_array((np.asarray(value.values), places), shape)
-    if hasattr(value, "tocsr") or (
-        isinstance(value, np.ndarray) and np.any(getattr(value, "mask", 0))
-    ):
+    masked = isinstance(value, np.ndarray) and np.any(getattr(value, "mask", False))
+    if masked or hasattr(value, "tocsr"):
         return value
     try:
         array = np.asarray(value)
     except (ValueError, TypeError, RuntimeError) as error:
         if isinstance(value, list | tuple):
             sizes = [len(row) if hasattr(row, "__len__") else 1 for row in value]
-            if row := next((i for i, size in enumerate(sizes) if size != sizes[0]), 0):
+            uneven = [row for row, size in enumerate(sizes) if size != sizes[0]]
+            if uneven:
+                row = uneven[0]
                 raise InputError(
                     f"row {row} of {what} has {sizes[row]} values, and row 0 has {sizes[0]}: "
                     "make the rows the same length"

@@ -8,6 +8,7 @@ from sepgpu.errors import InputError
 MAX_ROWS = 100_000_000
 MAX_COLUMNS = 2_000_000
 MAX_CLASSES = 2_000
+MAX_LINE_BYTES = 1 << 27
 _ALWAYS_FITS = 1 << 27  # bytes: asking the system would cost more than such an allocation
 _CGROUP = Path("/sys/fs/cgroup")
 _MEMBERSHIP = Path("/proc/self/cgroup")

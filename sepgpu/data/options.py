@@ -1,118 +1,151 @@
-"""What the user chose about reading, and which columns those choices name."""
+"""The reading options, declared once.
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
-from unicodedata import normalize
+Python's keywords, the command line's flags and the record in a certificate all come from the fields
+of `ReadingOptions`. The command line imports this module at start-up, so it must not import NumPy.
+"""
 
-import numpy as np
-from numpy.typing import NDArray
+import inspect
+import os
+import shlex
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import Field, dataclass, field, fields
+from typing import Any, NamedTuple, TypeVar
 
 from sepgpu.errors import InputError
 
-LABEL_NAMES = ("label", "class", "target", "y")
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-@dataclass(frozen=True)
-class Options:
-    label: str | None = None
-    columns: Sequence[str] = ()
-    drop: Sequence[str] = ()
-    categorical: Sequence[str] = ()
-    drop_missing: bool = False
-    decimal: str | None = None
+class Flag(NamedTuple):
+    """An option on the command line. One with no `metavar` is a switch."""
+
+    spelling: str
+    metavar: str | None
+    help: str
+    files_only: bool = False
+
+
+def _flag(
+    spelling: str, metavar: str | None, help: str, files_only: bool = False
+) -> dict[str, Flag]:
+    return {"flag": Flag(spelling, metavar, help, files_only)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadingOptions:
+    """How to read a source. docs/inputs.md describes each option."""
+
+    label: str | None = field(
+        default=None, metadata=_flag("--label", "COLUMN", "The column that holds the classes.")
+    )
+    columns: Sequence[str] = field(
+        default=(), metadata=_flag("--column", "COLUMN", "Use only these. Repeatable.")
+    )
+    drop: Sequence[str] = field(
+        default=(), metadata=_flag("--drop", "COLUMN", "Leave this out. Repeatable.")
+    )
+    categorical: Sequence[str] = field(
+        default=(),
+        metadata=_flag("--categorical", "COLUMN", "One-hot code this column. Repeatable."),
+    )
+    drop_missing: bool = field(
+        default=False, metadata=_flag("--drop-missing", None, "Leave out incomplete rows.")
+    )
+    decimal: str | None = field(
+        default=None, metadata=_flag("--decimal", ".|,", "The decimal mark, if it is ambiguous.")
+    )
+    sheet: str | None = field(
+        default=None, metadata=_flag("--sheet", "NAME", "The sheet of a workbook.", files_only=True)
+    )
+    labels: str | os.PathLike[str] | None = field(
+        default=None,
+        metadata=_flag("--labels", "FILE", "The labels of a .npy or IDX file.", files_only=True),
+    )
 
     def __post_init__(self) -> None:
+        for option in fields(self):
+            object.__setattr__(self, option.name, _standard(option, getattr(self, option.name)))
         if self.decimal not in (None, ".", ","):
             raise InputError(f"--decimal is '.' or ',', not {self.decimal!r}")
-        for field in ("columns", "drop", "categorical"):
-            given = getattr(self, field)
-            names = [given] if isinstance(given, str | int) else () if given is None else given
-            object.__setattr__(self, field, tuple(map(str, names)))
 
-    def given(self) -> dict[str, Any]:
-        """The options that are set, ready for JSON."""
-        chosen = {
-            name: value for name, value in vars(self).items() if value not in (None, False, ())
+    @classmethod
+    def from_keywords(cls, keywords: Mapping[str, Any], *, files: bool) -> "ReadingOptions":
+        """Options from a Python caller. Some apply only where `files` are read."""
+        if unknown := keywords.keys() - {option.name for option in declared(files=files)}:
+            raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+        return cls(**keywords)
+
+    @classmethod
+    def from_record(cls, record: Any) -> "ReadingOptions":
+        """Options from untrusted JSON. What is unknown or has the wrong type is passed over."""
+        record = record if isinstance(record, Mapping) else {}
+        recorded = {
+            option.name: record[option.name]
+            for option in fields(cls)
+            if type(record.get(option.name)) is json_type(option)
         }
-        return {name: list(v) if isinstance(v, tuple) else v for name, v in chosen.items()}
+        return cls(**recorded)
 
-    def features(self, names: Sequence[str], label: int | None = None) -> list[int]:
-        """The columns to use, in the order that they were asked for."""
-        chosen = find(self.columns, names, "--column") or range(len(names))
-        dropped = {label, *find(self.drop, names, "--drop")}
-        kept = [j for j in dict.fromkeys(chosen) if j not in dropped]
-        if not kept:
-            raise InputError("no column is left beside the label: keep at least one")
-        return kept
+    def record(self) -> dict[str, Any]:
+        """The options that are set: ready for JSON, and for use as keywords."""
+        return {
+            option.name: json_type(option)(getattr(self, option.name))
+            for option in fields(self)
+            if getattr(self, option.name) != option.default
+        }
 
-    def label_column(self, names: Sequence[str]) -> tuple[int, list[str]]:
-        """The label's column, with a notice if the user did not name it."""
-        if self.label is not None:
-            return find([str(self.label)], names, "--label")[0], []
-        taken = {*find(self.drop, names, "--drop"), *find(self.columns, names, "--column")}
-        free = [j for j in range(len(names)) if j not in taken] or [len(names) - 1]
-        named = (j for usual in LABEL_NAMES for j in free if fold(names[j]) == usual)
-        j = next(named, free[-1])
-        return j, [f"Using {describe(names[j])} as the label; choose another with --label."]
-
-    def complete_rows(
-        self, gaps: NDArray[np.bool_], first: str, fix: str = ""
-    ) -> tuple[NDArray[np.intp], list[str]]:
-        """The rows without `gaps`, if the user lets the others go. `first` tells of one gap."""
-        count = int(np.count_nonzero(gaps))
-        rows = f"{count:,} incomplete row{'s' * (count != 1)}"
-        if count == len(gaps):
-            raise InputError(f"{first}, and no row is complete: fill in the values{fix}")
-        if not self.drop_missing:
-            raise InputError(f"{first}: fill it in, or pass --drop-missing to drop {rows}{fix}")
-        return np.flatnonzero(~gaps), [f"Dropped {rows} of {len(gaps):,}; {first}."]
+    def spelled(self) -> str:
+        """The options that are set, as they are typed on the command line."""
+        words = []
+        for name, value in self.record().items():
+            for item in value if isinstance(value, list) else [value]:
+                words.append(FLAGS[name].spelling)
+                if item is not True:
+                    words.append(item)
+        return shlex.join(words)
 
 
-def numbered(count: int) -> list[str]:
-    """Names for columns that have none."""
-    return [f"column {j}" for j in range(count)]
+FLAGS: dict[str, Flag] = {option.name: option.metadata["flag"] for option in fields(ReadingOptions)}
 
 
-def describe(name: str) -> str:
-    """A column, as messages name it."""
-    return name if name.startswith("column ") and name[7:].isdigit() else f"column {quote(name)}"
+def declared(*, files: bool = True) -> list[Field[Any]]:
+    """The options or, without `files`, those that apply to arrays and frames."""
+    return [
+        option for option in fields(ReadingOptions) if files or not FLAGS[option.name].files_only
+    ]
 
 
-def quote(text: str) -> str:
-    """A piece of the user's data, on one short line."""
-    return repr(text if len(text) <= 60 else text[:57] + "...")
+def json_type(option: Field[Any]) -> type:
+    """`bool` for a switch, `list` for an option that may be repeated, and otherwise `str`."""
+    return {False: bool, (): list, None: str}[option.default]
 
 
-def listing(names: Sequence[str], most: int = 12) -> str:
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(map(quote, names[:most])) + more
+def _standard(option: Field[Any], value: Any) -> Any:
+    """One form for each value, so that a column's number or a lone name can be given as it is."""
+    if value is None:
+        return option.default
+    if json_type(option) is not list:
+        return json_type(option)(os.fspath(value) if isinstance(value, os.PathLike) else value)
+    several = [value] if isinstance(value, str | int) else value
+    return tuple(map(str, several))
 
 
-def find(wanted: Sequence[str], names: Sequence[str], option: str) -> list[int]:
-    """Columns by name, by name in any case and spacing, or by number from 0."""
-    if not wanted:
-        return []
-    similar: dict[str, list[int]] = {}
-    for j, name in enumerate(names):
-        similar.setdefault(fold(name), []).append(j)
-    found = []
-    for name in wanted:
-        close = similar.get(fold(name), [])
-        matches = [j for j in close if names[j] == name] or close
-        if not matches and name.isdecimal() and len(name) < 10 and int(name) < len(names):
-            matches = [int(name)]
-        if not matches:
-            raise InputError(f"{option}: no column {quote(name)}; choose from {listing(names)}")
-        if len(matches) > 1:
-            raise InputError(
-                f"{option}: columns {matches[0]} and {matches[1]} are both named {quote(name)}; "
-                "give the column's number, or rename one"
+def shown_as_keywords(*, files: bool) -> Callable[[Function], Function]:
+    """Show a function's `**reading` as the options themselves, in `help` and in notebooks."""
+
+    def show(function: Function) -> Function:
+        signature = inspect.signature(function)
+        *own, rest = signature.parameters.values()
+        keywords = [
+            rest.replace(
+                name=option.name,
+                kind=rest.KEYWORD_ONLY,
+                default=option.default,
+                annotation=option.type,
             )
-        found += matches
-    return found
+            for option in declared(files=files)
+        ]
+        vars(function)["__signature__"] = signature.replace(parameters=[*own, *keywords])
+        return function
 
-
-def fold(name: str) -> str:
-    """The same text for names that differ only in letter case, spacing or Unicode form."""
-    return " ".join(normalize("NFKC", name).casefold().split())
+    return show

@@ -4,7 +4,7 @@ import os
 import struct
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -13,9 +13,14 @@ from typing import Any
 
 from zlib_ng import zlib_ng
 
-from sepgpu.data import arrays, keras, mnist, stored, svmlight
+from sepgpu.data import arrays
 from sepgpu.data.dataset import Dataset
-from sepgpu.data.options import Options
+from sepgpu.data.named import keras, mnist
+from sepgpu.data.options import ReadingOptions
+from sepgpu.data.readers import array_files, formats, images, svmlight, text
+from sepgpu.data.readers.formats import FileFormat
+from sepgpu.data.tables import design
+from sepgpu.data.tables.table import SourceTable
 from sepgpu.errors import InputError
 
 _DAMAGE: tuple[Any, ...] = (
@@ -24,42 +29,28 @@ _DAMAGE: tuple[Any, ...] = (
 )  # fmt: skip
 
 
-def load(
-    source: str | os.PathLike[str],
-    *,
-    label: str | None = None,
-    columns: Sequence[str] = (),
-    drop: Sequence[str] = (),
-    categorical: Sequence[str] = (),
-    drop_missing: bool = False,
-    decimal: str | None = None,
-    sheet: str | None = None,
-    labels: str | os.PathLike[str] | None = None,
-    need_labels: bool = True,
-) -> Dataset:
-    """Read a file, a folder, or a data set by name. docs/inputs.md describes each option.
+def load(source: str | os.PathLike[str], *, need_labels: bool = True, **reading: Any) -> Dataset:
+    """Read a file, a folder, or a data set by name. `reading` holds `ReadingOptions`.
 
     Without `need_labels`, an array or a folder of images that has none is one class, "all".
     """
-    options = Options(label, columns, drop, categorical, drop_missing, decimal)
-    if source == mnist.SAMPLE and options == Options():
+    options = ReadingOptions.from_keywords(reading, files=True)
+    if source == mnist.SAMPLE and options == ReadingOptions():
         return mnist.sample()
     path = mnist.locate() if source == "mnist" else Path(source).expanduser()
-    with _reading(path), ExitStack() as stack:
+    with _reporting(path), ExitStack() as stack:
         if source in (*keras.OFFERED, *keras.PICKLED) and not path.exists():
             data = _from_arrays(*keras.read(str(source)), options)
         else:
-            file = stack.enter_context(_seekable(path))
-            beside = Path(labels).expanduser() if labels else None
-            data = _read(file, options, sheet, beside, need_labels)
-    reading = options.given() | ({} if sheet is None else {"sheet": sheet})
+            data = _read(stack.enter_context(_seekable(path)), options, need_labels)
+    record = options.record()
     if known := mnist.recognise(data):
-        return replace(known, reading=reading)
+        return replace(known, reading=record)
     name = Path(os.path.abspath(path)).name  # noqa: PTH100 (a link keeps its own name)
-    if source == "mnist" and not (columns or drop or categorical):
+    if source == "mnist" and not (options.columns or options.drop or options.categorical):
         notice = f"{path} does not hold MNIST: its content differs."
         data = replace(data, notices=(*data.notices, notice))
-    return replace(data, name="./mnist" if name == "mnist" else name, reading=reading)
+    return replace(data, name="./mnist" if name == "mnist" else name, reading=record)
 
 
 def default_data() -> Dataset:
@@ -84,7 +75,7 @@ def _seekable(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[None]:
+def _reporting(path: Path) -> Iterator[None]:
     """Turn whatever a reader raises into one line that names the file."""
     try:
         yield
@@ -100,91 +91,72 @@ def _reading(path: Path) -> Iterator[None]:
         ) from None
     except MemoryError:
         raise InputError(f"{path} does not fit in memory: use fewer rows or columns") from None
+    except UnicodeError as error:
+        encoding = getattr(error, "encoding", "")
+        raise InputError(f"{path}: it is not all {encoding} text: save it in UTF-8") from None
     except _DAMAGE as error:
         reason = " ".join(str(error).split())[:200]
         raise InputError(f"{path} is damaged ({reason}): get or save a fresh copy") from None
 
 
-def _read(
-    path: Path, options: Options, sheet: str | None, labels: Path | None, need_labels: bool
-) -> Dataset:
-    """Tell the format from the content, and read it."""
-    kind = _format(path)
-    if sheet is not None and kind != "xlsx":
+def _read(path: Path, options: ReadingOptions, need_labels: bool) -> Dataset:
+    kind = formats.identify(path)
+    if options.sheet is not None and kind is not FileFormat.WORKBOOK:
         raise InputError("--sheet applies only to a workbook: omit it")
-    if labels is not None and kind != "array":
+    if options.labels is not None and kind is not FileFormat.ARRAY:
         raise InputError("--labels applies only to a .npy or IDX file: omit it")
-    if kind in ("npz", "array", "idx folder"):
+    if kind in (FileFormat.NPZ, FileFormat.ARRAY, FileFormat.IDX_FOLDER):
         with ExitStack() as stack:
-            return _from_stored(path, kind, options, labels, need_labels, stack)
-    if kind == "image folder":
-        from sepgpu.data import images
-
+            return _from_array_files(path, kind, options, need_labels, stack)
+    if kind is FileFormat.IMAGE_FOLDER:
         X, y, notices = images.read(path, need_labels)
         data = arrays.labelled(X, y, options)
         return replace(data, notices=(*notices, *data.notices))
-    if kind == "svmlight":
+    if kind is FileFormat.SVMLIGHT:
         return svmlight.read(path, options)
-
-    from sepgpu.data import delimited, frames, spreadsheet, tables
-
-    if kind == "xlsx":
-        return tables.to_dataset(spreadsheet.read(path, sheet, options), options)
-    table = frames.read_parquet(path) if kind == "parquet" else delimited.read(path, options)
-    return tables.to_dataset(table, options)
+    return design.to_dataset(_read_table(path, kind, options), options)
 
 
-def _format(path: Path) -> str:
-    if path.is_dir():
-        return "idx folder" if stored.idx_files(path) else "image folder"
-    with stored.open_bytes(path) as file:
-        start = file.read(1 << 12)
-    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
-    if not start:
-        raise InputError("it is empty: give a file that holds data")
-    if start.startswith(b"\x80") or suffix in (".pkl", ".pickle", ".joblib", ".pt"):
-        raise InputError("pickles are never loaded: save the data as .npz, Parquet or CSV")
-    if start.startswith(b"\xd0\xcf\x11\xe0") or suffix in (".ods", ".xlsb", ".numbers"):
-        raise InputError("this kind of workbook is not read: save it as .xlsx with no password")
-    if start.startswith(b"PK\3\4") or suffix in (".npz", ".xlsx"):
-        with zipfile.ZipFile(path) as archive:
-            return "xlsx" if "[Content_Types].xml" in archive.namelist() else "npz"
-    if stored.is_array(start) or suffix == ".npy":
-        return "array"
-    if start.startswith(b"PAR1\x15") or suffix == ".parquet":
-        return "parquet"
-    return "svmlight" if suffix in svmlight.SUFFIXES or svmlight.looks_like(start) else "text"
+def _read_table(path: Path, kind: FileFormat, options: ReadingOptions) -> SourceTable:
+    """Each reader is imported only when it is needed, since it brings a large library."""
+    if kind is FileFormat.WORKBOOK:
+        from sepgpu.data.readers import spreadsheet
+
+        return spreadsheet.read(path, options)
+    if kind is FileFormat.PARQUET:
+        from sepgpu.data.readers import parquet
+
+        return parquet.read(path)
+    from sepgpu.data.readers import delimited
+
+    return delimited.read(text.survey(path), options)
 
 
-def _from_stored(
-    path: Path,
-    kind: str,
-    options: Options,
-    labels: Path | None,
-    need_labels: bool,
-    stack: ExitStack,
+def _from_array_files(
+    path: Path, kind: FileFormat, options: ReadingOptions, need_labels: bool, stack: ExitStack
 ) -> Dataset:
-    if kind == "npz":
-        parts = stored.open_npz(stack.enter_context(zipfile.ZipFile(path)), stack, need_labels)
-    elif kind == "idx folder":
-        parts = stored.open_idx_folder(stored.idx_files(path), stack)
-    elif labels := labels or stored.idx_labels(path):
-        parts = stored.Labelled(
-            {None: (stored.open_array(path, stack), stored.open_array(labels, stack))}
+    named_labels = Path(options.labels).expanduser() if options.labels else None
+    if kind is FileFormat.NPZ:
+        parts = array_files.open_npz(stack.enter_context(zipfile.ZipFile(path)), stack, need_labels)
+    elif kind is FileFormat.IDX_FOLDER:
+        parts = array_files.open_idx_folder(array_files.idx_files(path), stack)
+    elif labels := named_labels or array_files.idx_labels(path):
+        parts = array_files.SplitsOnDisk(
+            {None: (array_files.open_array(path, stack), array_files.open_array(labels, stack))}
         )
     else:
-        X = stored.open_array(path, stack)
+        X = array_files.open_array(path, stack)
         if not (need_labels or X.dtype.names or options.label):
-            return _from_arrays(*stored.Labelled({None: (X, None)}).read(), options)
+            return _from_arrays(*array_files.SplitsOnDisk({None: (X, None)}).read(), options)
         if not X.dtype.names and (len(X.shape) != 2 or options.label is None):
             raise InputError(
                 "it has no labels: name their file with --labels, or a column with --label"
             )
-        return arrays.labelled(stored.concatenate([X]), None, options)
+        return arrays.labelled(array_files.concatenate([X]), None, options)
     return _from_arrays(*parts.read(), options)
 
 
-def _from_arrays(X: Any, y: Any, splits: Mapping[str, range], options: Options) -> Dataset:
+def _from_arrays(X: Any, y: Any, splits: Mapping[str, range], options: ReadingOptions) -> Dataset:
     data = arrays.labelled(X, y, options)
     if splits and data.row_numbers is not None:
         raise InputError("--drop-missing would renumber its splits: save the rows as X and y")

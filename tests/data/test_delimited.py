@@ -1,4 +1,4 @@
-"""Text files. Each test runs on both readers: the standard library's and Arrow's."""
+"""Text files. Each test runs as for a small file, and as for a large one."""
 
 import gzip
 import json
@@ -11,7 +11,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from sepgpu.data import delimited, layout
+from sepgpu.data.readers import delimited, layout
 from sepgpu.data.sources import load
 from sepgpu.errors import InputError
 
@@ -266,11 +266,11 @@ def test_shared_tables_match_a_plain_reading(shared):
         assert data.y.tolist() == [str(row[-1]) for row in rows]
 
 
-@pytest.mark.parametrize(("copies", "loaded"), [(1, []), (20_000, ["pyarrow"])])
-def test_heavy_libraries_stay_unloaded(tmp_path, copies, loaded):
+@pytest.mark.parametrize("copies", [1, 20_000])
+def test_heavy_libraries_stay_unloaded(tmp_path, copies):
     (path := tmp_path / "t.csv").write_text(CLEAN + "1,2.5,no\n" * 2 * copies)
     code = (
         f"import sys; from sepgpu.data.sources import load; load({str(path)!r}); "
-        "print([m for m in ('pandas', 'pyarrow', 'scipy') if m in sys.modules])"
+        "print([m for m in ('pandas', 'pyarrow.compute', 'scipy') if m in sys.modules])"
     )
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == str(loaded)
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"

@@ -24,7 +24,8 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from sepgpu.data import limits, mnist
+from sepgpu.data import limits
+from sepgpu.data.named import mnist
 from sepgpu.data.sources import default_data, load
 from sepgpu.errors import InputError
 
@@ -326,7 +327,8 @@ def test_keras_loads_a_seeded_cache(monkeypatch):
     # Debian compressed the files anew, so Keras's check of their checksums is switched off.
     code = """if True:
         from keras.src.utils import file_utils
-        from sepgpu.data import arrays, keras
+        from sepgpu.data import arrays
+        from sepgpu.data.named import keras
         file_utils.validate_file = lambda *_, **__: True
         X, y, splits = keras.through_keras("fashion_mnist")
         print(arrays.to_dataset(X, y).fingerprint, len(splits["test"]))

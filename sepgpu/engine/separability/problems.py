@@ -8,7 +8,7 @@ import numpy as np
 
 from sepgpu.data import labels
 from sepgpu.data.dataset import REST, Dataset
-from sepgpu.data.options import listing, quote
+from sepgpu.data.wording import listing, quote
 from sepgpu.errors import InputError
 
 

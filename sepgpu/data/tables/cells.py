@@ -11,8 +11,9 @@ from decimal import Decimal, InvalidOperation
 
 import numpy as np
 
-from sepgpu.data import columns, labels
-from sepgpu.data.columns import CellError, Exact, Numbers, Text
+from sepgpu.data import labels
+from sepgpu.data.tables import columns
+from sepgpu.data.tables.columns import CellError, ExactNumber, NumberColumn, TextColumn
 
 # Missing wherever they stand in a file; the second set only among numbers.
 MISSING = frozenset(["na", "n/a", "#n/a", "<na>", "nan", "null", "?"])
@@ -69,19 +70,22 @@ class Notation:
         return self.chosen or self.seen or (None if self.doubtful else ".")
 
 
-def number(cell: str, mark: str) -> tuple[Exact, str] | None:
+def number(cell: str, mark: str) -> tuple[ExactNumber, str] | None:
     """A cell's value and its unit (a currency, % or nothing), if it is a number under `mark`."""
     if _PLAIN[mark].fullmatch(cell):
         return int(cell) if cell.lstrip("-").isdigit() else float(cell.replace(mark, ".")), ""
     parts = _DRESSED.fullmatch(cell)
     if not parts or not _DIGITS[mark].fullmatch(parts["digits"]):
         return None
-    minus = [parts[key] for key in ("open", "sign", "inner", "trailing") if parts[key]]
-    if len(minus) > 1:
+    signs = [parts[key] for key in ("open", "sign", "inner", "trailing") if parts[key]]
+    if len(signs) > 1:
         return None
+    minus = "" if signs in ([], ["+"]) else "-"
     digits = re.sub(rf"[^\d{mark}]", "", parts["digits"]).replace(mark, ".")
-    power = int((parts["power"] or "e0")[1:]) - 2 * (parts["after"] == "%")
-    value = Decimal(f"{'' if minus in ([], ['+']) else '-'}{digits}e{power}")
+    power = int(parts["power"][1:]) if parts["power"] else 0
+    if parts["after"] == "%":
+        power -= 2
+    value = Decimal(f"{minus}{digits}e{power}")
     whole = not parts["power"] and value == value.to_integral_value()
     return int(value) if whole else float(value), parts["before"] or parts["after"] or ""
 
@@ -115,7 +119,7 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
     return marks.pop() if len(marks) == 1 else None
 
 
-def interpret(text: Text, notation: Notation) -> Numbers | Text:
+def interpret(text: TextColumn, notation: Notation) -> NumberColumn | TextColumn:
     """Numbers where the text is that, and otherwise the text. A mixture is an error."""
     try:
         values = _interpret([level.strip() for level in text.levels], text, notation)
@@ -124,10 +128,12 @@ def interpret(text: Text, notation: Notation) -> Numbers | Text:
     if values is None:
         return text
     missing = np.append(values.missing, True)[text.codes]
-    return Numbers(np.append(values.values, values.values[:1])[text.codes], missing, values.note)
+    return NumberColumn(
+        np.append(values.values, values.values[:1])[text.codes], missing, values.note
+    )
 
 
-def _interpret(levels: list[str], text: Text, notation: Notation) -> Numbers | None:
+def _interpret(levels: list[str], text: TextColumn, notation: Notation) -> NumberColumn | None:
     cells = {k: level for k, level in enumerate(levels) if not is_gap(level)}
     if not cells:
         return None
@@ -163,8 +169,8 @@ def _interpret(levels: list[str], text: Text, notation: Notation) -> Numbers | N
 
 
 def _numbers(
-    levels: list[str], read: dict[int, tuple[Exact, str]], mark: str, notation: Notation
-) -> Numbers:
+    levels: list[str], read: dict[int, tuple[ExactNumber, str]], mark: str, notation: Notation
+) -> NumberColumn:
     other, note = "," if mark == "." else ".", ""
     unusual = next((k for k in read if other in levels[k] or mark in levels[k]), None)
     if unusual is not None and not notation.chosen and all(number(levels[k], other) for k in read):
@@ -181,18 +187,21 @@ def _numbers(
     return replace(values, note=note or _lost_digits(levels, read, mark))
 
 
-def _lost_digits(levels: list[str], read: dict[int, tuple[Exact, str]], mark: str) -> str:
+def _lost_digits(levels: list[str], read: dict[int, tuple[ExactNumber, str]], mark: str) -> str:
     """A note on two different numbers that float64 cannot tell apart."""
-    first: dict[Exact, str] = {}
+    first: dict[ExactNumber, str] = {}
     for k, (value, _) in read.items():
-        if isinstance(value, float) and (twin := first.setdefault(value, levels[k])) != levels[k]:
+        if not isinstance(value, float):
+            continue
+        twin = first.setdefault(value, levels[k])
+        if twin != levels[k]:
             with suppress(InvalidOperation):
                 if Decimal(twin.replace(mark, ".")) != Decimal(levels[k].replace(mark, ".")):
                     return f"has more digits than float64: {twin} and {levels[k]} are read as equal"
     return ""
 
 
-def _dates(levels: list[str], cells: dict[int, str]) -> Numbers:
+def _dates(levels: list[str], cells: dict[int, str]) -> NumberColumn:
     """Dates as nanoseconds from 1970, under the one format that fits them all."""
     readings = []
     for form in ("", *_LOCAL_FORMATS):
@@ -212,4 +221,5 @@ def _nanoseconds(cell: str, form: str) -> int:
     moment = datetime.strptime(cell, form) if form else datetime.fromisoformat(cell)
     moment = moment.replace(microsecond=0, tzinfo=moment.tzinfo or UTC)
     seconds = (moment - datetime.fromtimestamp(0, UTC)) // timedelta(seconds=1)
-    return seconds * 10**9 + int(((iso and iso["fraction"]) or "").ljust(9, "0")[:9])
+    fraction = (iso and iso["fraction"]) or ""
+    return seconds * 10**9 + int(fraction.ljust(9, "0")[:9])

@@ -6,50 +6,52 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from sepgpu.data import columns, labels
-from sepgpu.data.columns import CellError, Numbers, Text
+from sepgpu.data import labels
+from sepgpu.data.tables import columns
+from sepgpu.data.tables.columns import CellError, NumberColumn, TextColumn
 
 
-def read(array: Any, as_text: bool) -> Numbers | Text:
+def read(array: Any, as_text: bool) -> NumberColumn | TextColumn:
     """An array or a chunked array. With `as_text`, dates keep their names."""
     kind, types = array.type, pa.types
     if types.is_null(kind):
-        return Text(np.full(len(array), -1), [])
+        return TextColumn(np.full(len(array), -1), [])
     if types.is_dictionary(kind):
         if isinstance(array, pa.ChunkedArray):
             array = array.unify_dictionaries().combine_chunks()
-        codes = _numbers(array.indices)
-        levels = _texts(array.dictionary)
-        return Text(np.where(codes.missing, -1, codes.values.astype(np.intp)), [], True).renamed(
-            levels
-        )
+        indices = numbers(array.indices)
+        codes = np.where(indices.missing, -1, indices.values.astype(np.intp))
+        return TextColumn(codes, [], declared=True).renamed(_texts(array.dictionary))
     if types.is_integer(kind) or types.is_floating(kind):
-        return _numbers(array)
+        return numbers(array)
     if types.is_boolean(kind):
-        truth = _numbers(array.cast(pa.uint8()))
-        return Numbers(truth.values.astype(bool), truth.missing)
+        truth = numbers(array.cast(pa.uint8()))
+        return NumberColumn(truth.values.astype(bool), truth.missing)
     if types.is_nested(kind):
         raise CellError(0, f"has type {kind}: give one value a cell, or leave it out with --drop")
     if types.is_decimal(kind) and not as_text:
         return columns.from_exact(array.to_pylist())
     if types.is_temporal(kind) and not as_text:
-        counts = _numbers(array, f"i{kind.bit_width // 8}")
+        counts = numbers(array, f"i{kind.bit_width // 8}")
         tick = columns.TICKS[getattr(kind, "unit", "D" if kind == pa.date32() else "ms")]
         date = types.is_date(kind) or types.is_timestamp(kind)
         return columns.from_times(counts.values.astype(np.int64), counts.missing, tick, date)
     if not (types.is_string(kind) or types.is_large_string(kind)):
-        return Text(*labels.factorise(_texts(array)))
+        return TextColumn(*labels.factorise(_texts(array)))
     text = read(array.dictionary_encode(), as_text)
-    return Text(text.as_text().codes, text.as_text().levels)
+    return TextColumn(text.as_text().codes, text.as_text().levels)
 
 
 def _texts(array: Any) -> list[str | None]:
     return [labels.as_text(value) for value in array.to_pylist()]
 
 
-def _numbers(array: Any, dtype: str = "") -> Numbers:
+def numbers(array: Any, dtype: str = "") -> NumberColumn:
+    """An array of fixed width, as its own type or as `dtype`."""
     kind = array.type
-    letter = "f" if pa.types.is_floating(kind) else "u" if str(kind).startswith("u") else "i"
+    letter = "u" if pa.types.is_unsigned_integer(kind) else "i"
+    if pa.types.is_floating(kind):
+        letter = "f"
     stored = np.dtype(dtype or f"{letter}{kind.bit_width // 8}")
     values: list[NDArray[Any]] = []
     missing, start = np.zeros(len(array), bool), 0
@@ -62,4 +64,6 @@ def _numbers(array: Any, dtype: str = "") -> Numbers:
             missing[start : start + len(chunk)] = bits[chunk.offset :] == 0
         start += len(chunk)
     whole = values[0] if len(values) == 1 else np.concatenate(values)
-    return Numbers(whole, missing | ~np.isfinite(whole) if letter == "f" else missing)
+    if letter == "f":
+        missing |= ~np.isfinite(whole)
+    return NumberColumn(whole, missing)

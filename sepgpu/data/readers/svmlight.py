@@ -3,9 +3,10 @@
 import re
 from pathlib import Path
 
-from sepgpu.data import arrays, limits, stored
+from sepgpu.data import arrays, limits
 from sepgpu.data.dataset import Dataset
-from sepgpu.data.options import Options
+from sepgpu.data.options import ReadingOptions
+from sepgpu.data.readers import streams
 from sepgpu.errors import InputError
 
 SUFFIXES = {".svm", ".svmlight", ".libsvm"}
@@ -19,11 +20,11 @@ def looks_like(start: bytes) -> bool:
     return b":" in first and bool(_ROW.fullmatch(b" ".join(first.split()[:2])))
 
 
-def read(path: Path, options: Options) -> Dataset:
+def read(path: Path, options: ReadingOptions) -> Dataset:
     from sklearn.datasets import load_svmlight_file
 
     limits.require_memory(3 * path.stat().st_size, "it")
-    with stored.open_bytes(path) as file:
+    with streams.open_bytes(path) as file:
         try:
             X, y = load_svmlight_file(file, zero_based=True)
         except (ValueError, OverflowError) as error:

@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sepgpu.data import cells, labels, limits, onehot
-from sepgpu.data.cells import Notation
-from sepgpu.data.columns import CellError, Numbers, Text
+from sepgpu.data import gaps, labels, limits
 from sepgpu.data.dataset import Dataset
-from sepgpu.data.options import Options, describe, find, fold, listing, quote
+from sepgpu.data.options import ReadingOptions
+from sepgpu.data.tables import cells, onehot, roles
+from sepgpu.data.tables.cells import Notation
+from sepgpu.data.tables.columns import NumberColumn, TextColumn
+from sepgpu.data.tables.roles import find
+from sepgpu.data.tables.table import SourceTable
+from sepgpu.data.wording import describe, fold, listing, quote
 from sepgpu.errors import InputError
 
 _ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|index|row|rownames|unnamed: 0))|.*[a-z]I[dD]")
@@ -23,75 +25,46 @@ _FEWEST_ID_ROWS = 8  # a shorter run of integers is as likely to be a measuremen
 _MOST_NOTICES = 8
 
 
-@dataclass(frozen=True)
-class Table:
-    """Columns that are read on demand.
-
-    `column(j, as_text)` gives one; `as_text` asks for labels, not measurements. A `written` table
-    is a text file or a sheet, which has no way but a word such as NA to mark a gap. `line` finds a
-    data row in the file, for messages.
-    """
-
-    names: Sequence[str]
-    rows: int
-    column: Callable[[int, bool], Numbers | Text]
-    written: bool = False
-    notation: Notation = field(default_factory=Notation)
-    line: Callable[[int], str] | None = None
-    notices: Sequence[str] = ()
-
-    def place(self, row: int, j: int) -> str:
-        line = f" ({self.line(row)})" if self.line else ""
-        return f"row {row}{line}, {describe(self.names[j])}"
-
-    def read(self, j: int, as_text: bool = False) -> Numbers | Text:
-        with self.reporting(j):
-            return self.column(j, as_text)
-
-    @contextmanager
-    def reporting(self, j: int, text: Text | None = None) -> Iterator[None]:
-        try:
-            yield
-        except CellError as error:
-            value = quote(text.levels[text.codes[error.index]]) if text else "the value"
-            raise InputError(f"{self.place(error.index, j)}: {value} {error.problem}") from None
-
-
 def to_dataset(
-    table: Table, options: Options, given: tuple[labels.Codes, list[str], bool] | None = None
+    table: SourceTable,
+    options: ReadingOptions,
+    given: tuple[labels.Codes, list[str], bool] | None = None,
 ) -> Dataset:
     """Read a table. The labels are one of its columns unless `given` (codes, levels, trusted)."""
     names, notices = table.names, list(table.notices)
     limits.require_shape(table.rows, len(names), "the table")
     categorical = set(find(options.categorical, names, "--categorical"))
     if given is None:
-        label, guessed = options.label_column(names)
-        notices += guessed
+        label = roles.label(names, options)
+        if options.label is None:
+            notices.append(
+                f"Using {describe(names[label])} as the label; choose another with --label."
+            )
         what, trusted = f"the label, {describe(names[label])},", label in categorical
         fix = "choose another with --label, or name it with --categorical if it holds classes"
     else:
         label, what, trusted, fix = None, "y", given[2], labels.VOUCH_BY_TEXT
-    features = options.features(names, label)
+    features = roles.features(names, options, [] if label is None else [label])
     limits.require_memory(8 * table.rows * len(features), "the table")
     read = {j: _feature(table, j, j in categorical, options) for j in features}
-    y = Text(*given[:2]) if given else _label(table, label or 0, trusted)
+    y = TextColumn(*given[:2]) if given else _label(table, label or 0, trusted)
 
     kept, dropped = _complete_rows(table, read, y, label, options)
     rows = slice(None) if kept is None else kept
     codes, classes = labels.encode(y.codes[rows], y.levels, what, fix, trusted=trusted)
     notices += dropped + _alike(classes)
 
-    coded: list[NDArray[Any] | onehot.Levels] = []
+    coded: list[NDArray[Any] | onehot.CodedColumn] = []
     columns: list[str] = []
     remarks = []
     for j, column in read.items():
-        if isinstance(column, Numbers):
+        if isinstance(column, NumberColumn):
             coded.append(values := column.values[rows])
             columns.append(names[j])
             remark = column.note or _id_remark(names[j], values)
         else:
             coded.append(
-                levels := onehot.Levels(*labels.classify(column.codes[rows], column.levels))
+                levels := onehot.CodedColumn(*labels.classify(column.codes[rows], column.levels))
             )
             if j not in categorical and not column.declared:
                 _refuse_identifiers(names[j], levels)
@@ -110,18 +83,20 @@ def to_dataset(
     )
 
 
-def _feature(table: Table, j: int, categorical: bool, options: Options) -> Numbers | Text:
+def _feature(
+    table: SourceTable, j: int, categorical: bool, options: ReadingOptions
+) -> NumberColumn | TextColumn:
     column = table.read(j, categorical)
     if categorical:
         return column.as_text()
-    if isinstance(column, Text) and not column.declared:
+    if isinstance(column, TextColumn) and not column.declared:
         notation = Notation(options.decimal, table.notation.seen, table.notation.doubtful)
         with table.reporting(j, column):
             column = cells.interpret(column, notation)
-    return _without_markers(column) if table.written and isinstance(column, Text) else column
+    return _without_markers(column) if table.written and isinstance(column, TextColumn) else column
 
 
-def _label(table: Table, j: int, verbatim: bool) -> Text:
+def _label(table: SourceTable, j: int, verbatim: bool) -> TextColumn:
     text = table.read(j, as_text=True).as_text()
     if not table.written or verbatim:
         return text
@@ -134,35 +109,39 @@ def _label(table: Table, j: int, verbatim: bool) -> Text:
     return text.renamed([None if cells.is_gap(v) else v.translate(swap) for v in text.levels])
 
 
-def _without_markers(text: Text) -> Text:
+def _without_markers(text: TextColumn) -> TextColumn:
     return text.renamed([None if v.lower() in cells.MISSING else v for v in text.levels])
 
 
 def _complete_rows(
-    table: Table, read: dict[int, Numbers | Text], y: Text, label: int | None, options: Options
+    table: SourceTable,
+    read: dict[int, NumberColumn | TextColumn],
+    y: TextColumn,
+    label: int | None,
+    options: ReadingOptions,
 ) -> tuple[NDArray[np.intp] | None, list[str]]:
-    gaps = y.missing
+    incomplete = y.missing
     for j, column in read.items():
         if (missing := column.missing).all():
             name = describe(table.names[j])
             raise InputError(f"{name} has only missing values: leave it out with --drop")
-        gaps |= missing
-    if not gaps.any():
+        incomplete |= missing
+    if not incomplete.any():
         return None, []
-    row = int(gaps.argmax())
+    row = int(incomplete.argmax())
     first = next((j for j, column in read.items() if column.missing[row]), label)
     if first is None:
-        return options.complete_rows(gaps, f"the label of row {row} is missing")
+        return gaps.complete_rows(incomplete, options, f"the label of row {row} is missing")
     value, fix = "", ""
-    if table.written and isinstance(raw := table.read(first), Text) and raw.codes[row] >= 0:
+    if table.written and isinstance(raw := table.read(first), TextColumn) and raw.codes[row] >= 0:
         value = f" ({quote(raw.levels[raw.codes[row]])})"
-        if isinstance(read.get(first, y), Text):
+        if isinstance(read.get(first, y), TextColumn):
             fix = "; if that is a category, name the column with --categorical"
     problem = f"{table.place(row, first)} is missing or infinite{value}"
-    return options.complete_rows(gaps, problem, fix)
+    return gaps.complete_rows(incomplete, options, problem, fix)
 
 
-def _refuse_identifiers(name: str, levels: onehot.Levels) -> None:
+def _refuse_identifiers(name: str, levels: onehot.CodedColumn) -> None:
     count, rows = len(levels.names), len(levels.codes)
     if count == rows > 1 or (count > 20 and count > 0.9 * rows):
         raise InputError(

@@ -1,23 +1,32 @@
 """Excel workbooks."""
 
 import warnings
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from sepgpu.data import layout
-from sepgpu.data.cells import Notation, decimal_mark
-from sepgpu.data.options import Options, listing, quote
-from sepgpu.data.tables import Table
+from sepgpu.data import labels, limits
+from sepgpu.data.options import ReadingOptions
+from sepgpu.data.readers import layout
+from sepgpu.data.readers.layout import CellRow
+from sepgpu.data.tables.cells import Notation, decimal_mark
+from sepgpu.data.tables.columns import TextColumn
+from sepgpu.data.tables.table import SourceTable
+from sepgpu.data.wording import listing, quote
 from sepgpu.errors import InputError
 
+_CHECK_EVERY = 1 << 22  # cells read between looks at the free memory
+_CELL_BYTES = 100
 
-def read(path: Path, sheet: str | None, options: Options) -> Table:
+
+def read(path: Path, options: ReadingOptions) -> SourceTable:
     """The named sheet, or the first that holds a table. A formula counts as its saved value."""
     from openpyxl import load_workbook
 
+    sheet = options.sheet
     with (
         path.open("rb") as file,
         warnings.catch_warnings(action="ignore"),  # about styles and extensions, which are not read
@@ -41,16 +50,44 @@ def read(path: Path, sheet: str | None, options: Options) -> Table:
         seen = decimal_mark(v.strip() for _, row in top for v in row if isinstance(v, str))
         notation = Notation(options.decimal, seen)
         width = max((len(row) for _, row in top), default=0)
-        records = layout.filled(
-            (line, [_text(v, notation.mark) for v in row] + [""] * (width - len(row)))
+        written = (
+            (
+                line,
+                [_text(value, notation.mark).strip() for value in row] + [""] * (width - len(row)),
+            )
             for line, row in chain(top, used)
         )
-        found = layout.find_layout(records, options, "sheet row")
-        table = layout.to_table(found, records, notation, "sheet row", ragged=True)
+        table = _to_table((row for row in written if any(row[1])), notation, options)
     if len(wanted) == 1:
         return table
     notice = f"Reading sheet {quote(title)} of {listing(titles)}; choose another with --sheet."
     return replace(table, notices=[notice, *table.notices])
+
+
+def _to_table(rows: Iterator[CellRow], notation: Notation, options: ReadingOptions) -> SourceTable:
+    top = layout.first_rows(rows, lambda row: len(row[1]))
+    found = layout.find_layout(top, options, "sheet row")
+    width = len(found.header)
+    lines: list[int] = []
+    data: list[list[str]] = []
+    for line, row in chain(found.head, rows):
+        if any(row[width:]):
+            raise layout.wrong_width(len(data), f"sheet row {line}", len(row), width)
+        lines.append(line)
+        data.append(row[:width] + [""] * (width - len(row)))
+        if len(data) % (_CHECK_EVERY // width + 1) == 0:
+            limits.require_memory(_CELL_BYTES * _CHECK_EVERY, "reading more of it")
+    limits.require_shape(len(data), width, "it")
+    every = list(zip(*data, strict=True))
+    kept, names = found.named([not any(column) for column in every])
+
+    def column(j: int, _: bool) -> TextColumn:
+        return TextColumn(*labels.factorise([cell or None for cell in every[kept[j]]]))
+
+    def place(row: int) -> str:
+        return f"sheet row {lines[row]}"
+
+    return SourceTable(names, len(data), column, True, notation, place, found.notices)
 
 
 def _text(value: Any, mark: str | None) -> str:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from sepgpu.data import limits
 from sepgpu.data.arrays import one_class
+from sepgpu.data.wording import quote
 from sepgpu.errors import InputError
 
 _FORMATS = {
@@ -35,7 +36,8 @@ def read(
         for path in sorted(subfolder.rglob("*"))
         if path.is_file() and not any(p.startswith(".") for p in path.relative_to(folder).parts)
     ]
-    if flat := not need_labels and not any(path.suffix.lower() in _SUFFIXES for path in visible):
+    flat = not need_labels and not any(path.suffix.lower() in _SUFFIXES for path in visible)
+    if flat:
         visible = [p for p in sorted(folder.iterdir()) if p.is_file() and p.name[0] != "."]
     files = [path.relative_to(folder) for path in visible if path.suffix.lower() in _SUFFIXES]
     if not files:
@@ -44,7 +46,8 @@ def read(
     modes, size, transparent = set(), None, False
     for file in files:
         with _open(folder, file) as image:
-            if image.size != (size := size or image.size):
+            size = size or image.size
+            if image.size != size:
                 raise InputError(
                     f"{file} is {image.width}×{image.height}, and {files[0]} is "
                     f"{size[0]}×{size[1]}: resize the images to one size"
@@ -57,7 +60,8 @@ def read(
             f"its images mix the modes {', '.join(sorted(modes))}: convert them to one"
         )
     mode = "L" if modes <= {"1", "L", "LA"} else "RGB"
-    mode += "A" * transparent
+    if transparent:
+        mode += "A"
     dtype = np.dtype(_DEEP[deep.pop()] if deep else "u1")
     assert size is not None
     shape = (*size[::-1], len(mode)) if len(mode) > 1 and dtype == "u1" else size[::-1]
@@ -68,10 +72,10 @@ def read(
         with _open(folder, file) as image:
             pixels[row] = np.asarray(image.convert(mode) if dtype == "u1" else image)
     skipped = [path for path in visible if path.suffix.lower() not in _SUFFIXES]
-    notices = [
-        f"Skipped {len(skipped):,} files that are not images, such as {p.name}."
-        for p in skipped[:1]
-    ]
+    notices = []
+    if skipped:
+        example = quote(skipped[0].name)
+        notices.append(f"Skipped {len(skipped):,} files that are not images, such as {example}.")
     labels = one_class(len(files)) if flat else np.array([file.parts[0] for file in files])
     return pixels, labels, notices
 

@@ -9,15 +9,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sepgpu.data import caches, stored
+from sepgpu.data import caches
+from sepgpu.data.readers import array_files
 from sepgpu.errors import InputError
 
-Arrays = tuple[NDArray[Any], NDArray[Any], dict[str, range]]
+SplitArrays = tuple[NDArray[Any], NDArray[Any], dict[str, range]]
 OFFERED = {"fashion_mnist": "fashion-mnist"}  # and the folder of IDX files in Keras's cache
 PICKLED = ("cifar10", "cifar100", "imdb", "reuters")
 
 
-def read(name: str) -> Arrays:
+def read(name: str) -> SplitArrays:
     """The rows, their labels, and the splits."""
     if name in PICKLED:
         raise InputError(
@@ -26,9 +27,9 @@ def read(name: str) -> Arrays:
         )
     folder = caches.keras_cache() / OFFERED[name]
     # Keras cannot be told not to download, and does so for a cached file that was compressed anew.
-    if folder.is_dir() and len(files := stored.idx_files(folder)) == 4:
+    if folder.is_dir() and len(files := array_files.idx_files(folder)) == 4:
         with ExitStack() as stack:
-            return stored.open_idx_folder(files, stack).read()
+            return array_files.open_idx_folder(files, stack).read()
     if caches.offline():
         raise InputError(
             f"it is not in {folder}, and SEPGPU_OFFLINE forbids the download: unset it"
@@ -36,7 +37,7 @@ def read(name: str) -> Arrays:
     return through_keras(name)
 
 
-def through_keras(name: str) -> Arrays:
+def through_keras(name: str) -> SplitArrays:
     """The same from Keras's own loader, which may download."""
     if find_spec("tensorflow") is None:
         raise InputError("it needs TensorFlow: pip install tensorflow")
@@ -47,4 +48,4 @@ def through_keras(name: str) -> Arrays:
         reason = " ".join(str(error).split())[:200]
         raise InputError(f"Keras could not load it ({reason}): check the network") from None
     X, y = map(np.concatenate, zip(train, test, strict=True))
-    return X, y, stored.split_ranges({"train": len(train[1]), "test": len(test[1])})
+    return X, y, array_files.split_ranges({"train": len(train[1]), "test": len(test[1])})

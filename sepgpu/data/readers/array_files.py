@@ -13,18 +13,20 @@ from typing import Any
 import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
-from zlib_ng import gzip_ng, zlib_ng
+from zlib_ng import zlib_ng
 
 from sepgpu.data import limits
 from sepgpu.data.arrays import one_class
+from sepgpu.data.readers.streams import open_bytes
 from sepgpu.errors import InputError
 
 IDX_TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
+_IDX_SPLITS = (("train", "train"), ("test", "t10k"), ("test", "test"))  # and their marks in names
 _BLOCK = 1 << 18  # bytes inflated at a time: they are copied while still in the cache
 
 
 @dataclass(frozen=True)
-class Stored:
+class ArrayOnDisk:
     """An array whose header has been read, and whose data comes next in `file`."""
 
     name: str
@@ -35,7 +37,8 @@ class Stored:
 
     def read_into(self, out: NDArray[Any]) -> None:
         direct = out.dtype == self.dtype and not self.fortran
-        target = out if direct else np.empty(self.shape[:: -1 if self.fortran else 1], self.dtype)
+        shape_on_disk = self.shape[::-1] if self.fortran else self.shape
+        target = out if direct else np.empty(shape_on_disk, self.dtype)
         space = target.reshape(-1).view(np.uint8)
         for start in range(0, len(space), _BLOCK):
             block = space[start : start + _BLOCK]
@@ -48,13 +51,13 @@ class Stored:
 
 
 @dataclass(frozen=True)
-class Labelled:
+class SplitsOnDisk:
     """The rows and labels of each split, in order; the only split of unsplit data is `None`.
 
     Rows without labels form one class.
     """
 
-    parts: Mapping[str | None, tuple[Stored, Stored | None]]
+    parts: Mapping[str | None, tuple[ArrayOnDisk, ArrayOnDisk | None]]
 
     def read(self) -> tuple[NDArray[Any], NDArray[Any], dict[str, range]]:
         for x, y in self.parts.values():
@@ -64,9 +67,9 @@ class Labelled:
                 )
         rows, labels = zip(*self.parts.values(), strict=True)
         X = concatenate(rows)
-        arrays = X, concatenate(labels) if all(labels) else one_class(len(X))
+        every_label = concatenate(labels) if all(labels) else one_class(len(X))
         sizes = {name: x.shape[0] for name, (x, _) in self.parts.items() if name}
-        return *arrays, split_ranges(sizes)
+        return X, every_label, split_ranges(sizes)
 
 
 def split_ranges(sizes: dict[str, int]) -> dict[str, range]:
@@ -74,11 +77,14 @@ def split_ranges(sizes: dict[str, int]) -> dict[str, range]:
     splits, start = {}, 0
     for name, size in sizes.items():
         if size:
-            splits[name] = range(start, start := start + size)
-    return splits | {"combined": range(start)} if len(splits) > 1 else splits
+            splits[name] = range(start, start + size)
+        start += size
+    if len(splits) > 1:
+        splits["combined"] = range(start)
+    return splits
 
 
-def concatenate(parts: Sequence[Stored]) -> NDArray[Any]:
+def concatenate(parts: Sequence[ArrayOnDisk]) -> NDArray[Any]:
     """Read arrays straight into one."""
     first = parts[0]
     for part in parts:
@@ -97,18 +103,9 @@ def concatenate(parts: Sequence[Stored]) -> NDArray[Any]:
     limits.require_memory(rows * columns * dtype.itemsize, first.name)
     out, start = np.empty((rows, *first.shape[1:]), dtype), 0
     for part in parts:
-        part.read_into(out[start : (start := start + part.shape[0])])
+        part.read_into(out[start : start + part.shape[0]])
+        start += part.shape[0]
     return out
-
-
-def is_gzipped(path: Path) -> bool:
-    with path.open("rb") as file:
-        return file.read(2) == b"\x1f\x8b"
-
-
-def open_bytes(path: Path) -> Any:
-    """A file's bytes, inflated if it is gzipped."""
-    return gzip_ng.open(path) if is_gzipped(path) else path.open("rb")
 
 
 def is_array(start: bytes) -> bool:
@@ -119,16 +116,16 @@ def _is_idx(start: bytes) -> bool:
     return len(start) >= 4 and start[:2] == b"\0\0" and start[2] in IDX_TYPES
 
 
-def open_array(path: Path, stack: ExitStack) -> Stored:
+def open_array(path: Path, stack: ExitStack) -> ArrayOnDisk:
     """A .npy or IDX file."""
     return _header(path.name, stack.enter_context(open_bytes(path)))
 
 
-def _header(name: str, file: Any) -> Stored:
+def _header(name: str, file: Any) -> ArrayOnDisk:
     start = file.read(4)
     if _is_idx(start):
         shape = struct.unpack(f">{start[3]}I", file.read(4 * start[3]))
-        return Stored(name, file, shape, np.dtype(IDX_TYPES[start[2]]))
+        return ArrayOnDisk(name, file, shape, np.dtype(IDX_TYPES[start[2]]))
     start += file.read(4)
     if not start.startswith(npy.MAGIC_PREFIX):
         raise ValueError(f"{name} has neither a NumPy nor an IDX header")
@@ -139,14 +136,14 @@ def _header(name: str, file: Any) -> Stored:
             f"{name} holds pickled Python objects, which are never loaded: "
             "save it as numbers or text, with astype(float) or astype(str)"
         )
-    return Stored(name, file, shape, dtype, fortran)
+    return ArrayOnDisk(name, file, shape, dtype, fortran)
 
 
-def open_npz(archive: zipfile.ZipFile, stack: ExitStack, need_labels: bool = True) -> Labelled:
+def open_npz(archive: zipfile.ZipFile, stack: ExitStack, need_labels: bool = True) -> SplitsOnDisk:
     """Keras's arrays, or X and y, in any letter case."""
     members = {name.removesuffix(".npy").lower(): name for name in archive.namelist()}
 
-    def member(key: str) -> Stored:
+    def member(key: str) -> ArrayOnDisk:
         if key not in members:
             held = ", ".join(name.removesuffix(".npy") for name in archive.namelist()[:8])
             raise InputError(
@@ -163,7 +160,7 @@ def open_npz(archive: zipfile.ZipFile, stack: ExitStack, need_labels: bool = Tru
     splits = [split for split in ("train", "test") if {f"x_{split}", f"y_{split}"} & {*members}]
     ends: dict[str | None, str] = {split: f"_{split}" for split in splits} or {None: ""}
     labelled = need_labels or any(f"y{end}" in members for end in ends.values())
-    return Labelled(
+    return SplitsOnDisk(
         {s: (member(f"x{end}"), member(f"y{end}") if labelled else None) for s, end in ends.items()}
     )
 
@@ -175,7 +172,7 @@ def idx_files(folder: Path) -> dict[tuple[str | None, str], Path]:
         role = re.search(r"(images|labels)[-._]idx\d", path.name.lower())
         if role and path.is_file() and not path.name.startswith("."):
             name = path.name.lower()
-            split = "train" if "train" in name else "test" if re.search("t10k|test", name) else None
+            split = next((split for split, mark in _IDX_SPLITS if mark in name), None)
             first = found.setdefault((split, role[1]), path)
             if first.name != path.name.removesuffix(".gz") and first != path:
                 raise InputError(
@@ -191,9 +188,9 @@ def idx_labels(images: Path) -> Path | None:
     return beside if beside != images and beside.is_file() else None
 
 
-def open_idx_folder(files: dict[tuple[str | None, str], Path], stack: ExitStack) -> Labelled:
+def open_idx_folder(files: dict[tuple[str | None, str], Path], stack: ExitStack) -> SplitsOnDisk:
     present = {split for split, _ in files}
-    parts: dict[str | None, tuple[Stored, Stored]] = {}
+    parts: dict[str | None, tuple[ArrayOnDisk, ArrayOnDisk]] = {}
     splits: list[str | None] = [split for split in ("train", "test") if split in present]
     for split in splits or [None]:
         for role in ("images", "labels"):
@@ -203,4 +200,4 @@ def open_idx_folder(files: dict[tuple[str | None, str], Path], stack: ExitStack)
             open_array(files[split, "images"], stack),
             open_array(files[split, "labels"], stack),
         )
-    return Labelled(parts)
+    return SplitsOnDisk(parts)

@@ -1,0 +1,44 @@
+"""Which format a file or a folder has, going by its content."""
+
+import zipfile
+from enum import Enum, auto
+from pathlib import Path
+
+from sepgpu.data.readers import array_files, streams, svmlight
+from sepgpu.errors import InputError
+
+
+class FileFormat(Enum):
+    IDX_FOLDER = auto()
+    IMAGE_FOLDER = auto()
+    NPZ = auto()
+    ARRAY = auto()  # .npy or IDX
+    WORKBOOK = auto()
+    PARQUET = auto()
+    SVMLIGHT = auto()
+    DELIMITED = auto()
+
+
+def identify(path: Path) -> FileFormat:
+    if path.is_dir():
+        return FileFormat.IDX_FOLDER if array_files.idx_files(path) else FileFormat.IMAGE_FOLDER
+    with streams.open_bytes(path) as file:
+        start = file.read(1 << 12)
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    if not start:
+        raise InputError("it is empty: give a file that holds data")
+    if start.startswith(b"\x80") or suffix in (".pkl", ".pickle", ".joblib", ".pt"):
+        raise InputError("pickles are never loaded: save the data as .npz, Parquet or CSV")
+    if start.startswith(b"\xd0\xcf\x11\xe0") or suffix in (".ods", ".xlsb", ".numbers"):
+        raise InputError("this kind of workbook is not read: save it as .xlsx with no password")
+    if start.startswith(b"PK\3\4") or suffix in (".npz", ".xlsx"):
+        with zipfile.ZipFile(path) as archive:
+            office = "[Content_Types].xml" in archive.namelist()
+        return FileFormat.WORKBOOK if office else FileFormat.NPZ
+    if array_files.is_array(start) or suffix == ".npy":
+        return FileFormat.ARRAY
+    if start.startswith(b"PAR1\x15") or suffix == ".parquet":
+        return FileFormat.PARQUET
+    if suffix in svmlight.SUFFIXES or svmlight.looks_like(start):
+        return FileFormat.SVMLIGHT
+    return FileFormat.DELIMITED

@@ -1,0 +1,75 @@
+"""Typed tables: data frames of pandas, Polars and Arrow, and NumPy arrays."""
+
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from sepgpu.data import labels
+from sepgpu.data.tables import columns
+from sepgpu.data.tables.columns import NumberColumn, TextColumn
+from sepgpu.data.tables.table import SourceTable
+from sepgpu.data.wording import numbered
+from sepgpu.errors import InputError
+
+
+def to_table(frame: Any) -> SourceTable:
+    """A frame, a series, or a 2-D or structured array."""
+    if isinstance(frame, np.ndarray):
+        fields = frame.dtype.names
+        if fields:
+            return SourceTable(
+                fields, len(frame), lambda j, _: columns.from_array(frame[fields[j]])
+            )
+        names = numbered(frame.shape[1])
+        return SourceTable(names, len(frame), lambda j, _: columns.from_array(frame[:, j]))
+    if hasattr(frame, "to_frame"):
+        frame = frame.to_frame()
+    elif hasattr(frame, "isna") and frame.ndim == 1:  # an extension array, so pandas is loaded
+        frame = import_module("pandas").Series(frame).to_frame()
+    if hasattr(frame, "iloc") and hasattr(frame, "to_numpy"):
+        series = [column for _, column in frame.items()]
+        names = [str(name) for name in frame.columns]
+        return SourceTable(names, len(frame), lambda j, as_text: _pandas(series[j], as_text))
+    if hasattr(frame, "get_columns"):
+        series = frame.get_columns()
+        return SourceTable(
+            frame.columns, len(frame), lambda j, as_text: _polars(series[j], as_text)
+        )
+    if hasattr(frame, "column_names"):
+        return SourceTable(frame.column_names, len(frame), lambda j, text: _arrow(frame[j], text))
+    if hasattr(frame, "to_pylist"):
+        return SourceTable(numbered(1), len(frame), lambda _, as_text: _arrow(frame, as_text))
+    raise InputError(f"a {type(frame).__name__} is not held in memory: collect or compute it first")
+
+
+def _arrow(array: Any, as_text: bool) -> NumberColumn | TextColumn:
+    from sepgpu.data.tables import arrow
+
+    return arrow.read(array, as_text)
+
+
+def _pandas(series: Any, as_text: bool) -> NumberColumn | TextColumn:
+    kind = series.dtype
+    if isinstance(kind, np.dtype) and kind.kind not in "Mm":
+        values = series.to_numpy()
+        if as_text and kind.kind == "O":
+            return TextColumn(*labels.distinct(values))
+        return columns.from_array(values)
+    if kind.name == "category":
+        levels = [labels.as_text(level) for level in kind.categories]
+        return TextColumn(series.cat.codes.to_numpy(np.intp), [], declared=True).renamed(levels)
+    if kind.name.startswith("Sparse"):
+        return columns.from_array(series.to_numpy())
+    if kind.name.startswith(("period", "interval")):
+        return TextColumn(*labels.distinct(series.to_numpy(object)))
+
+    import pyarrow as pa
+
+    return _arrow(pa.array(series), as_text)
+
+
+def _polars(series: Any, as_text: bool) -> NumberColumn | TextColumn:
+    if str(series.dtype) in ("Int128", "UInt128", "Object"):  # Arrow has no such types
+        return columns.from_array(np.fromiter(series.to_list(), object))
+    return _arrow(series.to_arrow(), as_text)

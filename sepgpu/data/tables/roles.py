@@ -1,0 +1,55 @@
+"""Which column is the label, and which are features."""
+
+from collections.abc import Sequence
+
+from sepgpu.data.options import ReadingOptions
+from sepgpu.data.wording import fold, listing, quote
+from sepgpu.errors import InputError
+
+LABEL_NAMES = ("label", "class", "target", "y")
+
+
+def label(names: Sequence[str], options: ReadingOptions, usual: Sequence[str] = LABEL_NAMES) -> int:
+    """The column that the user named, or else one with a `usual` name, or else the last."""
+    if options.label is not None:
+        return find([options.label], names, "--label")[0]
+    taken = {*find(options.drop, names, "--drop"), *find(options.columns, names, "--column")}
+    free = [j for j in range(len(names)) if j not in taken] or [len(names) - 1]
+    named = (j for name in usual for j in free if fold(names[j]) == name)
+    return next(named, free[-1])
+
+
+def features(
+    names: Sequence[str], options: ReadingOptions, others: Sequence[int] = ()
+) -> list[int]:
+    """The columns to use, in the order that they were asked for. `others` have another role."""
+    chosen = find(options.columns, names, "--column") or range(len(names))
+    left_out = {*others, *find(options.drop, names, "--drop")}
+    kept = [j for j in dict.fromkeys(chosen) if j not in left_out]
+    if not kept:
+        raise InputError("no column is left beside the label: keep at least one")
+    return kept
+
+
+def find(wanted: Sequence[str], names: Sequence[str], option: str) -> list[int]:
+    """Columns by name, by name in any case and spacing, or by number from 0."""
+    if not wanted:
+        return []
+    similar: dict[str, list[int]] = {}
+    for j, name in enumerate(names):
+        similar.setdefault(fold(name), []).append(j)
+    found = []
+    for name in wanted:
+        close = similar.get(fold(name), [])
+        matches = [j for j in close if names[j] == name] or close
+        if not matches and name.isdecimal() and len(name) < 10 and int(name) < len(names):
+            matches = [int(name)]
+        if not matches:
+            raise InputError(f"{option}: no column {quote(name)}; choose from {listing(names)}")
+        if len(matches) > 1:
+            raise InputError(
+                f"{option}: columns {matches[0]} and {matches[1]} are both named {quote(name)}; "
+                "give the column's number, or rename one"
+            )
+        found += matches
+    return found
