@@ -1,23 +1,55 @@
 """The Python interface. docs/api.md describes it."""
 
+import inspect
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from sepgpu import files
 from sepgpu.data import arrays
 from sepgpu.data.dataset import Dataset
-from sepgpu.data.options import shown_as_keywords
+from sepgpu.data.options import FLAGS, shown_as_keywords
 from sepgpu.engine.separability import verification
 from sepgpu.engine.separability.problems import pose
 from sepgpu.engine.separability.results import Finding, Result
 from sepgpu.engine.separability.run import Results, solve
 from sepgpu.engine.separability.settings import Settings
-from sepgpu.errors import InputError
+from sepgpu.errors import InputError, with_keywords
 
 
+@cache
+def _keywords() -> dict[str, str]:
+    """Python's spelling of each flag, from the keywords that these functions take."""
+    flags = {name: flag.spelling for name, flag in FLAGS.items()} | {"classes": "--class"}
+    spellings = {}
+    for function in (check_all, load):
+        for name, parameter in inspect.signature(function).parameters.items():
+            flag = flags.get(name, "--" + name.replace("_", "-"))
+            spellings[flag] = f"{name}=True" if parameter.default is False else f"{name}="
+    return spellings
+
+
+def in_python(message: str) -> str:
+    """A message for a Python caller, who has keywords in place of flags."""
+    return with_keywords(message, _keywords())
+
+
+@contextmanager
+def python_errors() -> Iterator[None]:
+    """Reword each `InputError` for a Python caller. It decorates every public function."""
+    try:
+        yield
+    except InputError as error:
+        error.args = (in_python(str(error)),)
+        raise
+
+
+@python_errors()
 @shown_as_keywords(files=False)
 def check(
     X: Any,
@@ -47,6 +79,7 @@ def check(
     return solve(dataset, problems, settings)[0]
 
 
+@python_errors()
 @shown_as_keywords(files=False)
 def check_all(
     X: Any,
@@ -75,6 +108,7 @@ def check_all(
     return solve(dataset, problems, settings, scheduler=scheduler)
 
 
+@python_errors()
 @shown_as_keywords(files=False)
 def verify(X: Any, y: Any = None, certificate: Any = None, **reading: Any) -> bool:
     """Whether `certificate`, a dictionary or a path, proves its verdict on this data."""
@@ -84,7 +118,7 @@ def verify(X: Any, y: Any = None, certificate: Any = None, **reading: Any) -> bo
         certificate = files.read_json(Path(certificate))
     elif isinstance(certificate, Result):
         certificate = certificate.certificate
-    (outcome,) = verification.verify(_dataset(X, y, reading), [certificate])
+    (outcome,) = verification.verify(_as_certified(X, y, reading, certificate), [certificate])
     if not isinstance(outcome, Finding):
         logging.getLogger("sepgpu").warning("The certificate is refused: %s.", outcome)
     return isinstance(outcome, Finding)
@@ -98,12 +132,33 @@ def _dataset(X: Any, y: Any, reading: dict[str, Any]) -> Dataset:
     return X
 
 
-def _notify(dataset: Dataset) -> Dataset:
-    for notice in dataset.notices:
-        logging.getLogger("sepgpu").warning(notice)
+def _as_certified(X: Any, y: Any, reading: dict[str, Any], certificate: Any) -> Dataset:
+    """The data, read with former defaults if the certificate was made so, which is logged."""
+    from sepgpu.data import certified
+
+    made = certified.recorded(certificate.get("data") if isinstance(certificate, dict) else None)
+    if isinstance(X, Dataset):
+        given = X.reading
+        dataset = certified.reread(_dataset(X, y, reading), made)
+    else:
+        given = arrays.separate(y, reading)[1].record()
+        dataset = _notify(certified.to_dataset(X, y, reading, made))
+    if adopted := certified.adopted(dataset.reading, given).record():
+        spelled = ", ".join(f"{name}={value!r}" for name, value in adopted.items())
+        logging.getLogger("sepgpu").warning(
+            "The certificate is for the data as read with %s.", spelled
+        )
     return dataset
 
 
+def _notify(dataset: Dataset) -> Dataset:
+    notices = tuple(map(in_python, dataset.notices))
+    for notice in notices:
+        logging.getLogger("sepgpu").warning(notice)
+    return replace(dataset, notices=notices)
+
+
+@python_errors()
 @shown_as_keywords(files=True)
 def load(source: str | os.PathLike[str], *, need_labels: bool = True, **reading: Any) -> Dataset:
     """Read a file, a folder or a named data set. The options are in docs/inputs.md."""

@@ -22,29 +22,33 @@ def verify(
     reading: ReadingOptions,
 ) -> None:
     """Check certificates exactly. By default the source is read as `check` read it."""
-    from sepgpu.data import sources
+    from sepgpu.data import certified, sources
     from sepgpu.engine.separability import verification
     from sepgpu.engine.separability.results import Finding, Result
     from sepgpu.report import terminal
 
     given = reading.record()
     paths = [path for named in certificates for path in _expand(named)]
-    groups: dict[str, tuple[dict[str, Any], list[Path]]] = {}
+    groups: dict[certified.RecordedReading, list[Path]] = {}
     for path in paths:
-        how = _recorded(_read(path)) | given
-        groups.setdefault(repr(how), (how, []))[1].append(path)
+        document = _read(path)
+        made = certified.recorded(document.get("data") if isinstance(document, dict) else None)
+        groups.setdefault(made, []).append(path)
     lines, refused = [], 0
-    for how, group in groups.values():
-        adopted = ReadingOptions(**{name: how[name] for name in how.keys() - given}).spelled()
+    for made, group in groups.items():
         try:
-            dataset = announce(sources.load(source, **how))
+            dataset = announce(certified.load(source, made, reading))
         except InputError as error:
-            sources.load(source, **given)  # raises if the source itself is at fault
+            adopted = certified.adopted(made.options.record(), given).spelled()
+            if not adopted:
+                raise
+            sources.read(source, reading, need_labels=False)  # raises if the source is at fault
             lines += [
                 f"{path}: REFUSED: it cannot be read with {adopted}: {error}" for path in group
             ]
             refused += len(group)
             continue
+        adopted = certified.adopted(dataset.reading, given).spelled()
         for path, outcome in zip(group, verification.verify(dataset, group, _read), strict=True):
             if isinstance(outcome, Finding):
                 result = Result(dataset, outcome)
@@ -72,10 +76,3 @@ def _read(path: Path) -> Any:
         return files.read_json(path)
     except InputError:
         return None
-
-
-def _recorded(document: Any) -> dict[str, Any]:
-    """The reading options that a certificate was made with."""
-    for name in ("data", "reading"):
-        document = document.get(name) if isinstance(document, dict) else None
-    return ReadingOptions.from_record(document).record()

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,11 @@ class Dataset:
     (n,), index them. `splits` maps a split's name to its rows. `image_shape` is (height, width)
     or (height, width, channels) where a row is a flattened image. `notices` say what the reader
     did that the user should know. Where the user had rows dropped, `row_numbers`, (n,), gives each
-    kept row's number in the source; data with splits never has them.
+    kept row's number in the source; data with splits never has them. `row_names`, (n,), are the
+    names that the source gives the kept rows.
+
+    Where each row has a set of tags, each distinct set is a class, and `tags` maps a tag to the
+    codes of the classes that hold it.
     """
 
     matrix: Matrix
@@ -38,6 +43,9 @@ class Dataset:
     notices: tuple[str, ...] = ()
     row_numbers: NDArray[np.intp] | None = None
     reading: Mapping[str, Any] = field(default_factory=dict)  # the options that it was read with
+    row_names: NDArray[Any] | None = None
+    tags: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
+    origin: Path | None = None  # the file that it was read from
 
     @property
     def X(self) -> Any:
@@ -56,7 +64,7 @@ class Dataset:
 
     @cached_property
     def fingerprint(self) -> str:
-        return fingerprint(self.matrix, self.codes, self.classes)
+        return fingerprint(self.matrix, self.codes, self.classes, self.tags)
 
     @cached_property
     def counts(self) -> NDArray[np.intp]:
@@ -84,6 +92,12 @@ class Dataset:
     def source_rows(self, rows: NDArray[np.intp]) -> list[int]:
         """Rows by the numbers that they have in the source."""
         return (rows if self.row_numbers is None else self.row_numbers[rows]).tolist()
+
+    def names_of(self, rows: Sequence[int] | NDArray[np.intp]) -> list[str] | None:
+        """The names of some of these rows, or `None` where rows have no names."""
+        if self.row_names is None:
+            return None
+        return [str(name) for name in self.row_names[np.asarray(rows, np.intp)].tolist()]
 
     def column_name(self, column: int) -> str:
         return self.columns[column] if self.columns else f"column {column}"

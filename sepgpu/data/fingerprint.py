@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,24 +10,35 @@ from numpy.typing import NDArray
 
 from sepgpu.data.matrix import Matrix
 
-# Part of the stored format: a change to either would orphan every certificate.
+# Part of the stored format: a change to any of these would orphan every certificate.
 _BLOCK_ENTRIES = 1 << 17
 _SPARSE_DENSITY = 0.05
+_TYPE_MARKS = {"uint8": b"B", "uint32": b"I", "float32": b"f", "float64": b"d"}
 
 
-def fingerprint(matrix: Matrix, codes: NDArray[np.intp], classes: Sequence[str]) -> str:
-    """SHA-256 over the shape, each row's label, and the values, block by block."""
+def fingerprint(
+    matrix: Matrix,
+    codes: NDArray[np.intp],
+    classes: Sequence[str],
+    tags: Mapping[str, Sequence[int]] | None = None,
+) -> str:
+    """SHA-256 over the shape, each row's label, any tags, and the values, block by block."""
     used = np.flatnonzero(np.bincount(codes, minlength=len(classes))).tolist()
     used.sort(key=classes.__getitem__)
     rank = np.zeros(len(classes), "<u4")
     rank[used] = np.arange(len(used))
     digest = hashlib.sha256(json.dumps([matrix.shape, [classes[c] for c in used]]).encode())
     digest.update(rank[codes].data)
+    if tags:
+        present = set(used)
+        holders = {tag: sorted(int(rank[c]) for c in present & set(tags[tag])) for tag in tags}
+        held = {tag: ranks for tag, ranks in holders.items() if ranks}
+        digest.update(json.dumps(held, sort_keys=True).encode())
     rows, columns = matrix.shape
     step = max(256, _BLOCK_ENTRIES // columns)
     for start in range(0, rows, step):
         for part in _canonical(matrix.values[start : start + step]):
-            digest.update(part.dtype.char.encode())
+            digest.update(_TYPE_MARKS[part.dtype.name])
             digest.update(np.ascontiguousarray(part).ravel().data)
     for j, column in sorted(matrix.long.items()):
         stored = matrix.select(np.array([j])).dense().ravel().tolist()

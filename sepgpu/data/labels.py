@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
@@ -17,6 +18,20 @@ _NUMERAL = re.compile(r"[-+]?(\d{1,400}\.?\d*|\.\d+)([eE][-+]?\d{1,3})?", re.ASC
 PADDED = re.compile(r"[-+]?0\d")  # "007" is a code, not a spelling of 7
 _MOST_FRACTIONS = 20  # more distinct fractions than this are measurements
 _MOST_RARE_CLASSES = 100  # more classes than this need two rows each, on average
+
+
+@dataclass(frozen=True)
+class RawLabels:
+    """Labels as they were read. `codes`, (n,), index `levels`; -1 is missing.
+
+    The user vouched that `trusted` labels are classes. Where rows have tags, `levels` are the tags,
+    and `codes` index `tag_sets`, which hold indices of `levels`.
+    """
+
+    codes: Codes
+    levels: Sequence[str]
+    trusted: bool = False
+    tag_sets: Sequence[frozenset[int]] | None = None
 
 
 def as_text(value: Any) -> str | None:
@@ -47,7 +62,7 @@ def distinct(values: NDArray[Any]) -> tuple[Codes, list[str]]:
         return np.where(values.mask, -1, codes), levels
     if values.dtype.kind in "OTV":
         return factorise([as_text(value) for value in values])
-    if values.dtype.kind in "iu" and 0 <= values.min() <= values.max() < 1 << 16:
+    if values.dtype.kind in "iu" and values.size and 0 <= values.min() <= values.max() < 1 << 16:
         small = values.astype(np.intp)
         present = np.bincount(small) > 0
         return (np.cumsum(present) - 1)[small], list(map(str, np.flatnonzero(present).tolist()))
@@ -97,7 +112,8 @@ def _spell(levels: list[str]) -> list[str]:
     whole = [str(int(v)) if v == v.to_integral_value() else None for v in values]
     short = [name or repr(float(v)) for name, v in zip(whole, values, strict=True)]
     written = [name or level for name, level in zip(whole, levels, strict=True)]
-    return short if len(set(short)) == len(set(written)) else written  # versions 1.1 and 1.10
+    merges = len(set(short)) != len(set(written))  # versions 1.1 and 1.10
+    return written if merges or "0.0" in short or "-0.0" in short else short  # 1e-400 is not 0
 
 
 def _order(name: str) -> tuple[bool, Decimal, str]:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sepgpu.data import numbers
+from sepgpu.data import numbers, sparse, subnormals
 
 Index = NDArray[np.intp]
 CHUNK_ENTRIES = 1 << 17  # a float64 chunk of this size stays in a core's cache
@@ -41,14 +41,19 @@ class Matrix:
     def from_array(cls, values: Any) -> Matrix:
         """Read a finite 2-D NumPy or SciPy sparse array of booleans, integers or floats."""
         dense = isinstance(values, np.ndarray)
-        if not dense:
-            values = _canonical_csr(values)
+        double = values.dtype == np.float64
+        if dense:
+            values = subnormals.made_safe(values)
+        else:
+            values = sparse.canonical(values)
+            values.data = subnormals.made_safe(values.data)
+            values.eliminate_zeros()
         if values.dtype.kind == "b":
             values = values.astype(np.uint8)
         elif values.dtype == np.float16:
             values = values.astype(np.float32)
         decimal, long = np.zeros(values.shape[1], bool), {}
-        if values.dtype == np.float64:
+        if double:
             decimal = _decimal_columns(values)
         elif values.dtype.kind in "iu" and values.dtype.itemsize == 8:
             ends = [end if dense else end.toarray() for end in (values.min(0), values.max(0))]
@@ -61,6 +66,8 @@ class Matrix:
     @classmethod
     def from_columns(cls, columns: Sequence[NDArray[Any]]) -> Matrix:
         """Read finite columns, each by its own type. An object column holds Python integers."""
+        decimal = np.array([column.dtype == np.float64 for column in columns])
+        columns = [subnormals.made_safe(column) for column in columns]
         long = {
             j: column
             for j, column in enumerate(columns)
@@ -71,7 +78,6 @@ class Matrix:
         values = np.empty((len(columns[0]), len(columns)), common)
         for rows in chunks(len(values), min(len(columns), 64)):
             values[rows] = np.array([column[rows] for column in columns], common).T
-        decimal = np.array([column.dtype == np.float64 for column in columns])
         if decimal.any():
             decimal &= _decimal_columns(values)
         return cls(values.astype(np.float32) if common == np.float16 else values, decimal, long)
@@ -160,6 +166,7 @@ class Matrix:
         block = block.toarray() if self.sparse else block
         if block.dtype.kind != "f":
             return block.astype(object), [Fraction(1)] * len(columns)
+        subnormals.require_kept(block)
         integers, units = np.empty(block.shape, object), []
         for k, j in enumerate(columns.tolist()):
             column = self.long[j][rows] if j in self.long else block[:, k]
@@ -176,15 +183,6 @@ def _used(block: Any) -> Index:
 
 def _too_long(low: Any, high: Any) -> Any:
     return (high > numbers.LARGEST_EXACT_FLOAT) | (low < -numbers.LARGEST_EXACT_FLOAT)
-
-
-def _canonical_csr(values: Any) -> Any:
-    from scipy.sparse import csr_array
-
-    values = csr_array(values, copy=True)
-    values.sum_duplicates()
-    values.eliminate_zeros()
-    return values
 
 
 def _decimal_columns(values: Any) -> NDArray[np.bool_]:

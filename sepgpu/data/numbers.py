@@ -16,7 +16,20 @@ from numpy.typing import NDArray
 
 DIGITS = 15
 LARGEST_EXACT_FLOAT = 2**53
+UNDERFLOW = "is not 0, but too small for float64: use a smaller unit for the column, or write 0"
 _POWERS_OF_TEN = np.array([float(10**k) for k in range(23)])  # all exact in float64
+
+
+def underflows(value: int | float | Decimal | Fraction) -> bool:
+    """Whether a number that is not 0 would be read as 0."""
+    return value != 0 and float(value) == 0
+
+
+def parse(written: str) -> float | Decimal:
+    """A numeral's nearest float or, where that is wrongly 0, a value that `underflows`."""
+    near = float(written)
+    digits = written.lower().partition("e")[0]
+    return Decimal("1e-999") if near == 0 and digits.strip("+-0.") else near
 
 
 def prints_short(values: NDArray[np.float64]) -> NDArray[np.bool_]:

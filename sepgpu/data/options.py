@@ -51,6 +51,10 @@ class ReadingOptions:
     drop_missing: bool = field(
         default=False, metadata=_flag("--drop-missing", None, "Leave out incomplete rows.")
     )
+    keep_row_names: bool = field(
+        default=False,
+        metadata=_flag("--keep-row-names", None, "Read an unnamed first column as data."),
+    )
     decimal: str | None = field(
         default=None, metadata=_flag("--decimal", ".|,", "The decimal mark, if it is ambiguous.")
     )

@@ -17,9 +17,9 @@ from sepgpu.data import arrays
 from sepgpu.data.dataset import Dataset
 from sepgpu.data.named import keras, mnist
 from sepgpu.data.options import ReadingOptions
-from sepgpu.data.readers import array_files, formats, images, svmlight, text
+from sepgpu.data.readers import array_files, formats, images, json_records, svmlight, text
 from sepgpu.data.readers.formats import FileFormat
-from sepgpu.data.tables import design
+from sepgpu.data.tables import former
 from sepgpu.data.tables.table import SourceTable
 from sepgpu.errors import InputError
 
@@ -34,7 +34,16 @@ def load(source: str | os.PathLike[str], *, need_labels: bool = True, **reading:
 
     Without `need_labels`, an array or a folder of images that has none is one class, "all".
     """
-    options = ReadingOptions.from_keywords(reading, files=True)
+    return read(source, ReadingOptions.from_keywords(reading, files=True), need_labels)
+
+
+def read(
+    source: str | os.PathLike[str],
+    options: ReadingOptions,
+    need_labels: bool = True,
+    fingerprint: str | None = None,
+) -> Dataset:
+    """`load`, given its options as one. `fingerprint` is that of a certificate: see `certified`."""
     if source == mnist.SAMPLE and options == ReadingOptions():
         return mnist.sample()
     path = mnist.locate() if source == "mnist" else Path(source).expanduser()
@@ -42,15 +51,19 @@ def load(source: str | os.PathLike[str], *, need_labels: bool = True, **reading:
         if source in (*keras.OFFERED, *keras.PICKLED) and not path.exists():
             data = _from_arrays(*keras.read(str(source)), options)
         else:
-            data = _read(stack.enter_context(_seekable(path)), options, need_labels)
-    record = options.record()
+            data = _read(stack.enter_context(_seekable(path)), options, need_labels, fingerprint)
+    record = dict(data.reading)
+    if options.labels is not None:
+        record["labels"] = _beside(path, Path(options.labels).expanduser())
     if known := mnist.recognise(data):
         return replace(known, reading=record)
     name = Path(os.path.abspath(path)).name  # noqa: PTH100 (a link keeps its own name)
     if source == "mnist" and not (options.columns or options.drop or options.categorical):
         notice = f"{path} does not hold MNIST: its content differs."
         data = replace(data, notices=(*data.notices, notice))
-    return replace(data, name="./mnist" if name == "mnist" else name, reading=record)
+    name = "./mnist" if name == "mnist" else name
+    origin = path.absolute() if path.is_file() else None
+    return replace(data, name=name, reading=record, origin=origin)
 
 
 def default_data() -> Dataset:
@@ -59,6 +72,12 @@ def default_data() -> Dataset:
         return load("mnist")
     except mnist.UnavailableError as reason:
         return mnist.sample(reason)
+
+
+def _beside(source: Path, labels: Path) -> str:
+    """A label file's path from the source's folder or, if it lies elsewhere, only its name."""
+    folder, file = source.parent.resolve(), labels.parent.resolve() / labels.name
+    return file.relative_to(folder).as_posix() if file.is_relative_to(folder) else file.name
 
 
 @contextmanager
@@ -99,7 +118,9 @@ def _reporting(path: Path) -> Iterator[None]:
         raise InputError(f"{path} is damaged ({reason}): get or save a fresh copy") from None
 
 
-def _read(path: Path, options: ReadingOptions, need_labels: bool) -> Dataset:
+def _read(
+    path: Path, options: ReadingOptions, need_labels: bool, fingerprint: str | None
+) -> Dataset:
     kind = formats.identify(path)
     if options.sheet is not None and kind is not FileFormat.WORKBOOK:
         raise InputError("--sheet applies only to a workbook: omit it")
@@ -107,18 +128,18 @@ def _read(path: Path, options: ReadingOptions, need_labels: bool) -> Dataset:
         raise InputError("--labels applies only to a .npy or IDX file: omit it")
     if kind in (FileFormat.NPZ, FileFormat.ARRAY, FileFormat.IDX_FOLDER):
         with ExitStack() as stack:
-            return _from_array_files(path, kind, options, need_labels, stack)
+            return _from_array_files(path, kind, options, need_labels, fingerprint, stack)
     if kind is FileFormat.IMAGE_FOLDER:
         X, y, notices = images.read(path, need_labels)
         data = arrays.labelled(X, y, options)
         return replace(data, notices=(*notices, *data.notices))
     if kind is FileFormat.SVMLIGHT:
         return svmlight.read(path, options)
-    return design.to_dataset(_read_table(path, kind, options), options)
+    return former.to_dataset(_read_table(path, kind, options), options, None, fingerprint)
 
 
 def _read_table(path: Path, kind: FileFormat, options: ReadingOptions) -> SourceTable:
-    """Each reader is imported only when it is needed, since it brings a large library."""
+    """A reader that brings a large library is imported only when it is needed."""
     if kind is FileFormat.WORKBOOK:
         from sepgpu.data.readers import spreadsheet
 
@@ -127,13 +148,22 @@ def _read_table(path: Path, kind: FileFormat, options: ReadingOptions) -> Source
         from sepgpu.data.readers import parquet
 
         return parquet.read(path)
+    if kind is FileFormat.JSON_LINES:
+        return json_records.read_lines(text.survey(path))
+    if kind is FileFormat.JSON_ARRAY:
+        return json_records.read_array(text.survey(path, has_lines=False))
     from sepgpu.data.readers import delimited
 
     return delimited.read(text.survey(path), options)
 
 
 def _from_array_files(
-    path: Path, kind: FileFormat, options: ReadingOptions, need_labels: bool, stack: ExitStack
+    path: Path,
+    kind: FileFormat,
+    options: ReadingOptions,
+    need_labels: bool,
+    fingerprint: str | None,
+    stack: ExitStack,
 ) -> Dataset:
     named_labels = Path(options.labels).expanduser() if options.labels else None
     if kind is FileFormat.NPZ:
@@ -152,7 +182,7 @@ def _from_array_files(
             raise InputError(
                 "it has no labels: name their file with --labels, or a column with --label"
             )
-        return arrays.labelled(array_files.concatenate([X]), None, options)
+        return arrays.labelled(array_files.concatenate([X]), None, options, fingerprint=fingerprint)
     return _from_arrays(*parts.read(), options)
 
 

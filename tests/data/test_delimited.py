@@ -89,7 +89,7 @@ def test_windows_text(read):
         ("1,,0\n3,4,1\n5,6,0\n", ("column 0", "column 1"), 2),
         ("2019,2020,kind\n1,2,a\n3,4,a\n5,6,b\n7,8,b\n", ("2019", "2020"), 4),
         ("0,1,2,3\n5,6,7,0\n8,9,1,1\n", ("0", "1", "2"), 2),
-        (",x,y\n0,5,a\n1,6,b\n", ("column 0", "x"), 2),
+        (",x,y\n0,5,a\n1,6,b\n", ("x",), 2),
         ("Survey,May,\na,b,y\nu,u,no\nu,u,yes\n", ("a=u", "b=u"), 2),
         ("a,,y\n0,5,u\n1,6,v\n", ("a", "column 1"), 2),
     ],
@@ -163,7 +163,8 @@ def test_an_ambiguous_number_is_settled_by_the_option_or_by_the_file(read):
         ("y\n1\n0\n", {}, "no column is left"),
         (CLEAN + "1,no\n", {}, r"row 3 \(line 5\) has 2 values"),
         (CLEAN + "1,2,no,4\n", {}, r"row 3 \(line 5\) has 4 values"),
-        ("a,y\n0,1,u\n1,2,v\n", {}, "has 3 values"),
+        ("a,y\n0.5,1,u\n1.5,2,v\n", {}, "has 3 values"),
+        ("a,y\n0,1,u\n0,2,v\n", {}, "has 3 values"),
         (CLEAN + "1,,no\n", {}, r"row 3 \(line 5\), column 'dose' is missing.*--drop-missing"),
         (CLEAN + "1,-inf,no\n", {}, "column 'dose' is missing or infinite"),
         (CLEAN + "1,2,\n", {}, "column 'label' is missing"),
@@ -238,6 +239,51 @@ def test_a_row_id_is_kept_with_a_notice(read):
     assert data.columns == ("x",) and "'x' looks like a row id" in data.notices[-1]
     assert "row id" in read("patient_id,y\n17,a\n4,b\n").notices[-1]
     assert "row id" not in str(read(CLEAN).notices)
+
+
+@pytest.mark.parametrize(
+    ("content", "names"),
+    [
+        ('"","x","y"\n"12",5,"a"\n"15",6,"b"\n', ["12", "15"]),
+        ('"x" "y"\n"Mazda RX4" 5 "a"\n"Fiat" 6 "b"\n', ["Mazda RX4", "Fiat"]),
+        ("x\ty\n007\t5\ta\n8\t6\tb\n", ["007", "8"]),
+        ("Unnamed: 0,x,y\n3,5,a\n3,6,b\n", ["3", "3"]),
+        (",Unnamed: 0,x,y\n0,7,5,a\n1,9,6,b\n", ["0 7", "1 9"]),
+        (",,x,y\nu,1,5,a\nu,2,6,b\n", ["u 1", "u 2"]),
+        (",x,y\n0.50,5,a\n9,,a\n,6,b\n", ["0.50", ""]),
+    ],
+)
+def test_an_unnamed_first_column_names_the_rows(read, content, names):
+    data = read(content, drop_missing=True)
+    assert (data.columns, data.X.tolist(), data.names_of([0, 1])) == (("x",), [[5], [6]], names)
+    assert "row names" in str(data.notices)
+
+
+def test_row_names_can_be_data(read):
+    content = ",x,y\n0,5,a\n1,6,b\n"
+    for options in ({"keep_row_names": True}, {"columns": [0, "x"]}):
+        data = read(content, **options)
+        assert (data.columns, data.names_of([0])) == (("column 0", "x"), None)
+    assert read(content, label=0, drop="y").classes == ("0", "1")
+
+
+@pytest.mark.parametrize("name", ["labels", "Labels", "CLASSES", "targets"])
+def test_a_plural_names_the_label(read, name):
+    assert read(f"{name},x,y\na,1,2\nb,3,4\n").columns == ("x", "y")
+
+
+@pytest.mark.parametrize("tiny", ["1e-400", "-2E-324", "1e-99999", "0." + "0" * 330 + "1"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_a_number_is_never_read_as_zero(read, tiny, encoding):
+    with pytest.raises(InputError, match=r"row 30 \(line 32\), column 'x'.*too small"):
+        read(column(*[0.5] * 30, tiny).encode(encoding))
+    assert read(column(0.5, "0e-400", "5e-324")).X.ravel().tolist() == [0.5, 0, 5e-324]
+
+
+def test_quoted_lines_span_blocks(read):
+    note = '"' + "words\n" * 20_000 + '"'
+    data = read(f"x,note,y\n1,{note},a\n2,{note},b\n3,,b\n", drop="note")
+    assert data.X.ravel().tolist() == [1, 2, 3]
 
 
 def test_many_levels_are_coded_sparsely(tmp_path):

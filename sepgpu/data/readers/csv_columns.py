@@ -100,6 +100,8 @@ class ColumnParser:
         if array.type != pa.float64() or not self.mark:
             return None
         column = arrow.numbers(array)
+        if self.file.has_tiny_numbers and not column.values.all():
+            return None  # a 0 may stand for one
         # Past 2**53 an integer may have been rounded, and an infinity may stand for a long one.
         largest = max(np.fmax.reduce(column.values), -np.fmin.reduce(column.values))
         return column if largest < numbers.LARGEST_EXACT_FLOAT else None

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from sepgpu.data import limits
 from sepgpu.data.options import ReadingOptions
-from sepgpu.data.readers import csv_rows, layout
+from sepgpu.data.readers import csv_rows, foreign, layout
 from sepgpu.data.readers.csv_columns import ColumnParser, UnevenRowsError
 from sepgpu.data.readers.layout import HeaderLayout
 from sepgpu.data.readers.text import TextFile
@@ -29,6 +29,7 @@ def read(file: TextFile, options: ReadingOptions) -> SourceTable:
     top = layout.first_rows(csv_rows.rows(file, delimiter), attrgetter("width"))
     found = layout.find_layout(csv_rows.cells(top, delimiter), options, "line")
     limits.require_shape(len(found.head), len(found.header), "it")
+    foreign.refuse_brackets([row for _, row in found.head])
     seen = cells.decimal_mark(cell for _, row in found.head for cell in row[:1000])
     notation = Notation(options.decimal, seen, doubtful=delimiter == ";")
     parser, every = _parse(file, delimiter, found, notation.mark, options)
@@ -48,7 +49,9 @@ def read(file: TextFile, options: ReadingOptions) -> SourceTable:
         return f"line {next(islice(data, row, None)).line}"
 
     rows = int(np.count_nonzero(~blank))
-    return SourceTable(names, rows, column, True, notation, line, found.notices)
+    return SourceTable(
+        names, rows, column, True, notation, line, found.notices, found.unnamed(kept)
+    )
 
 
 def _parse(

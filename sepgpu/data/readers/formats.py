@@ -1,10 +1,11 @@
 """Which format a file or a folder has, going by its content."""
 
+import re
 import zipfile
 from enum import Enum, auto
 from pathlib import Path
 
-from sepgpu.data.readers import array_files, streams, svmlight
+from sepgpu.data.readers import array_files, foreign, streams, svmlight
 from sepgpu.errors import InputError
 
 
@@ -16,6 +17,8 @@ class FileFormat(Enum):
     WORKBOOK = auto()
     PARQUET = auto()
     SVMLIGHT = auto()
+    JSON_LINES = auto()
+    JSON_ARRAY = auto()
     DELIMITED = auto()
 
 
@@ -41,4 +44,11 @@ def identify(path: Path) -> FileFormat:
         return FileFormat.PARQUET
     if suffix in svmlight.SUFFIXES or svmlight.looks_like(start):
         return FileFormat.SVMLIGHT
+    # Only ASCII tells the formats apart, so marks of byte order and UTF-16's zeros can go.
+    text = start.replace(b"\0", b"").decode("utf-8-sig", "ignore")
+    if re.match(r'\s*\{\s*["}]', text):
+        return FileFormat.JSON_LINES
+    if re.match(r'\s*\[\s*\{\s*["}]', text):
+        return FileFormat.JSON_ARRAY
+    foreign.refuse(text)
     return FileFormat.DELIMITED

@@ -35,6 +35,10 @@ class HeaderLayout:
         numbers = numbered(len(kept))
         return kept, [self.header[j] or number for j, number in zip(kept, numbers, strict=True)]
 
+    def unnamed(self, kept: Sequence[int]) -> int:
+        """How many of the `kept` columns come before the header's first name."""
+        return next((count for count, j in enumerate(kept) if self.header[j]), 0)
+
 
 def first_rows(rows: Iterator[Row], width: Callable[[Row], int]) -> list[Row]:
     """Enough rows to tell the layout from: fewer where they are wide."""
@@ -57,6 +61,8 @@ def find_layout(top: list[CellRow], options: ReadingOptions, unit: str) -> Heade
             f"Skipped the title above {unit} {line}: {quote(' '.join(rows[0]).strip())}."
         )
     below = rows[start + 1 :]
+    if _lacks_first_name(first, below) and _is_header(["", *first], below, options):
+        first = ["", *first]
     width = max([_used(first), *(_used(row[: len(first)]) for row in below)])
     limits.require_shape(1, width, "it")
     if _is_header(first, below, options):
@@ -91,6 +97,16 @@ def _title_rows(rows: list[list[str]]) -> int:
             if sizes[i] > 1 or any(map(cells.is_number, rows[i])):
                 return i
     return start
+
+
+def _lacks_first_name(header: list[str], below: list[list[str]]) -> bool:
+    """Whether each row starts with a name that has no cell in the header, as R writes tables."""
+    width = len(header) + 1
+    if not below or not all(header) or any(len(row) != width for row in below):
+        return False
+    names = {row[0] for row in below}
+    measured = all(map(cells.is_number, names)) and not any(map(str.isdigit, names))
+    return len(names) == len(below) and not measured and any(row[-1] for row in below)
 
 
 def _used(row: list[str]) -> int:

@@ -87,7 +87,9 @@ def _to_table(rows: Iterator[CellRow], notation: Notation, options: ReadingOptio
     def place(row: int) -> str:
         return f"sheet row {lines[row]}"
 
-    return SourceTable(names, len(data), column, True, notation, place, found.notices)
+    return SourceTable(
+        names, len(data), column, True, notation, place, found.notices, found.unnamed(kept)
+    )
 
 
 def _text(value: Any, mark: str | None) -> str:

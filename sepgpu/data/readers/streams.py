@@ -1,5 +1,6 @@
 """A file's bytes, whether or not it is gzipped."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -14,3 +15,11 @@ def is_gzipped(path: Path) -> bool:
 def open_bytes(path: Path) -> Any:
     """A file's bytes, inflated if it is gzipped."""
     return gzip_ng.open(path) if is_gzipped(path) else path.open("rb")
+
+
+def blocks(path: Path, size: int) -> Iterator[tuple[bytes, int]]:
+    """Those bytes in blocks, each with how much of the stored file has been read by then."""
+    with path.open("rb") as stored:
+        stream: Any = gzip_ng.open(stored) if is_gzipped(path) else stored
+        while block := stream.read(size):
+            yield block, stored.tell()

@@ -3,10 +3,11 @@
 import re
 from pathlib import Path
 
-from sepgpu.data import arrays, limits
+from sepgpu.data import arrays, limits, numbers
 from sepgpu.data.dataset import Dataset
 from sepgpu.data.options import ReadingOptions
-from sepgpu.data.readers import streams
+from sepgpu.data.readers import streams, text
+from sepgpu.data.wording import quote
 from sepgpu.errors import InputError
 
 SUFFIXES = {".svm", ".svmlight", ".libsvm"}
@@ -20,10 +21,26 @@ def looks_like(start: bytes) -> bool:
     return b":" in first and bool(_ROW.fullmatch(b" ".join(first.split()[:2])))
 
 
+def _require_faithful(line: bytes, n: int) -> None:
+    """Refuse a number that a float would change into another integer."""
+    for digits in _LONG_INTEGER.findall(line):
+        if abs(int(digits)) > 2**53:
+            raise InputError(
+                f"line {n}: {digits.decode()[:40]} is too long for svmlight's floats: "
+                "use CSV or Parquet, which keep integers exact"
+            )
+    for entry in line.decode(errors="replace").split():
+        index, _, value = entry.rpartition(":")
+        if index != "qid" and numbers.underflows(numbers.parse(value)):
+            place = f"feature {index}" if index else "the label"
+            raise InputError(f"line {n}, {place}: {quote(value)} {numbers.UNDERFLOW}")
+
+
 def read(path: Path, options: ReadingOptions) -> Dataset:
     from sklearn.datasets import load_svmlight_file
 
-    limits.require_memory(3 * path.stat().st_size, "it")
+    surveyed = text.survey(path)
+    limits.require_memory(3 * surveyed.size, "it")
     with streams.open_bytes(path) as file:
         try:
             X, y = load_svmlight_file(file, zero_based=True)
@@ -38,15 +55,11 @@ def read(path: Path, options: ReadingOptions) -> Dataset:
             raise InputError(
                 f"{place} is not svmlight ({error}): write 'label index:value ...', indices rising"
             ) from None
-        if max(abs(X.data).max(initial=0), abs(y).max(initial=0)) >= 2.0**53:
+        long = max(abs(X.data).max(initial=0), abs(y).max(initial=0)) >= 2.0**53
+        if long or surveyed.has_tiny_numbers:
             file.seek(0)
             for n, line in enumerate(file, 1):
-                for digits in _LONG_INTEGER.findall(line):
-                    if abs(int(digits)) > 2**53:
-                        raise InputError(
-                            f"line {n}: {digits.decode()[:40]} is too long for svmlight's floats: "
-                            "use CSV or Parquet, which keep integers exact"
-                        )
+                _require_faithful(line.partition(b"#")[0], n)
     limits.require_shape(X.shape[0], X.shape[1] - 1 or 1, "it")
     # Indices count from 1 unless a 0 appears.
     first = int(X.nnz > 0 and X.indices.min() > 0)

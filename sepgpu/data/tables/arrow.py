@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from sepgpu.data import labels
 from sepgpu.data.tables import columns
-from sepgpu.data.tables.columns import CellError, NumberColumn, TextColumn
+from sepgpu.data.tables.columns import CellError, Column, ListColumn, NumberColumn, TextColumn
 
 
-def read(array: Any, as_text: bool) -> NumberColumn | TextColumn:
+def read(array: Any, as_text: bool) -> Column:
     """An array or a chunked array. With `as_text`, dates keep their names."""
     kind, types = array.type, pa.types
     if types.is_null(kind):
@@ -27,6 +27,8 @@ def read(array: Any, as_text: bool) -> NumberColumn | TextColumn:
     if types.is_boolean(kind):
         truth = numbers(array.cast(pa.uint8()))
         return NumberColumn(truth.values.astype(bool), truth.missing)
+    if hasattr(kind, "value_field") and not types.is_map(kind):  # a list of any layout
+        return _lists(array)
     if types.is_nested(kind):
         raise CellError(0, f"has type {kind}: give one value a cell, or leave it out with --drop")
     if types.is_decimal(kind) and not as_text:
@@ -40,6 +42,15 @@ def read(array: Any, as_text: bool) -> NumberColumn | TextColumn:
         return TextColumn(*labels.factorise(_texts(array)))
     text = read(array.dictionary_encode(), as_text)
     return TextColumn(text.as_text().codes, text.as_text().levels)
+
+
+def _lists(array: Any) -> ListColumn:
+    from pyarrow import compute
+
+    sizes = numbers(compute.list_value_length(array))
+    lengths = np.where(sizes.missing, 0, sizes.values).astype(np.intp)
+    items = compute.list_flatten(array) if lengths.any() else pa.nulls(0)
+    return ListColumn.of(lambda: read(items, as_text=False), lengths, sizes.missing)
 
 
 def _texts(array: Any) -> list[str | None]:

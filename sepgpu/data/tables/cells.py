@@ -11,7 +11,7 @@ from decimal import Decimal, InvalidOperation
 
 import numpy as np
 
-from sepgpu.data import labels
+from sepgpu.data import labels, numbers
 from sepgpu.data.tables import columns
 from sepgpu.data.tables.columns import CellError, ExactNumber, NumberColumn, TextColumn
 
@@ -23,7 +23,7 @@ _TRUTH = {"false": 0, "true": 1}
 _CURRENCY = "[$€£¥₹]"
 _DRESSED = re.compile(
     rf"(?P<open>\()?(?P<sign>[-+−])?(?P<before>{_CURRENCY})?\s?(?P<inner>[-−])?"
-    rf"(?P<digits>[0-9.,](?:[0-9.,'’\s]*[0-9.,])?)(?P<power>[eE][-+]?[0-9]{{1,4}})?"
+    rf"(?P<digits>[0-9.,](?:[0-9.,'’\s]*[0-9.,])?)(?P<power>[eE](?:\+?[0-9]{{1,4}}|-[0-9]{{1,400}}))?"
     rf"\s?(?P<after>%|{_CURRENCY})?(?P<trailing>-)?(?(open)\))"
 )
 _DIGITS = {
@@ -73,7 +73,8 @@ class Notation:
 def number(cell: str, mark: str) -> tuple[ExactNumber, str] | None:
     """A cell's value and its unit (a currency, % or nothing), if it is a number under `mark`."""
     if _PLAIN[mark].fullmatch(cell):
-        return int(cell) if cell.lstrip("-").isdigit() else float(cell.replace(mark, ".")), ""
+        whole = cell.lstrip("-").isdigit()
+        return int(cell) if whole else numbers.parse(cell.replace(mark, ".")), ""
     parts = _DRESSED.fullmatch(cell)
     if not parts or not _DIGITS[mark].fullmatch(parts["digits"]):
         return None
@@ -85,9 +86,13 @@ def number(cell: str, mark: str) -> tuple[ExactNumber, str] | None:
     power = int(parts["power"][1:]) if parts["power"] else 0
     if parts["after"] == "%":
         power -= 2
-    value = Decimal(f"{minus}{digits}e{power}")
-    whole = not parts["power"] and value == value.to_integral_value()
-    return int(value) if whole else float(value), parts["before"] or parts["after"] or ""
+    written = f"{minus}{digits}e{power}"
+    unit = parts["before"] or parts["after"] or ""
+    if not parts["power"]:
+        value = Decimal(written)
+        if value == value.to_integral_value():
+            return int(value), unit
+    return numbers.parse(written), unit
 
 
 def is_number(cell: str) -> bool:

@@ -1,7 +1,9 @@
-"""One column of a table, as numbers or as levels of text."""
+"""One column of a table, as numbers, as levels of text, or as lists."""
 
 from __future__ import annotations
 
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
@@ -10,9 +12,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sepgpu.data import labels, numbers
+from sepgpu.data import labels, limits, numbers, subnormals
 
 ExactNumber = int | float | Decimal | Fraction
+COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
 TICKS = {"D": 86_400 * 10**9, "s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 _UNITS = {
     TICKS["D"]: "days",
@@ -74,8 +77,76 @@ class TextColumn:
         return int(np.argmax(self.codes == level))
 
 
-def from_array(array: NDArray[Any]) -> NumberColumn | TextColumn:
-    """Read a 1-D array of any type. NaN, infinities, `None` and masked entries are missing."""
+@dataclass(frozen=True)
+class ListColumn:
+    """Each row holds the next `lengths[row]` of `items`. Sets are not `ordered`."""
+
+    items: NumberColumn | TextColumn
+    lengths: labels.Codes
+    missing: NDArray[np.bool_]
+    ordered: bool = True
+
+    @classmethod
+    def of(
+        cls,
+        read_items: Callable[[], Column],
+        lengths: labels.Codes,
+        missing: NDArray[np.bool_],
+        ordered: bool = True,
+    ) -> ListColumn:
+        """Read the items, and blame any fault on the row that holds it."""
+        try:
+            items = read_items()
+            if isinstance(items, ListColumn):
+                raise CellError(
+                    0, "holds lists within a list: flatten it, or leave it out with --drop"
+                )
+        except CellError as error:
+            row = np.searchsorted(np.cumsum(lengths), error.index, "right")
+            raise CellError(min(int(row), len(lengths) - 1), error.problem) from None
+        return cls(items, lengths, missing, ordered)
+
+    def rows_of(self, items: labels.Codes) -> labels.Codes:
+        return np.searchsorted(np.cumsum(self.lengths), items, "right")
+
+    def common_length(self) -> int | None:
+        lengths = np.unique(self.lengths[~self.missing])
+        return int(lengths[0]) if len(lengths) == 1 else None
+
+    def as_text(self) -> TextColumn:
+        raise CellError(int(self.missing.argmin()), "is a list, which is no category: leave it out")
+
+    def elements(self) -> list[NumberColumn]:
+        """One column for each place in the lists, which must be numbers and of one length."""
+        first = int(self.missing.argmin())
+        width = int(self.lengths[first])
+        if isinstance(self.items, TextColumn) or not self.ordered or not self.lengths.any():
+            fix = "if the column holds tags, name it with --label, or else with --drop"
+            raise CellError(first, f"is no list of numbers: {fix}")
+        uneven = (self.lengths != width) & ~self.missing
+        if uneven.any():
+            row = int(uneven.argmax())
+            raise CellError(
+                row,
+                f"is a list of {self.lengths[row]}, and row {first} has {width}: "
+                "give the lists one length, or leave the column out with --drop",
+            )
+        limits.require_shape(len(self.lengths), width, "a column of lists")
+        values, gaps = self.items.values.reshape(-1, width), self.items.missing.reshape(-1, width)
+        if self.missing.any():
+            nearest = np.maximum(np.cumsum(~self.missing) - 1, 0)
+            values, gaps = values[nearest], gaps[nearest] | self.missing[:, None]
+        return [NumberColumn(values[:, k], gaps[:, k]) for k in range(width)]
+
+
+Column = NumberColumn | TextColumn | ListColumn
+
+
+def from_array(array: NDArray[Any], as_text: bool = False) -> Column:
+    """Read a 1-D array of any type. NaN, infinities, `None` and masked entries are missing.
+
+    With `as_text`, Python objects keep their spelling.
+    """
     values, kind = np.asarray(array), array.dtype.kind
     missing = np.zeros(len(values), bool) | getattr(array, "mask", False)
     if kind == "f":
@@ -92,20 +163,65 @@ def from_array(array: NDArray[Any]) -> NumberColumn | TextColumn:
     if kind in "cV":
         raise CellError(0, f"has type {values.dtype}: give real numbers or text")
     if kind == "O":
-        cells = [None if gone else cell for cell, gone in zip(values, missing, strict=True)]
-        types = {type(cell) for cell in cells if labels.as_text(cell) is not None}
-        if all(issubclass(t, (ExactNumber, np.integer, np.floating, np.bool_)) for t in types):
-            return from_exact([_plain(cell) for cell in cells])
-        for row, cell in enumerate(cells):
-            if isinstance(cell, list | tuple | dict | set | np.ndarray | complex):
-                raise CellError(row, f"holds a {type(cell).__name__}: give one real value a cell")
+        return from_objects(np.where(missing, np.array(None), values).tolist(), as_text)
     return TextColumn(*labels.distinct(array))
+
+
+def from_objects(cells: list[Any], as_text: bool = False) -> Column:
+    """Read Python objects of any types."""
+    types = set(map(type, cells))
+    if any(issubclass(kind, COLLECTIONS) for kind in types):
+        return _from_collections(cells)
+    if odd := tuple(kind for kind in types if issubclass(kind, Mapping | complex)):
+        row = next(row for row, cell in enumerate(cells) if isinstance(cell, odd))
+        fix = "give one real value a cell, or leave the column out with --drop"
+        raise CellError(row, f"is a {type(cells[row]).__name__}: {fix}")
+    if not as_text:
+        if types <= {int, float, bool} and (column := _from_small_numbers(cells)):
+            return column
+        present = (cell for cell in cells if labels.as_text(cell) is not None)
+        if all(
+            isinstance(cell, ExactNumber | np.integer | np.floating | np.bool_) for cell in present
+        ):
+            return from_exact([_plain(cell) for cell in cells])
+    return TextColumn(*labels.factorise([labels.as_text(cell) for cell in cells]))
+
+
+def _from_small_numbers(cells: list[Any]) -> NumberColumn | None:
+    """What `from_exact` gives, sooner, where no number is near to being rounded."""
+    with suppress(OverflowError):
+        values = subnormals.made_safe(np.array(cells, np.float64))
+        if (np.abs(values) < 1e15).all():
+            whole = (values == np.rint(values)).all()
+            return NumberColumn(values.astype(np.int64) if whole else values, np.isnan(values))
+    return None
+
+
+def _from_collections(cells: list[Any]) -> ListColumn:
+    missing = np.array([not isinstance(cell, COLLECTIONS) for cell in cells])
+    for row in np.flatnonzero(missing).tolist():
+        if labels.as_text(cells[row]) is not None:
+            raise CellError(row, "stands alone, where other rows hold lists: make it a list too")
+    for row, cell in enumerate(cells):
+        if getattr(cell, "ndim", 1) != 1 and not missing[row]:
+            raise CellError(row, f"has shape {cell.shape}: flatten it")
+    lengths = np.array([len(cell) if isinstance(cell, COLLECTIONS) else 0 for cell in cells])
+    filled = [cell for cell, length in zip(cells, lengths, strict=True) if length]
+    ordered = not any(isinstance(cell, set | frozenset) for cell in filled)
+
+    def read_items() -> Column:
+        types = {cell.dtype if type(cell) is np.ndarray else None for cell in filled}
+        if len(types) == 1 and type(filled[0]) is np.ndarray:
+            return from_array(np.concatenate(filled))
+        return from_objects([item for cell in filled for item in cell])
+
+    return ListColumn.of(read_items, lengths, missing, ordered)
 
 
 def _plain(cell: Any) -> ExactNumber | None:
     if labels.as_text(cell) in (None, "inf", "-inf", "Infinity", "-Infinity"):
         return None
-    return cell.item() if isinstance(cell, np.generic) else cell
+    return subnormals.made_safe(np.array([cell])).item() if isinstance(cell, np.generic) else cell
 
 
 def from_exact(cells: list[ExactNumber | None]) -> NumberColumn:
@@ -114,10 +230,13 @@ def from_exact(cells: list[ExactNumber | None]) -> NumberColumn:
     A `float` stands for a number that the source had already rounded or wrote with a fraction.
     """
     missing = np.array([cell is None for cell in cells], bool)
+    subnormals.require_kept(np.array([cell for cell in cells if isinstance(cell, float)]))
     values = [cell or 0 for cell in cells]
     for index, value in enumerate(values):
         if not -_LARGEST <= value <= _LARGEST:
             raise CellError(index, "is beyond 1.8e308: use a larger unit for the column")
+        if numbers.underflows(value):
+            raise CellError(index, numbers.UNDERFLOW)
     if all(_is_whole(value) for value in values):
         whole = [int(value) for value in values]
         fits = not whole or -(2**63) <= min(whole) <= max(whole) < 2**63

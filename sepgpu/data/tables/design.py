@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Collection, Sequence
+from functools import reduce
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sepgpu.data import gaps, labels, limits
+from sepgpu.data import classes, gaps, labels, limits
 from sepgpu.data.dataset import Dataset
+from sepgpu.data.labels import RawLabels
+from sepgpu.data.matrix import Matrix
 from sepgpu.data.options import ReadingOptions
-from sepgpu.data.tables import cells, onehot, roles
+from sepgpu.data.tables import cells, onehot, roles, tags
 from sepgpu.data.tables.cells import Notation
-from sepgpu.data.tables.columns import NumberColumn, TextColumn
-from sepgpu.data.tables.roles import find
+from sepgpu.data.tables.columns import ListColumn, NumberColumn, TextColumn
 from sepgpu.data.tables.table import SourceTable
 from sepgpu.data.wording import describe, fold, listing, quote
 from sepgpu.errors import InputError
@@ -25,87 +27,141 @@ _FEWEST_ID_ROWS = 8  # a shorter run of integers is as likely to be a measuremen
 _MOST_NOTICES = 8
 
 
+class Feature(NamedTuple):
+    """A column in use. `source` is its number in the table, which a list's elements share."""
+
+    source: int
+    name: str
+    column: NumberColumn | TextColumn
+
+
 def to_dataset(
-    table: SourceTable,
-    options: ReadingOptions,
-    given: tuple[labels.Codes, list[str], bool] | None = None,
+    table: SourceTable, options: ReadingOptions, given: RawLabels | None = None
 ) -> Dataset:
-    """Read a table. The labels are one of its columns unless `given` (codes, levels, trusted)."""
+    """Read a table. The labels are one of its columns unless they are `given`."""
     names, notices = table.names, list(table.notices)
     limits.require_shape(table.rows, len(names), "the table")
-    categorical = set(find(options.categorical, names, "--categorical"))
+    categorical = set(roles.find(options.categorical, names, "--categorical"))
+    label, what, fix = None, "y", labels.VOUCH_BY_TEXT
     if given is None:
         label = roles.label(names, options)
+        what = f"the label, {describe(names[label])},"
+        fix = "choose another with --label, or name it with --categorical if it holds classes"
         if options.label is None:
             notices.append(
                 f"Using {describe(names[label])} as the label; choose another with --label."
             )
-        what, trusted = f"the label, {describe(names[label])},", label in categorical
-        fix = "choose another with --label, or name it with --categorical if it holds classes"
-    else:
-        label, what, trusted, fix = None, "y", given[2], labels.VOUCH_BY_TEXT
-    features = roles.features(names, options, [] if label is None else [label])
-    limits.require_memory(8 * table.rows * len(features), "the table")
-    read = {j: _feature(table, j, j in categorical, options) for j in features}
-    y = TextColumn(*given[:2]) if given else _label(table, label or 0, trusted)
+    naming = [j for j in roles.row_names(table, options) if j != label]
+    if naming:
+        which = (
+            "The first column has" if len(naming) == 1 else f"The first {len(naming)} columns have"
+        )
+        notices.append(f"{which} no name: left out as row names. For data, use --keep-row-names.")
+    chosen = roles.features(names, options, naming if label is None else [*naming, label])
+    limits.require_memory(8 * table.rows * len(chosen), "the table")
+    features = [part for j in chosen for part in _features(table, j, j in categorical, options)]
+    y = given or _label(table, label or 0, label in categorical)
 
-    kept, dropped = _complete_rows(table, read, y, label, options)
+    kept, dropped = _complete_rows(table, features, y, label, options)
     rows = slice(None) if kept is None else kept
-    codes, classes = labels.encode(y.codes[rows], y.levels, what, fix, trusted=trusted)
-    notices += dropped + _alike(classes)
+    found = classes.encode(y, rows, what, fix)
+    notices += dropped + found.notices + _alike(list(found.tags) or found.names)
+    matrix, columns, remarks = _coded(features, rows, categorical)
+    return Dataset(
+        matrix,
+        found.codes,
+        found.names,
+        columns=tuple(columns),
+        notices=(*notices, *remarks),
+        row_numbers=kept,
+        reading=options.record(),
+        row_names=_row_names(table, naming)[rows] if naming else None,
+        tags=found.tags,
+    )
 
+
+def _coded(
+    features: Sequence[Feature], rows: slice | labels.Codes, categorical: Collection[int]
+) -> tuple[Matrix, list[str], list[str]]:
+    """The matrix, its columns' names, and notices."""
     coded: list[NDArray[Any] | onehot.CodedColumn] = []
-    columns: list[str] = []
-    remarks = []
-    for j, column in read.items():
+    names: list[str] = []
+    notices, remarks = [], []
+    for source, name, column in features:
         if isinstance(column, NumberColumn):
-            coded.append(values := column.values[rows])
-            columns.append(names[j])
-            remark = column.note or _id_remark(names[j], values)
+            values = column.values[rows]
+            coded.append(values)
+            names.append(name)
+            remark = column.note or _id_remark(name, values)
         else:
-            coded.append(
-                levels := onehot.CodedColumn(*labels.classify(column.codes[rows], column.levels))
-            )
-            if j not in categorical and not column.declared:
-                _refuse_identifiers(names[j], levels)
-            columns += [f"{names[j]}={level}" for level in levels.names]
+            levels = onehot.CodedColumn(*labels.classify(column.codes[rows], column.levels))
+            if source not in categorical and not column.declared:
+                _refuse_identifiers(name, levels)
+            coded.append(levels)
+            names += [f"{name}={level}" for level in levels.names]
             remark = f"is one-hot coded, with a column for each of {listing(levels.names, 5)}"
             notices += _alike(levels.names)
         if remark:
-            remarks.append(f"C{describe(names[j])[1:]} {remark}.")
+            remarks.append(f"Column{describe(name).removeprefix('column')} {remark}.")
     if len(remarks) > _MOST_NOTICES:
         remarks.sort(key=lambda remark: "row id" not in remark)
         more = len(remarks) - _MOST_NOTICES + 1
         remarks[_MOST_NOTICES - 1 :] = [f"{more:,} more columns are coded or converted."]
-    matrix = onehot.assemble(coded)
-    return Dataset(
-        matrix, codes, classes, columns=(*columns,), notices=(*notices, *remarks), row_numbers=kept
-    )
+    return onehot.assemble(coded), names, notices + remarks
 
 
-def _feature(
+def _features(
     table: SourceTable, j: int, categorical: bool, options: ReadingOptions
-) -> NumberColumn | TextColumn:
-    column = table.read(j, categorical)
-    if categorical:
-        return column.as_text()
+) -> list[Feature]:
+    """A column or, where it holds lists, one for each element."""
+    name, column = table.names[j], table.read(j, categorical)
+    with table.reporting(j):
+        if categorical:
+            return [Feature(j, name, column.as_text())]
+        if isinstance(column, ListColumn):
+            return [Feature(j, f"{name}[{k}]", part) for k, part in enumerate(column.elements())]
     if isinstance(column, TextColumn) and not column.declared:
         notation = Notation(options.decimal, table.notation.seen, table.notation.doubtful)
         with table.reporting(j, column):
             column = cells.interpret(column, notation)
-    return _without_markers(column) if table.written and isinstance(column, TextColumn) else column
+    if table.written and isinstance(column, TextColumn):
+        column = _without_markers(column)
+    return [Feature(j, name, column)]
 
 
-def _label(table: SourceTable, j: int, verbatim: bool) -> TextColumn:
-    text = table.read(j, as_text=True).as_text()
-    if not table.written or verbatim:
-        return text
-    text = _without_markers(text)
+def _row_names(table: SourceTable, naming: Sequence[int]) -> NDArray[Any]:
+    """Whole numbers stay numbers, since a large table's names are seldom looked at."""
+    first = table.read(naming[0])
+    whole = isinstance(first, NumberColumn) and first.values.dtype.kind in "iu"
+    if isinstance(first, NumberColumn) and whole and len(naming) == 1 and not first.missing.any():
+        return first.values
+    parts = []
+    for j in naming:
+        with table.reporting(j):
+            text = table.read(j, as_text=True).as_text()
+        parts.append(np.array([*text.levels, ""], object)[text.codes])
+    return reduce(lambda left, right: left + " " + right, parts)
+
+
+def _label(table: SourceTable, j: int, verbatim: bool) -> RawLabels:
+    column = table.read(j, as_text=True)
+    if isinstance(column, ListColumn):
+        with table.reporting(j):
+            return tags.from_lists(column, verbatim)
+    text = column.as_text()
+    if table.written and not verbatim:
+        text = _with_decimal_points(_without_markers(text), table.notation)
+    return RawLabels(text.codes, text.levels, verbatim)
+
+
+def _with_decimal_points(text: TextColumn, notation: Notation) -> TextColumn:
+    """Labels that are all numbers, as Python would write them."""
     numeric = [level for level in text.levels if not cells.is_gap(level)]
     if len(numeric) < 2 or not all(map(cells.is_number, numeric)):
         return text
-    comma = (table.notation.mark or cells.decimal_mark(numeric)) == ","
-    swap = str.maketrans(",.", ".,") if comma and cells.decimal_mark(numeric) != "." else {}
+    own_mark = cells.decimal_mark(numeric)
+    comma = (notation.mark or own_mark) == "," and own_mark != "."
+    swap = str.maketrans(",.", ".,") if comma else {}
     return text.renamed([None if cells.is_gap(v) else v.translate(swap) for v in text.levels])
 
 
@@ -115,29 +171,30 @@ def _without_markers(text: TextColumn) -> TextColumn:
 
 def _complete_rows(
     table: SourceTable,
-    read: dict[int, NumberColumn | TextColumn],
-    y: TextColumn,
+    features: Sequence[Feature],
+    y: RawLabels,
     label: int | None,
     options: ReadingOptions,
 ) -> tuple[NDArray[np.intp] | None, list[str]]:
-    incomplete = y.missing
-    for j, column in read.items():
-        if (missing := column.missing).all():
-            name = describe(table.names[j])
-            raise InputError(f"{name} has only missing values: leave it out with --drop")
+    incomplete = y.codes < 0
+    for _, name, column in features:
+        missing = column.missing
+        if missing.all():
+            raise InputError(f"{describe(name)} has only missing values: leave it out with --drop")
         incomplete |= missing
     if not incomplete.any():
         return None, []
     row = int(incomplete.argmax())
-    first = next((j for j, column in read.items() if column.missing[row]), label)
-    if first is None:
+    feature = next((feature for feature in features if feature.column.missing[row]), None)
+    j = feature.source if feature else label
+    if j is None:
         return gaps.complete_rows(incomplete, options, f"the label of row {row} is missing")
-    value, fix = "", ""
-    if table.written and isinstance(raw := table.read(first), TextColumn) and raw.codes[row] >= 0:
-        value = f" ({quote(raw.levels[raw.codes[row]])})"
-        if isinstance(read.get(first, y), TextColumn):
+    problem, fix = f"{table.place(row, j)} is missing or infinite", ""
+    written = table.read(j) if table.written else None
+    if isinstance(written, TextColumn) and written.codes[row] >= 0:
+        problem += f" ({quote(written.levels[written.codes[row]])})"
+        if feature is None or isinstance(feature.column, TextColumn):
             fix = "; if that is a category, name the column with --categorical"
-    problem = f"{table.place(row, first)} is missing or infinite{value}"
     return gaps.complete_rows(incomplete, options, problem, fix)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from sepgpu.data import labels
 from sepgpu.data.tables import columns
-from sepgpu.data.tables.columns import NumberColumn, TextColumn
+from sepgpu.data.tables.columns import Column, TextColumn
 from sepgpu.data.tables.table import SourceTable
 from sepgpu.data.wording import numbered
 from sepgpu.errors import InputError
@@ -43,19 +43,16 @@ def to_table(frame: Any) -> SourceTable:
     raise InputError(f"a {type(frame).__name__} is not held in memory: collect or compute it first")
 
 
-def _arrow(array: Any, as_text: bool) -> NumberColumn | TextColumn:
+def _arrow(array: Any, as_text: bool) -> Column:
     from sepgpu.data.tables import arrow
 
     return arrow.read(array, as_text)
 
 
-def _pandas(series: Any, as_text: bool) -> NumberColumn | TextColumn:
+def _pandas(series: Any, as_text: bool) -> Column:
     kind = series.dtype
     if isinstance(kind, np.dtype) and kind.kind not in "Mm":
-        values = series.to_numpy()
-        if as_text and kind.kind == "O":
-            return TextColumn(*labels.distinct(values))
-        return columns.from_array(values)
+        return columns.from_array(series.to_numpy(), as_text)
     if kind.name == "category":
         levels = [labels.as_text(level) for level in kind.categories]
         return TextColumn(series.cat.codes.to_numpy(np.intp), [], declared=True).renamed(levels)
@@ -69,7 +66,7 @@ def _pandas(series: Any, as_text: bool) -> NumberColumn | TextColumn:
     return _arrow(pa.array(series), as_text)
 
 
-def _polars(series: Any, as_text: bool) -> NumberColumn | TextColumn:
+def _polars(series: Any, as_text: bool) -> Column:
     if str(series.dtype) in ("Int128", "UInt128", "Object"):  # Arrow has no such types
         return columns.from_array(np.fromiter(series.to_list(), object))
     return _arrow(series.to_arrow(), as_text)

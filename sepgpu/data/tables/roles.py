@@ -1,12 +1,15 @@
-"""Which column is the label, and which are features."""
+"""Which column is the label, which name the rows, and which are features."""
 
+import re
 from collections.abc import Sequence
 
 from sepgpu.data.options import ReadingOptions
+from sepgpu.data.tables.table import SourceTable
 from sepgpu.data.wording import fold, listing, quote
 from sepgpu.errors import InputError
 
-LABEL_NAMES = ("label", "class", "target", "y")
+LABEL_NAMES = ("label", "labels", "class", "target", "classes", "targets", "y")
+_NO_NAME = re.compile(r"(Unnamed: 0(\.\d+)?)?")  # as Polars and pandas read an empty name
 
 
 def label(names: Sequence[str], options: ReadingOptions, usual: Sequence[str] = LABEL_NAMES) -> int:
@@ -17,6 +20,23 @@ def label(names: Sequence[str], options: ReadingOptions, usual: Sequence[str] = 
     free = [j for j in range(len(names)) if j not in taken] or [len(names) - 1]
     named = (j for name in usual for j in free if fold(names[j]) == name)
     return next(named, free[-1])
+
+
+def row_names(table: SourceTable, options: ReadingOptions) -> list[int]:
+    """The unnamed columns at the left, unless the user gave them another role."""
+    if options.keep_row_names:
+        return []
+    names, leading = table.names, table.unnamed
+    while leading < len(names) and _NO_NAME.fullmatch(names[leading]):
+        leading += 1
+    if not leading:
+        return []
+    chosen = {
+        *find([] if options.label is None else [options.label], names, "--label"),
+        *find(options.columns, names, "--column"),
+        *find(options.categorical, names, "--categorical"),
+    }
+    return [j for j in range(leading) if j not in chosen]
 
 
 def features(

@@ -1,0 +1,54 @@
+"""Arrays of any library, on any device, as NumPy or SciPy arrays."""
+
+from typing import Any
+
+import numpy as np
+
+from sepgpu.errors import InputError
+
+
+def _library(kind: type) -> str:
+    return kind.__module__.partition(".")[0]
+
+
+def is_frame(value: Any) -> bool:
+    return any(_library(kind) in ("pandas", "polars", "pyarrow") for kind in type(value).__mro__)
+
+
+def on_host(value: Any, what: str) -> Any:
+    """A NumPy array (masked only if something is) or a SciPy sparse one, with nothing rounded."""
+    library = _library(type(value))
+    if library in ("cupy", "cupyx"):
+        value = value.get()
+    elif library == "torch":
+        value = value.detach().cpu()
+    elif library == "tensorflow" and hasattr(value, "dense_shape"):
+        from scipy.sparse import coo_array
+
+        places, shape = tuple(np.asarray(value.indices).T), tuple(np.asarray(value.dense_shape))
+        value = coo_array((np.asarray(value.values), places), shape)
+    masked = isinstance(value, np.ndarray) and np.any(getattr(value, "mask", False))
+    if masked or hasattr(value, "tocsr"):
+        return value
+    try:
+        array = np.asarray(value)
+    except (ValueError, TypeError, RuntimeError) as error:
+        if isinstance(value, list | tuple):
+            sizes = [len(row) if hasattr(row, "__len__") else 1 for row in value]
+            uneven = [row for row, size in enumerate(sizes) if size != sizes[0]]
+            if uneven:
+                row = uneven[0]
+                raise InputError(
+                    f"row {row} of {what} has {sizes[row]} values, and row 0 has {sizes[0]}: "
+                    "make the rows the same length"
+                ) from None
+        reason = " ".join(str(error).split())
+        raise InputError(f"{what} is not a rectangular array: {reason}") from None
+    if isinstance(value, list | tuple) and array.size:
+        # NumPy rounds long integers that stand beside floats, and writes NaN beside text as text.
+        kind = array.dtype.kind
+        if kind in "US" or (kind == "f" and (np.abs(array) >= 1e15).any()):
+            return np.array(value, object)
+    if array.dtype.type.__module__ == "ml_dtypes":  # bfloat16 and the like, all exact in float32
+        return array.astype(np.float32)
+    return array
