@@ -87,6 +87,7 @@ def test_an_integer_in_a_list_is_not_rounded(read):
         ("| x | y |\n|--:|:--|\n| 1 | a |\n| 2 | b |\n", "Markdown"),
         (" x | y\n---+---\n 1 | a\n 2 | b\n", "Markdown"),
         ("{\\rtf1\\ansi\nx,y\\\n1,a\\\n2,b}", "RTF"),
+        ("```\nx,y\n1,a\n```", "code fence"),
         ("%PDF-1.4\n1 0 obj\n2 0 obj\n", "PDF"),
         ("[a]\nx = 1\ny = 0\n", "TOML"),
         ("%%MatrixMarket matrix coordinate real general\n2 2 2\n1 1 1\n2 2 1\n", "Matrix Market"),

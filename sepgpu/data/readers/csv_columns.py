@@ -59,8 +59,7 @@ class ColumnParser:
         text_names = [str(j) for j in as_text]
         reading = csv.ReadOptions(column_names=[str(j) for j in range(self.width)])
         if self.evened is None:
-            compression = "gzip" if streams.is_gzipped(self.file.path) else None
-            stream = pa.input_stream(self.file.path, compression)
+            stream = self._stream()
             reading.skip_rows = self.skip
             reading.block_size = min(max(1 << 20, 8000 * self.width), 1 << 30)
             if self.file.encoding not in ("ascii", "utf_8"):
@@ -85,6 +84,12 @@ class ColumnParser:
                 if self.evened is None:
                     raise UnevenRowsError from None
                 raise
+
+    def _stream(self) -> Any:
+        if self.file.inflated is not None:
+            return pa.BufferReader(self.file.inflated)
+        compression = "gzip" if streams.is_gzipped(self.file.path) else None
+        return pa.input_stream(self.file.path, compression)
 
     def _text(self, array: Any) -> TextColumn:
         column = arrow.read(array, as_text=True).as_text()

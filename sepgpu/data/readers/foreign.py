@@ -11,6 +11,7 @@ from sepgpu.errors import InputError
 _BEGINNINGS = {
     "PDF": r"%PDF-",
     "PostScript": r"%!PS",
+    "Markdown, in a code fence": r"```",
     "RTF": r"\{\\rtf",
     "Matrix Market": r"%%MatrixMarket",
     "HTML": r"(?i)<!doctype html|<(html|head|body|table|meta|div|style)\b[^>]*>\s*[<\n.]",

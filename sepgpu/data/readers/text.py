@@ -15,6 +15,8 @@ from sepgpu.errors import InputError
 
 _BLOCK = 1 << 18
 _TELLING_BYTES = 1 << 29  # so much of a gzipped file tells how large the whole is
+_MOST_KEPT = 1 << 30  # inflated bytes kept, to save inflating them again
+_ORDINARY_RATIO = 16  # what inflates more than this is not kept: it may be about to be refused
 _NON_ASCII = bytes(range(128, 256))
 _VALUE = re.compile(rb"[^\s,;|]+")
 # A number that rounds to 0 has an exponent of -100 or less, or else over 200 zeros.
@@ -29,6 +31,7 @@ class TextFile:
     path: Path
     size: int
     has_tiny_numbers: bool
+    inflated: bytearray | None = None  # a gzipped file's bytes, if they were kept
 
     @cached_property
     def encoding(self) -> str:
@@ -41,12 +44,17 @@ class TextFile:
 
 
 def survey(path: Path, *, has_lines: bool = True) -> TextFile:
-    """Look through a file in little memory, and refuse it as soon as it is seen to be too large."""
+    """Look through a file, and refuse it as soon as it is seen to be too large."""
     stored, gzipped = path.stat().st_size, streams.is_gzipped(path)
     size = line_length = 0
     tiny, start, overlap = False, b"", b""
+    inflated = bytearray() if gzipped else None
     for block, stored_read in streams.blocks(path, _BLOCK):
         size += len(block)
+        if inflated is not None and size <= min(_MOST_KEPT, _ORDINARY_RATIO * stored_read):
+            inflated += block
+        else:
+            inflated = None
         if not start:
             start = block[: 1 << 14]
             _require_room(start, size if gzipped else stored)
@@ -61,7 +69,7 @@ def survey(path: Path, *, has_lines: bool = True) -> TextFile:
         tiny = tiny or _has_tiny_number(overlap + narrow[:256]) or _has_tiny_number(narrow)
         overlap = narrow[-256:]
     _require_room(start, size)
-    return TextFile(path, size, tiny)
+    return TextFile(path, size, tiny, inflated)
 
 
 def _require_room(start: bytes, size: int) -> None:
