@@ -2,12 +2,16 @@
 
 import json
 import os
+import re
 import uuid
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from sepgpu.errors import InputError
+
+_BEYOND_ASCII = re.compile(r"[^\x00-\x7f]+")
 
 
 def require_writable(path: Path | None, *, folder: bool = False) -> None:
@@ -46,8 +50,25 @@ def write(path: Path, content: str | bytes) -> None:
         draft.unlink(missing_ok=True)
 
 
-def write_json(path: Path, document: Any) -> None:
-    write(path, json.dumps(document, allow_nan=False) + "\n")
+def write_json(path: Path, content: Any) -> None:
+    """Write built-in values or msgspec's structures."""
+    write(path, _as_json(content) + b"\n")
+
+
+def _as_json(content: Any) -> bytes:
+    """JSON in ASCII, which reads the same in any locale and can spell a file name's stray bytes."""
+    import msgspec
+
+    with suppress(UnicodeEncodeError):
+        encoded = msgspec.json.encode(content)  # many times quicker, but it writes only UTF-8
+        if encoded.isascii():
+            return encoded
+        return _BEYOND_ASCII.sub(_escaped, encoded.decode()).encode()
+    return json.dumps(msgspec.to_builtins(content)).encode()
+
+
+def _escaped(characters: re.Match[str]) -> str:
+    return json.encoder.encode_basestring_ascii(characters[0])[1:-1]
 
 
 def read_json(path: Path) -> Any:

@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sepgpu.data.arrays import to_dataset
-from sepgpu.engine.parts import analysis, cuts, sampling
 from sepgpu.kernels.device import choose_jax
+from sepgpu.parts import analysis, cuts, sampling
 
 TRIALS, IMAGES, RESAMPLES = 400, 500, 200
 
@@ -30,11 +30,13 @@ def main() -> None:
             data.matrix,
             sampling.draw(data, None, 0),
             [cuts.make("top-bottom", (6, 6))],
-            analysis.Settings(sweep=0, resamples=RESAMPLES),
+            analysis.Recipe(sweep=0, resamples=RESAMPLES),
             choose_jax("auto"),
         )
-        covered = np.mean([r["interval"][0] <= correlation <= r["interval"][1] for r in results])
-        rejected = np.mean([r["p_value"] <= 0.05 for r in results])
+        low, high = np.array([result.interval for result in results]).T
+        p_values = np.array([result.p_value for result in results])
+        covered = np.mean((low <= correlation) & (correlation <= high))
+        rejected = np.mean(p_values <= 0.05)
         print(f"planted {correlation:.2f}: covered {covered:.1%}, p ≤ 0.05 in {rejected:.1%}")
 
 

@@ -18,11 +18,11 @@ from numpy.typing import NDArray
 from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
-from sepgpu.bench import essay, essay_peer
 from sepgpu.data import sources
 from sepgpu.data.arrays import to_dataset
-from sepgpu.engine.parts import analysis, cuts, sampling
 from sepgpu.kernels.device import CHOICES, choose_jax, cores
+from sepgpu.parts import analysis, cuts, essay, sampling
+from sepgpu.parts import peer as essay_peer
 
 Images = tuple[NDArray[np.uint8], NDArray[Any]]
 
@@ -68,8 +68,8 @@ def contenders(images: Images, device: str) -> tuple[Callable[[], Any], Callable
     classes, both = sampling.draw(data, None, 0), cuts.expand(cuts.DEFAULT, images[0].shape[1:])
 
     def ours() -> Any:
-        settings = analysis.Settings(sweep=0)
-        return analysis.analyse(data.matrix, classes, both, settings, choose_jax(device))
+        recipe = analysis.Recipe(sweep=0)
+        return analysis.analyse(data.matrix, classes, both, recipe, choose_jax(device))
 
     def peer(threads: int) -> Any:
         with threadpool_limits(threads):
@@ -87,7 +87,7 @@ def warm(images: Images, device: str, repeats: int) -> str:
     ours, peer = contenders(images, device)
     jax.clear_caches()
     cold = seconds(ours)
-    gap = max(abs(a["r2"] - b["r2"]) for a, b in zip(ours(), peer(1), strict=True))
+    gap = max(abs(a.r2 - b["r2"]) for a, b in zip(ours(), peer(1), strict=True))
     threads = best_threads(peer)
     times = [(seconds(ours), seconds(lambda: peer(threads))) for _ in range(repeats)]
     mine, theirs = np.median(times, axis=0)
@@ -108,7 +108,7 @@ def process(resamples: int, device: str) -> str:
         mine = run(
             "sepgpu", "parts", "--data", path, f"--resamples={resamples}", f"--device={device}"
         )
-        theirs = run("sepgpu.bench.essay_peer", path, str(resamples), OMP_NUM_THREADS=threads)
+        theirs = run("sepgpu.parts.peer", path, str(resamples), OMP_NUM_THREADS=threads)
     return _compared(mine, theirs)
 
 

@@ -5,17 +5,25 @@ They come from "On Linear Separability of the MNIST Handwritten Digits Dataset" 
 
 import csv
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 HARDWARE = "other hardware: Colab's Xeon at 2.0 GHz, solver time only"
 ZHONG_HARDWARE = "other hardware: Matlab on a Xeon Silver 4210"
 
 
-def annotate(problems: list[dict[str, Any]]) -> None:
-    """Put the paper's figures beside each of our MNIST results."""
+class Published(NamedTuple):
+    verdict: str
+    seconds: float
+    zhong_seconds: float | None
+
+
+def published() -> dict[tuple[str | None, str | None, str | None], Published]:
+    """The paper's figures by split, positive and negative digit, which is None for the rest."""
+    found: dict[tuple[str | None, str | None, str | None], Published] = {}
     with Path(__file__).with_name("paper_results.csv").open(newline="") as file:
-        rows = {(r["split"], r["positive"], r["negative"]): r for r in csv.DictReader(file)}
-    for problem in problems:
-        row = rows[problem["split"], problem["positive"], problem["negative"] or "rest"]
-        times = {name: float(row[name]) for name in ("seconds", "zhong_seconds") if row[name]}
-        problem["paper"] = {"verdict": row["verdict"], **times}
+        for row in csv.DictReader(file):
+            negative = None if row["negative"] == "rest" else row["negative"]
+            zhong = float(row["zhong_seconds"]) if row["zhong_seconds"] else None
+            figures = Published(row["verdict"], float(row["seconds"]), zhong)
+            found[row["split"], row["positive"], negative] = figures
+    return found

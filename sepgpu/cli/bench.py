@@ -18,6 +18,7 @@ from sepgpu.errors import InputError
 if TYPE_CHECKING:
     from sepgpu.data.dataset import Dataset
     from sepgpu.engine.separability.problems import Problem
+    from sepgpu.report.schema import Document
 
 
 class PeerName(StrEnum):
@@ -61,7 +62,6 @@ def bench(
         _load(source, splits, given(label=label), referee is not options.RefereeName.off)
     )
 
-    from sepgpu.bench import paper
     from sepgpu.engine.separability import run
     from sepgpu.engine.separability.problems import pose
     from sepgpu.engine.separability.settings import Settings
@@ -78,18 +78,17 @@ def bench(
     results = session.solve(dataset, problems, settings)
     cold = perf_counter() - start
     found = document.build("bench", results, certificates is not None)
-    found["cold_seconds"] = cold
+    found.cold_seconds = cold
     if dataset.name == "mnist":
-        paper.annotate(found["problems"])
+        document.add_paper(found)
     try:
         if warm and not results.interrupted:
-            found["warm_seconds"] = run.solve(
-                dataset, problems, settings, scheduler=scheduler
-            ).seconds
+            again = run.solve(dataset, problems, settings, scheduler=scheduler)
+            found.warm_seconds = again.seconds
         for name in dict.fromkeys(() if results.interrupted else peer or ()):
             _add_peer(found, name.value, dataset, problems, peer_sample)
     except KeyboardInterrupt:
-        found["interrupted"] = True
+        found.interrupted = True
     session.finish(found)
 
 
@@ -117,7 +116,7 @@ def _load(
 
 
 def _add_peer(
-    found: dict[str, Any],
+    found: Document,
     name: str,
     dataset: Dataset,
     problems: Sequence[Problem],
@@ -125,10 +124,12 @@ def _add_peer(
 ) -> None:
     from sepgpu.bench import peers
     from sepgpu.report import terminal
+    from sepgpu.report.schema import PeerAnswer, PeerTotal, Verdict
 
     with terminal.progress(f"peer {name}", min(len(problems), sample or len(problems))) as advance:
         timing = peers.time(name, dataset, problems, sample, advance)
-    found.setdefault("peers", {})[name] = {"seconds": timing.seconds, "sampled": timing.sampled}
-    for problem, entry in zip(problems, found["problems"], strict=True):
-        if answer := timing.answers.get(problem):
-            entry.setdefault("peers", {})[name] = {"verdict": answer[0].value, "seconds": answer[1]}
+    found.peers[name] = PeerTotal(timing.seconds, timing.sampled)
+    for problem, entry in zip(problems, found.problems, strict=True):
+        if problem in timing.answers:
+            verdict, seconds = timing.answers[problem]
+            entry.peers = (entry.peers or {}) | {name: PeerAnswer(Verdict(verdict), seconds)}

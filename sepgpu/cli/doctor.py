@@ -9,8 +9,9 @@ _INDENT = " " * 8
 
 def doctor() -> None:
     """Show the devices, libraries and data found, and how to fix what is missing."""
-    from sepgpu.report.doctor import State, examine
-    from sepgpu.report.terminal import WIDTH, plain
+    from sepgpu.cli.diagnosis import State, examine
+    from sepgpu.documents.words import plain
+    from sepgpu.report.terminal import WIDTH
 
     wrapper = textwrap.TextWrapper(
         WIDTH, subsequent_indent=_INDENT, break_long_words=False, break_on_hyphens=False

@@ -81,17 +81,17 @@ def parts(
 
     keep_jax_on_cpu(device.value)  # before anything imports JAX
 
-    from sepgpu.bench import essay
     from sepgpu.data import sources
-    from sepgpu.engine.parts import analysis, cuts, models, sampling
-    from sepgpu.report import parts_document, parts_screen, terminal
+    from sepgpu.parts import analysis, cuts, document, essay, models, sampling, tables
+    from sepgpu.parts.schema import MOST_CUTS
+    from sepgpu.report import terminal
 
     methods = [
         m for name in method or () for m in (models.available() if name == "all" else [name])
     ]
     if "all" in (method or ()) and "umap" not in methods:
         terminal.notice("UMAP is left out: pip install umap-learn adds it.")
-    settings = analysis.Settings(
+    recipe = analysis.Recipe(
         components,
         sweep,
         resamples,
@@ -122,14 +122,17 @@ def parts(
 
     began = time.perf_counter()
     with terminal.progress("classes and cuts", len(classes) * len(all_cuts)) as advance:
-        results = analysis.analyse(data.matrix, classes, all_cuts, settings, chosen, advance)
+        results = analysis.analyse(data.matrix, classes, all_cuts, recipe, chosen, advance)
     seconds = time.perf_counter() - began
-    found = parts_document.build(data, sample, all_cuts, settings, chosen, seconds, results)
+    found = document.build(data, sample, all_cuts, recipe, chosen, seconds, results)
     outputs.save(found)
     if out:
-        from sepgpu.report import parts_figures
+        from sepgpu.parts import figures
 
-        count, shown = parts_figures.save(found, out), len(parts_document.pictured(found))
+        count, shown = figures.save(found, out), len(found.pictured)
         limit = f", of the first {shown} classes" if shown < len(classes) else ""
         terminal.notice(f"Wrote {count} figures to {out}{limit}.")
-    parts_screen.show(found)
+    terminal.say(tables.headline(found))
+    terminal.say()
+    for table in tables.overall(found, by_cut=len(all_cuts) <= MOST_CUTS):
+        terminal.table(table)

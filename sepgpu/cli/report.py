@@ -30,10 +30,10 @@ def report(
 
     from sepgpu.report import exports, page, saved, terminal
 
-    with saved.opened(results) as document:
-        outputs = [(report_file, page.render(document))] if report_file else []
-        if tables:
-            outputs += [(tables / name, text) for name, text in exports.render(document).items()]
+    document = saved.read(results)
+    outputs = [(report_file, page.render(document))] if report_file else []
+    if tables:
+        outputs += [(tables / name, text) for name, text in exports.render(document).items()]
     files.require_distinct([results], [path for path, _ in outputs])
     for path, text in outputs:
         files.write(path, text)

@@ -19,7 +19,8 @@ if TYPE_CHECKING:
     from sepgpu.engine.separability.results import Finding, Result
     from sepgpu.engine.separability.run import Results
     from sepgpu.engine.separability.settings import Settings
-    from sepgpu.report.envelope import Document
+    from sepgpu.parts.schema import PartsDocument
+    from sepgpu.report.schema import Document
 
 INTERRUPTED = 130
 
@@ -48,7 +49,7 @@ class Outputs:
         files.require_writable(self.json_file)
         files.require_writable(self.report_file)
 
-    def save(self, document: Document) -> None:
+    def save(self, document: Document | PartsDocument) -> None:
         if self.json_file:
             files.write_json(self.json_file, document)
         if self.report_file:
@@ -106,9 +107,9 @@ class Session(Outputs):
 
         self.save(document)
         screen.show(document)
-        if document["interrupted"]:
+        if document.interrupted:
             terminal.notice("Interrupted: the finished results are kept.", "bold")
             sys.stdout.flush()
             os._exit(INTERRUPTED)  # without waiting for a worker that is deep in a library call
-        unfinished = any("reason" in entry for entry in document["problems"])
+        unfinished = any(entry.reason for entry in document.problems)
         raise typer.Exit(int(unfinished or bool(prose.differences(document))))

@@ -27,10 +27,10 @@ def suite(
     files.require_writable(json_file)
     from dataclasses import replace
 
-    from sepgpu.bench import machine
     from sepgpu.bench import suite as timing
     from sepgpu.bench.workloads import WORKLOADS
-    from sepgpu.report import speed, terminal, words
+    from sepgpu.documents import machine
+    from sepgpu.report import speed, terminal
 
     if gpu and names:
         raise InputError("--gpu measures MNIST alone: name no workload")
@@ -51,13 +51,14 @@ def suite(
             terminal.notice(f"{workload.name} is left out: {error}", "bold")
         if json_file:
             files.write_json(json_file, {"machine": machine.describe(), "workloads": rows})
-    terminal.table(*speed.table(rows))
-    terminal.say(words.machine(machine.describe()))
+    terminal.table(speed.table(rows))
+    terminal.say(machine.describe().sentence)
 
 
 def _gpu(choice: str, json_file: options.JsonFile) -> None:
-    from sepgpu.bench import gpu, machine
+    from sepgpu.bench import gpu
     from sepgpu.data import sources
+    from sepgpu.documents import machine
     from sepgpu.kernels import device
     from sepgpu.report import terminal
 

@@ -12,13 +12,12 @@ from numpy.typing import NDArray
 
 from sepgpu.data.dataset import REST, Dataset
 from sepgpu.data.matrix import Index, chunks
-from sepgpu.engine import thumbnails
+from sepgpu.documents import thumbnails
 from sepgpu.engine.separability.proof import plane
 from sepgpu.engine.separability.proof.plane import Floats
 from sepgpu.engine.separability.results import Core, Finding, Plane
 from sepgpu.engine.separability.run import Results
-from sepgpu.report.envelope import Document
-from sepgpu.report.verdicts import MOST_DETAILED
+from sepgpu.report.schema import MOST_DETAILED, Address, Document, Histogram, Illustration, Side
 
 MOST_WEIGHTS = 16_000_000  # of all hyperplanes
 MOST_PRODUCTS = 1_000_000_000  # of a weight and a value, behind all histograms
@@ -33,7 +32,7 @@ class Case(NamedTuple):
     """A finding, and the part of the document that shows it."""
 
     finding: Finding
-    shown: Document
+    shown: Illustration
 
 
 def add(document: Document, results: Results) -> None:
@@ -46,22 +45,24 @@ def add(document: Document, results: Results) -> None:
     )
     no = no[:MOST_DETAILED]
     yes = yes[: min(MOST_DETAILED - len(no), max(1, MOST_WEIGHTS // data.matrix.shape[1]))]
-    cores, planes = (
-        [Case(findings[k], document["problems"][k].setdefault("evidence", {})) for k in chosen]
-        for chosen in (no, yes)
-    )
+
+    def case(k: int) -> Case:
+        shown = document.problems[k].evidence = Illustration()
+        return Case(findings[k], shown)
+
+    cores, planes = [case(k) for k in no], [case(k) for k in yes]
     album = Album(data)
     with np.errstate(all="ignore"):  # what overflows is left out
         _show_cores(data, cores, album)
         _show_planes(data, planes, album)
-    document["pictures"] = album.sheets
+    document.pictures = album.sheets
 
 
 class Album:
     """Pictures in deflated sheets. A picture's address is [sheet, position]."""
 
     def __init__(self, data: Dataset) -> None:
-        self.shape, self.sheets = data.image_shape or (), list[thumbnails.Stored]()
+        self.shape, self.sheets = data.image_shape or (), list[thumbnails.Thumbnails]()
 
     def room(self, colour: bool) -> int:
         """How many pictures the budget holds: none where the rows are not images."""
@@ -69,9 +70,9 @@ class Album:
             return 0
         return MOST_PIXELS // thumbnails.shrink(np.zeros((1, *self.shape)), colour).size
 
-    def add(self, rows: Floats, limits: tuple[float, float] | None = None) -> list[list[int]]:
+    def add(self, rows: Floats, limits: tuple[float, float] | None = None) -> list[Address]:
         self.sheets.append(thumbnails.store(rows.reshape(-1, *self.shape), limits))
-        return [[len(self.sheets) - 1, k] for k in range(len(rows))]
+        return [(len(self.sheets) - 1, k) for k in range(len(rows))]
 
 
 def _show_cores(data: Dataset, cases: list[Case], album: Album) -> None:
@@ -89,34 +90,41 @@ def _show_cores(data: Dataset, cases: list[Case], album: Album) -> None:
             continue
         rows = core.rows[np.concatenate([side[:each] for side in sides])]
         blend = shares[0] @ data.matrix.values[core.rows[sides[0]]]
-        shown["sides"] = [
-            {
-                "size": len(side),
-                "rows": data.source_rows(core.rows[side[:each]]),
-                "classes": data.codes[core.rows[side[:each]]].tolist(),
-                "shares": [float(f"{part:.3g}") for part in share[:each]],
-            }
-            for side, share in zip(sides, shares, strict=True)
-        ]
+        shown.sides = (
+            _side(data, core.rows[sides[0]], shares[0], each),
+            _side(data, core.rows[sides[1]], shares[1], each),
+        )
         if not album.shape:
-            shown |= _values(data, rows, blend, most_columns)
-        elif (room := room - len(rows) - 1) >= 0:
+            _add_values(shown, data, rows, blend, most_columns)
+            continue
+        room -= len(rows) + 1
+        if room >= 0:
             images = np.vstack([data.matrix.dense(rows), blend])
             images /= np.abs(images).max() or 1
-            *shown["pictures"], shown["blend"] = album.add(images, (images.min(), images.max()))
+            addresses = album.add(images, (images.min(), images.max()))
+            shown.pictures, shown.blend = addresses[:-1], addresses[-1]
 
 
-def _values(data: Dataset, rows: Index, blend: Floats, most: int) -> Document:
+def _side(data: Dataset, rows: Index, shares: Floats, most: int) -> Side:
+    return Side(
+        size=len(rows),
+        rows=data.source_rows(rows[:most]),
+        classes=data.codes[rows[:most]].tolist(),
+        shares=[float(f"{share:.3g}") for share in shares[:most]],
+    )
+
+
+def _add_values(shown: Illustration, data: Dataset, rows: Index, blend: Floats, most: int) -> None:
     matrix, count = data.matrix, data.matrix.shape[1]
     columns = np.arange(count) if count <= most else matrix.used_columns(rows)[:most]
     block = matrix.values[rows][:, columns]
     block = block.toarray() if matrix.sparse else block
-    values = [
+    shown.values = [
         [str(v).removesuffix(".0") for v in (matrix.long[j][rows] if j in matrix.long else column)]
         for j, column in zip(columns.tolist(), block.T, strict=True)
     ]
-    names = [data.column_name(j) for j in columns.tolist()]
-    return {"columns": names, "values": values, "mean": [f"{v:.6g}" for v in blend[columns]]}
+    shown.columns = [data.column_name(j) for j in columns.tolist()]
+    shown.mean = [f"{v:.6g}" for v in blend[columns]]
 
 
 def _show_planes(data: Dataset, cases: list[Case], album: Album) -> None:
@@ -137,14 +145,16 @@ def _show_planes(data: Dataset, cases: list[Case], album: Album) -> None:
             w = np.nan_to_num(w / largest[:, None])
             norms = np.linalg.norm(w, axis=1)
             lengths[part] = largest * norms
-            if (room := room - len(w)) >= 0:
+            room -= len(w)
+            if room >= 0:
                 addresses = album.add(_levels(w, 7 if many else 127))
-                found: Any = ({"picture": address} for address in addresses)
+                for case, address in zip(group[part], addresses, strict=True):
+                    case.shown.picture = address
             else:
                 unit = np.nan_to_num(w / norms[:, None])
-                found = _strongest(data, unit, high / 2 - low / 2, 5 if many else 12)
-            for case, weights in zip(group[part], found, strict=True):
-                case.shown.update(weights)
+                strongest = _strongest(data, unit, high / 2 - low / 2, 5 if many else 12)
+                for case, weights in zip(group[part], strongest, strict=True):
+                    case.shown.weights = weights
         _add_distances(data, group, planes, lengths, max(sample, FEWEST_SAMPLED))
 
 
@@ -160,7 +170,9 @@ def _levels(w: Floats, count: int) -> Floats:
     return np.rint(count * np.clip(w / np.where(full > 0, full, 1), -1, 1))
 
 
-def _strongest(data: Dataset, w: Floats, spread: Floats, most: int) -> Iterator[Document]:
+def _strongest(
+    data: Dataset, w: Floats, spread: Floats, most: int
+) -> Iterator[list[tuple[str, float, float]]]:
     """[name, weight, effect] of the columns that move w·x most. The first has an effect of 1."""
     effects, most = np.abs(w) * spread, min(most, w.shape[1])
     chosen = np.argpartition(-effects, most - 1, axis=1)[:, :most]
@@ -168,13 +180,11 @@ def _strongest(data: Dataset, w: Floats, spread: Floats, most: int) -> Iterator[
     w, effects = (np.take_along_axis(values, chosen, 1) for values in (w, effects))
     effects = np.nan_to_num(effects / effects[:, :1]).round(2)
     for lists in zip(chosen.tolist(), w.tolist(), effects.tolist(), strict=True):
-        yield {
-            "weights": [
-                [data.column_name(j), float(f"{weight:.3g}"), effect]
-                for j, weight, effect in zip(*lists, strict=True)
-                if weight
-            ]
-        }
+        yield [
+            (data.column_name(j), float(f"{weight:.3g}"), effect)
+            for j, weight, effect in zip(*lists, strict=True)
+            if weight
+        ]
 
 
 def _add_distances(
@@ -186,7 +196,7 @@ def _add_distances(
     """
     by_class = defaultdict(list)
     for k, (finding, shown) in enumerate(cases):
-        shown["distances"] = [None, None]
+        shown.distances = [None, None]
         for side, code in enumerate(finding.problem[1:]):
             by_class[code].append((k, side))
     for code, members in by_class.items():
@@ -214,6 +224,6 @@ def _add_distances(
             gap = (
                 finding.widest.lower if finding.widest else finding.evidence.gaps[side] / lengths[k]
             )
-            if fits:
+            if fits and shown.distances:
                 nearest = float(f"{gap:.3g}")
-                shown["distances"][side] = {"nearest": nearest, "power": power, "counts": own}
+                shown.distances[side] = Histogram(nearest, power, own)

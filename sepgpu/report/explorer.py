@@ -1,61 +1,104 @@
-"""What the page's class-by-class explorer is given, from the JSON document alone."""
+"""What the page's class-by-class explorer is given."""
 
+from collections.abc import Iterator, Mapping
 from heapq import nlargest
+from typing import Any
 
-from sepgpu.report import prose, verdicts
-from sepgpu.report.envelope import Document
-from sepgpu.report.terminal import plain
-from sepgpu.report.verdicts import MOST_DETAILED, Entry
+from msgspec import Struct, to_builtins
+
+from sepgpu.documents.envelope import Split
+from sepgpu.documents.thumbnails import Thumbnails
+from sepgpu.documents.words import capitalised, plain
+from sepgpu.report import prose
+from sepgpu.report.schema import MOST_DETAILED, PAIR, REST, Document, Entry, Verdict
+
+_THE_REST = -1  # in place of the second class's position
 
 
-def data(document: Document, split: Entry) -> Document:
-    """One split's problems.
+class Explorer(Struct):
+    """One split's problems on `classes`, which may be tags. `labels` are all the data's classes.
 
     `pairs` has the first letter of a verdict for each pair i < j, row by row, and `rest` one for
     each class; a space is a problem that was not posed. `details` is keyed by "i,j" or "i,-1".
     """
-    pairs, rest = (verdicts.select(document, split["name"], kind) for kind in ("pairs", "rest"))
-    entries, labels = pairs + rest, document["data"]["classes"]
-    classes = verdicts.classes_in(document, entries)
-    index, n = {name: k for k, name in enumerate(classes)}, len(classes)
+
+    labels: list[str]
+    classes: list[str]
+    sizes: list[int | None]
+    rows: int
+    columns: int
+    pairs: str
+    rest: str
+    details: dict[str, dict[str, Any]]
+    pictures: list[Thumbnails]
+
+
+def explorers(document: Document, split: Split) -> Iterator[Explorer]:
+    """One for the split's classes and one for its tags, where problems are posed on them."""
+    tag_sizes = document.tag_sizes(split)
+    rest = document.select(split, REST)
+    on_tags = [entry for entry in rest if entry.positive in tag_sizes]
+    on_classes = document.select(split, PAIR)
+    on_classes += [entry for entry in rest if entry.positive not in tag_sizes]
+    if on_classes:
+        sizes = document.class_sizes(split)
+        used = {name: sizes[name] for name in document.classes_in(on_classes)}
+        yield _explorer(document, split, on_classes, used)
+    if on_tags:
+        posed = {entry.positive for entry in on_tags}
+        used_tags = {name: size for name, size in tag_sizes.items() if name in posed}
+        yield _explorer(document, split, on_tags, used_tags)
+
+
+def _explorer(
+    document: Document, split: Split, entries: list[Entry], sizes: Mapping[str, int | None]
+) -> Explorer:
+    positions: dict[str | None, int] = {name: k for k, name in enumerate(sizes)}
+    n = len(sizes)
 
     def place(entry: Entry) -> tuple[int, int]:
-        if entry["negative"] is None:
-            return index[entry["positive"]], -1
-        i, j = index[entry["positive"]], index[entry["negative"]]
+        if entry.kind == REST:
+            return positions[entry.positive], _THE_REST
+        i, j = positions[entry.positive], positions[entry.negative]
         return (i, j) if i < j else (j, i)
 
-    grid, line = [" "] * (n * (n - 1) // 2 if pairs else 0), [" "] * (n if rest else 0)
+    kinds = {entry.kind for entry in entries}
+    pairs = [" "] * (n * (n - 1) // 2 if PAIR in kinds else 0)
+    rest = [" "] * (n if REST in kinds else 0)
     for entry in entries:
         i, j = place(entry)
-        if j < 0:
-            line[i] = entry["verdict"][0]
+        if j == _THE_REST:
+            rest[i] = entry.verdict[0]
         else:
-            grid[i * (2 * n - i - 3) // 2 + j - 1] = entry["verdict"][0]
-    detailed = nlargest(
-        MOST_DETAILED, entries, key=lambda e: ("evidence" in e, e["verdict"] != "separable")
+            pairs[i * (2 * n - i - 3) // 2 + j - 1] = entry.verdict[0]
+    details = {
+        "{},{}".format(*place(entry)): _details(entry, positions[entry.positive])
+        for entry in nlargest(MOST_DETAILED, entries, key=_priority)
+    }
+    return Explorer(
+        labels=[plain(label) for label in document.data.classes],
+        classes=[plain(name) for name in sizes],
+        sizes=list(sizes.values()),
+        rows=sum(split.counts),
+        columns=document.data.columns,
+        pairs="".join(pairs),
+        rest="".join(rest),
+        details=details,
+        pictures=document.pictures or [],
     )
-    sizes = dict(zip(labels, split["counts"], strict=True))
-    return {
-        "labels": [plain(label) for label in labels],
-        "classes": [plain(name) for name in classes],
-        "sizes": [sizes[name] for name in classes],
-        "rows": sum(split["counts"]),
-        "columns": document["data"]["columns"],
-        "pairs": "".join(grid),
-        "rest": "".join(line),
-        "details": {"{},{}".format(*place(e)): _details(e, index) for e in detailed},
-        "pictures": document.get("pictures", []),
-    }
 
 
-def _details(entry: Entry, index: dict[str, int]) -> Document:
-    verdict = prose.verdict(entry).removeprefix(f"{verdicts.title(entry)}: ")
-    found = {
-        "positive": index[entry["positive"]],
-        "says": [plain(text) for text in (verdict[0].upper() + verdict[1:], *prose.details(entry))],
-        **entry.get("evidence", {}),
-    }
-    if "core" in entry and "sides" not in found:
-        found["table"] = prose.core_table(entry, 5)
+def _priority(entry: Entry) -> tuple[bool, bool]:
+    return entry.evidence is not None, entry.verdict is not Verdict.SEPARABLE
+
+
+def _details(entry: Entry, positive: int) -> dict[str, Any]:
+    """The script's object for one problem: its sentences, and the fields of its evidence."""
+    sentences = [capitalised(prose.outcome(entry)), *prose.details(entry)]
+    found: dict[str, Any] = {"positive": positive, "says": [plain(text) for text in sentences]}
+    if entry.evidence:
+        found |= to_builtins(entry.evidence)
+    if entry.core and not (entry.evidence and entry.evidence.sides):
+        table = prose.core_table(entry.core, entry.two_sided, 5)
+        found["table"] = [table.heading, table.header, table.texts, table.note]
     return found

@@ -5,16 +5,18 @@ import io
 import re
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
+from operator import attrgetter
 
-from sepgpu.report import parts_tables, verdicts
-from sepgpu.report.envelope import Document
-from sepgpu.report.table import Table
-from sepgpu.report.terminal import plain
+from sepgpu.documents.table import Cell, Interval, Percentage, Table
+from sepgpu.documents.words import plain
+from sepgpu.parts import tables as parts_tables
+from sepgpu.parts.schema import PartsDocument
+from sepgpu.report import verdicts
+from sepgpu.report.schema import Document
 
 LONG = 40  # rows, beyond which a LaTeX table may run over pages
-PROBLEM_FIELDS = ("split", "positive", "negative", "verdict", "referee", "seconds")
+PROBLEM_FIELDS: tuple[str, ...] = ("split", "positive", "negative", "verdict", "referee", "seconds")
 
-_NUMBER = r"-?\d[\d,]*(?:\.\d+)?(?:e[-+]\d+)?"
 _MARKDOWN = str.maketrans(
     {c: "\\" + c for c in "\\`*_[]|~$#"} | {"<": "&lt;", ">": "&gt;", "&": "&amp;"}
 )
@@ -27,41 +29,47 @@ _LATEX = str.maketrans(
 )
 
 
-def render(document: Document) -> dict[str, str]:
+def render(document: Document | PartsDocument) -> dict[str, str]:
     """Every export of a document, by file name."""
-    parts = document["command"] == "parts"
-    tables = list((parts_tables if parts else verdicts).tables(document))
+    if isinstance(document, PartsDocument):
+        return _files(list(parts_tables.overall(document)))
+    tables, fields = list(verdicts.tables(document)), PROBLEM_FIELDS
+    if others := document.others():
+        tables.append(verdicts.other_problems(others))
+        fields += ("kind", "title")
+    problems = map(attrgetter(*fields), document.problems)
+    return _files(tables) | {"problems.csv": as_csv([fields, *problems])}
+
+
+def _files(tables: list[Table]) -> dict[str, str]:
     found = {
         "tables.md": "\n".join(map(markdown, tables)),
         "tables.tex": "% Needs \\usepackage{booktabs,longtable}\n" + "\n".join(map(latex, tables)),
     }
     for number, table in enumerate(tables, 1):
-        words = re.findall(r"[a-z0-9]+", _unnumbered(table.title).lower())
+        words = re.findall(r"[a-z0-9]+", table.title.lower())
         name = "-".join([f"{number:02}", *words])[:60]
         found[f"{name}.csv"] = as_csv(values(table))
-    if not parts:
-        rows = ([entry[name] for name in PROBLEM_FIELDS] for entry in document["problems"])
-        found["problems.csv"] = as_csv([PROBLEM_FIELDS, *rows])
     return found
 
 
 def markdown(table: Table) -> str:
     def text(value: str) -> str:
-        return plain(str(value)).translate(_MARKDOWN)
+        return plain(value).translate(_MARKDOWN)
 
-    head, *body = (f"| {' | '.join(map(text, row))} |" for row in (table.header, *table.rows))
+    head, *body = (f"| {' | '.join(map(text, row))} |" for row in (table.header, *table.texts))
     rule = "|:--|" + "--:|" * (len(table.header) - 1)
     note = ["", text(table.note)] if table.note else []
-    return "\n".join([f"### {text(table.title)}", "", head, rule, *body, *note, ""])
+    return "\n".join([f"### {text(table.heading)}", "", head, rule, *body, *note, ""])
 
 
 def latex(table: Table) -> str:
     def text(value: str) -> str:
-        return plain(str(value)).translate(_LATEX)
+        return plain(value).translate(_LATEX)
 
-    head, *body = (" & ".join(map(text, row)) + r" \\" for row in (table.header, *table.rows))
+    head, *body = (" & ".join(map(text, row)) + r" \\" for row in (table.header, *table.texts))
     columns = "l" + "r" * (len(table.header) - 1)
-    caption = rf"\caption{{{text(f'{_unnumbered(table.title)}. {table.note}'.strip())}}}"
+    caption = rf"\caption{{{text(f'{table.title}. {table.note}'.strip())}}}"
     top, bottom = [r"\toprule", head, r"\midrule"], [*body, r"\bottomrule"]
     if len(body) > LONG:
         lines = [rf"\begin{{longtable}}{{{columns}}}", caption + r" \\", *top, r"\endfirsthead"]
@@ -75,23 +83,25 @@ def latex(table: Table) -> str:
 
 def values(table: Table) -> list[tuple[object, ...]]:
     """The header and the rows, with numbers as numbers and an interval in two columns."""
-    columns: list[Sequence[object]] = []
-    for j, (name, *cells) in enumerate(zip(table.header, *table.rows, strict=True)):
-        if table.holds_labels(j):
-            columns.append([name, *cells])
-        elif cells and all(re.fullmatch(f"{_NUMBER}–{_NUMBER}", cell) for cell in cells):
-            for k, end in enumerate(("low", "high")):
-                columns.append([f"{name}, {end}", *(_value(c.split("–")[k]) for c in cells)])
-        else:
-            unit = " (%)" * any(cell.endswith("%") for cell in cells)
-            columns.append([name + unit, *map(_value, cells)])
+    columns = [
+        column
+        for j, name in enumerate(table.header)
+        for column in _columns(name, [row[j] for row in table.rows])
+    ]
     return list(zip(*columns, strict=True))
 
 
-def _value(cell: str) -> object:
-    if re.fullmatch(f"{_NUMBER}%?", cell):
-        return Decimal(cell.replace(",", "").removesuffix("%"))
-    return None if cell in ("-", "–") else cell
+def _columns(name: str, cells: list[Cell]) -> list[list[object]]:
+    """What one column of a table becomes in a spreadsheet, each led by its name."""
+    intervals = [cell for cell in cells if isinstance(cell, Interval)]
+    if intervals and len(intervals) == len(cells):
+        return [
+            [f"{name}, low", *(interval.low.datum for interval in intervals)],
+            [f"{name}, high", *(interval.high.datum for interval in intervals)],
+        ]
+    if any(isinstance(cell, Percentage) for cell in cells):
+        name += " (%)"
+    return [[name, *(cell.datum for cell in cells)]]
 
 
 def as_csv(rows: Iterable[Sequence[object]]) -> str:
@@ -108,7 +118,3 @@ def as_csv(rows: Iterable[Sequence[object]]) -> str:
     writer = csv.writer(out, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
     writer.writerows(map(cell, row) for row in rows)
     return out.getvalue()
-
-
-def _unnumbered(title: str) -> str:
-    return re.sub(r"^Table \d+\. ", "", title)

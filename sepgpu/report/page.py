@@ -1,107 +1,147 @@
 """One HTML page that needs no network, from the JSON document of bench, check or parts alone."""
 
+import struct
 from base64 import b64encode
 from collections import Counter
 from hashlib import sha256
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
+from msgspec import to_builtins
 
 from sepgpu.bench import paper
-from sepgpu.report import times, verdicts, words
-from sepgpu.report.envelope import Document
-from sepgpu.report.table import Timing
-from sepgpu.report.terminal import plain
+from sepgpu.documents.table import Cell, Label, Table, seconds
+from sepgpu.documents.words import capitalised, plain
+from sepgpu.parts.schema import PartsDocument
+from sepgpu.report import explorer, prose, times, verdicts
+from sepgpu.report.schema import Document, Entry, Verdict
+
+if TYPE_CHECKING:
+    from sepgpu.parts.figures import Plate
 
 TEMPLATES = Path(__file__).with_name("templates")
 MOST_LINES = 200  # of a table that lists problems
+SCREEN_DPI = 120  # the scale at which a figure is shown
 
 
-def render(document: Document) -> str:
-    templates = Environment(
-        loader=FileSystemLoader(TEMPLATES),
-        autoescape=True,
-        undefined=StrictUndefined,
-        finalize=lambda value: plain(value) if type(value) is str else value,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    templates.tests["timing"] = lambda table: isinstance(table, Timing)
-    command = document["command"]
-    content = _parts(document) if command == "parts" else _separability(document)
-    style, script = (
-        (TEMPLATES / name).read_text("utf-8") if wanted else ""
-        for name, wanted in (("page.css", True), ("explorer.js", content.get("explorers")))
-    )
-    return templates.get_template(f"{command}.html").render(
+class Card(NamedTuple):
+    """A problem that has no cell in the explorer."""
+
+    heading: str
+    verdict: Verdict
+    sentences: list[str]
+    core: Table | None
+
+
+class Picture(NamedTuple):
+    """A figure as PNG in base 64, and its size on the page."""
+
+    caption: str
+    data: Markup
+    width: int
+    height: int
+
+
+def render(document: Document | PartsDocument) -> str:
+    content = _parts(document) if isinstance(document, PartsDocument) else _separability(document)
+    style = (TEMPLATES / "page.css").read_text("utf-8")
+    script = (TEMPLATES / "explorer.js").read_text("utf-8") if content.get("explorers") else ""
+    template = _templates().get_template(f"{document.command}.html")
+    return template.render(
         content,
         document=document,
-        hardware=words.hardware(document),
         style=Markup(style),
         script=Markup(script),
         script_hash=b64encode(sha256(script.encode()).digest()).decode(),
     )
 
 
-def _separability(document: Document) -> dict[str, Any]:
-    from sepgpu.report import explorer, prose
+def _templates() -> Environment:
+    templates = Environment(
+        loader=FileSystemLoader(TEMPLATES),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=_printable,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    templates.tests["label"] = lambda cell: isinstance(cell, Label)
+    templates.tests["verdict"] = lambda cell: isinstance(cell, verdicts.VerdictCell)
+    return templates
 
-    entries, bench = document["problems"], document["command"] == "bench"
-    counts = Counter(entry["verdict"] for entry in entries)
-    explored = not bench or len(document["data"]["classes"]) > verdicts.MATRIX_CLASSES
-    splits = document["data"]["splits"] if explored else []
-    unexplained = any("core" in entry and "separation" not in entry for entry in entries)
+
+def _printable(value: object) -> object:
+    return plain(str(value)) if type(value) is str or isinstance(value, Cell) else value
+
+
+def _separability(document: Document) -> dict[str, Any]:
+    """The variables of the templates of `bench` and `check`."""
+    entries, bench = document.problems, document.command == "bench"
+    counts = Counter(entry.verdict for entry in entries)
+    explored = not bench or len(document.data.classes) > verdicts.MATRIX_CLASSES
+    explorers = [
+        (split.name, to_builtins(one))
+        for split in (document.data.splits if explored else ())
+        for one in explorer.explorers(document, split)
+    ]
+    as_in_paper = [entry.paper.verdict is entry.verdict for entry in entries if entry.paper]
+    undecided = [entry for entry in entries if not entry.decided]
     return {
         "headline": prose.headline(document),
-        "counts": {verdict: counts[verdict] for verdict in verdicts.WORDS if counts[verdict]},
-        "seconds": verdicts.seconds(document["seconds"]),
+        "counts": {verdict: counts[verdict] for verdict in Verdict if counts[verdict]},
+        "seconds": seconds(document.seconds),
         "summary": [*prose.agreement(document), *prose.timing(document)],
-        "agreed": sum(e["paper"]["verdict"] == e["verdict"] for e in entries if "paper" in e),
-        "caveat": prose.NOT_YET_SAFE if unexplained else "",
-        "differences": [verdicts.title(entry) for entry in prose.differences(document)],
-        "undecided": [prose.verdict(e) for e in entries if e["verdict"] == "undecided"][:10],
+        "as_in_paper": as_in_paper,
+        "paper_hardware": paper.HARDWARE if as_in_paper else "",
+        "caveat": prose.caveat(document),
+        "differences": [entry.heading for entry in prose.differences(document)],
+        "undecided": [prose.verdict(entry) for entry in undecided[:10]],
+        "cards": [_card(entry) for entry in document.others()],
         "tables": list(verdicts.tables(document, MOST_LINES)),
-        "explorers": [(split["name"], explorer.data(document, split)) for split in splits],
-        "shown": sum("evidence" in entry for entry in entries),
+        "explorers": explorers,
+        "illustrable": sum(entry.decided and entry.two_sided for entry in entries),
+        "illustrated": sum(entry.evidence is not None for entry in entries),
         "chart": times.chart(document) if bench else None,
         "phases": times.phases(document),
-        "paper_hardware": paper.HARDWARE if "paper" in entries[0] else "",
     }
 
 
-def _parts(document: Document) -> dict[str, Any]:
-    from sepgpu.report import (
-        parts_document,
-        parts_drawing,
-        parts_figures,
-        parts_screen,
-        parts_tables,
-    )
+def _card(entry: Entry) -> Card:
+    sentences = [capitalised(prose.outcome(entry)), *prose.details(entry)]
+    core = prose.core_table(entry.core, entry.two_sided) if entry.core else None
+    return Card(entry.heading, entry.verdict, sentences, core)
 
-    def drawn(plate: parts_figures.Plate) -> dict[str, Any]:
-        png = parts_drawing.png(plate.figure)
-        width, height = (
-            int.from_bytes(png[k : k + 4]) * 120 // parts_drawing.DPI for k in (16, 20)
+
+def _parts(document: PartsDocument) -> dict[str, Any]:
+    """The variables of the template of `parts`."""
+    from sepgpu.parts import figures, tables
+
+    labels = document.classes
+    sections = [
+        (
+            label,
+            list(tables.of_class(document, label)),
+            [_picture(plate) for plate in figures.of_class(document, label)],
         )
-        data = Markup(b64encode(png).decode())
-        return {"caption": plate.caption, "data": data, "width": width, "height": height}
-
-    labels = parts_document.classes(document)
+        for label in labels[:MOST_LINES]
+    ]
     return {
-        "headline": parts_screen.headline(document),
-        "tables": list(parts_tables.tables(document)),
-        "figures": [drawn(plate) for plate in parts_figures.figures(document)],
-        "pictured": len(parts_document.pictured(document)),
+        "headline": tables.headline(document),
+        "tables": list(tables.overall(document)),
+        "figures": [_picture(plate) for plate in figures.overall(document)],
+        "pictured": len(document.pictured),
         "class_count": len(labels),
-        "classes": [
-            (
-                label,
-                list(parts_tables.class_tables(document, label)),
-                [drawn(plate) for plate in parts_figures.class_figures(document, label)],
-            )
-            for label in labels[:MOST_LINES]
-        ],
+        "classes": sections,
     }
+
+
+def _picture(plate: "Plate") -> Picture:
+    from sepgpu.parts import drawing
+
+    png = drawing.png(plate.figure)
+    dots = struct.unpack_from(">II", png, 16)  # a PNG's header has its width and height here
+    width, height = (count * SCREEN_DPI // drawing.DPI for count in dots)
+    return Picture(plate.caption, Markup(b64encode(png).decode()), width, height)

@@ -1,150 +1,164 @@
-"""What `bench` and `check` found, in sentences, from their JSON document alone."""
+"""What `bench` and `check` found, in sentences."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator
 
 from sepgpu.bench import paper
-from sepgpu.engine.separability.referee import RULINGS
-from sepgpu.report.envelope import Document
-from sepgpu.report.table import Table
-from sepgpu.report.verdicts import Entry, seconds, tally, title
-from sepgpu.report.words import hardware, plural
+from sepgpu.documents.table import Cell, Count, Label, Number, Table, seconds
+from sepgpu.documents.words import capitalised, plural, some
+from sepgpu.report import analyses
+from sepgpu.report.schema import Document, Entry, ListedCore, ListedRows, Twins, Verdict
+from sepgpu.report.verdicts import tally
 
-NOT_YET_SAFE = (
-    "Not separable does not mean that logistic regression is safe: some rows may still be "
-    "separated, which makes a coefficient infinite. --explain, given time, finds out."
-)
-
-
-def some(items: Sequence[Any], most: int = 15) -> str:
-    shown = [str(item) for item in items[:most]]
-    if len(items) > most:
-        shown.append(f"{len(items) - most:,} more")
-    return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))
+# What a kind of problem asks, where its title may not say. A kind needs no line here.
+QUESTIONS = {"softmax": "Can one linear layer give every row's own class the highest score?"}
 
 
 def headline(document: Document) -> str:
-    data = document["data"]
-    shape = f"{plural(data['rows'], 'row')}, {plural(data['columns'], 'column')}"
-    return f"{data['name']}: {shape}, {len(data['classes']):,} classes."
+    data = document.data
+    labels = plural(len(data.tags), "tag") if data.tags else plural(len(data.classes), "class")
+    return f"{data.name}: {plural(data.rows, 'row')}, {plural(data.columns, 'column')}, {labels}."
 
 
 def verdict(entry: Entry) -> str:
-    if entry["verdict"] == "undecided":
-        return f"{title(entry)}: undecided, because {entry['reason']}."
-    ruling = f" Clarabel: {entry['referee']}." if entry["referee"] else ""
-    return f"{title(entry)}: {entry['verdict'].replace('_', ' ')}, proved exactly.{ruling}"
+    return f"{entry.heading}: {outcome(entry)}"
+
+
+def outcome(entry: Entry) -> str:
+    """The verdict and its standing, without the problem's name."""
+    if not entry.decided:
+        return f"undecided, because {entry.reason}." if entry.reason else "undecided."
+    ruling = f" Clarabel: {entry.referee}." if entry.referee else ""
+    return f"{entry.verdict.words}, proved exactly.{ruling}"
 
 
 def details(entry: Entry) -> Iterator[str]:
     """All that there is to say of one problem, beyond its verdict and its core."""
-    if "separation" in entry:
-        yield _separation(entry)
-    if margin := entry.get("max_margin"):
-        yield (
-            f"The widest margin is between {margin['lower']!r} and {margin['upper']!r}, in the "
-            f"columns' own units. Support rows: {some(margin['support_rows'])}."
-        )
-    if count := entry.get("twins", {}).get("count"):
-        groups = [
-            some([f"{r} ({label})" for r, label in zip(g["rows"], g["labels"], strict=True)], 4)
-            for g in entry["twins"]["groups"][:5]
-        ]
-        more = f"; and {plural(count - len(groups), 'more group')}" if count > len(groups) else ""
-        yield f"Identical rows carry different labels: {'; '.join(groups)}{more}."
-    yield from entry.get("notes", ())
-    if "reason" in entry and entry["verdict"] != "undecided":
-        yield f"{entry['reason'][0].upper()}{entry['reason'][1:]}."
+    if question := QUESTIONS.get(entry.kind):
+        answer = {Verdict.SEPARABLE: " Yes.", Verdict.NOT_SEPARABLE: " No."}
+        yield question + answer.get(entry.verdict, "")
+    if entry.classes:
+        yield f"Classes: {some(entry.classes)}."
+    yield from analyses.sentences(entry, entry.two_sided)
+    if entry.twins and entry.twins.count:
+        yield _twins(entry.twins)
+    yield from entry.notes
+    if entry.reason and entry.decided:
+        yield f"{capitalised(entry.reason)}."
 
 
-def _separation(entry: Entry) -> str:
-    if entry["separation"] == "overlap":
-        return (
-            "Overlap: no hyperplane separates any row without putting another on the wrong side, "
-            "so a logistic regression has finite maximum-likelihood estimates."
+def _twins(twins: Twins) -> str:
+    groups = [some(_labelled_rows(group), 4) for group in twins.groups[:5]]
+    left = twins.count - len(groups)
+    more = f"; and {plural(left, 'more group')}" if left > 0 else ""
+    return f"Identical rows carry different labels: {'; '.join(groups)}{more}."
+
+
+def _labelled_rows(listed: ListedRows) -> list[str]:
+    rows = [str(row) for row in listed.rows]
+    if listed.names:
+        rows = [f'{row} "{name}"' for row, name in zip(rows, listed.names, strict=True)]
+    return [f"{row} ({label})" for row, label in zip(rows, listed.labels, strict=True)]
+
+
+def core_table(core: ListedCore, two_sided: bool, most: int = 10) -> Table:
+    columns: dict[str, list[Cell]] = {"row": [Count(row, "d") for row in core.rows]}
+    for head, texts in (("name", core.names), ("label", core.labels), ("rival", core.rivals)):
+        if texts is not None:
+            columns[head] = [Label(text) for text in texts]
+    columns["weight"] = [Number(weight, ".3g") for weight in core.weights]
+    rows = list(zip(*columns.values(), strict=True))[:most]
+    if two_sided:
+        why = (
+            f"These {core.size:,} rows cannot be separated even on their own: so weighted, both "
+            "classes have the same mean."
         )
-    columns, rows = entry["separating_columns"], entry["separated_rows"]
-    complete = entry["separation"] == "complete"
-    count = ("all " if complete else "") + plural(len(rows), "row")
-    if len(columns) == 1:
-        cause = f"{columns[0]} separates {count}; its logistic coefficient is infinite."
+    elif core.rivals is not None:
+        why = (
+            f"Each line asks that a row's own class outscore a rival. These {core.size:,} cannot "
+            "all hold, even on their own: so weighted, their leads add up to 0 in any linear layer."
+        )
     else:
-        who = (
-            some(columns, 8)
-            if len(columns) <= 8
-            else f"{len(columns):,} columns ({some(columns, 8)})"
-        )
-        cause = f"{who} together separate {count}; their logistic coefficients are infinite."
-    if complete:
-        return f"Complete separation: {cause}"
-    return f"Quasi-complete separation: {cause} Separated rows: {some(rows)}."
+        why = f"These {core.size:,} rows cannot be separated even on their own."
+    first = f" The heaviest {len(rows)} are shown." if len(rows) < core.size else ""
+    note = f"{why}{first} Data rows count from 0."
+    return Table("Conflicting rows, heaviest first", list(columns), rows, note)
 
 
-def core_table(entry: Entry, most: int = 10) -> Table:
-    core = entry["core"]
-    columns = zip(core["rows"][:most], core["labels"], core["weights"], strict=False)
-    rows = [[str(row), label, f"{weight:.3g}"] for row, label, weight in columns]
-    first = f" The heaviest {len(rows)} are shown." if len(rows) < core["size"] else ""
-    note = (
-        f"These {core['size']:,} rows cannot be separated even on their own: so weighted, both "
-        f"classes have the same mean.{first} Data rows count from 0."
-    )
-    return Table("Conflicting rows, heaviest first", ["row", "label", "weight"], rows, note)
+def caveat(document: Document) -> str:
+    """The warning for a no that is not explained, or nothing."""
+    unexplained = any(entry.core and not entry.separation for entry in document.problems)
+    return analyses.NOT_YET_SAFE if unexplained else ""
 
 
 def differences(document: Document) -> list[Entry]:
     """The decided problems whose verdict is not the paper's."""
-    decided = (e for e in document["problems"] if e["verdict"] != "undecided")
-    return [e for e in decided if e.get("paper", e)["verdict"] != e["verdict"]]
+    return [e for e in document.problems if e.paper and e.decided and e.paper.verdict != e.verdict]
 
 
 def summary(document: Document) -> Iterator[str]:
     """Agreement, totals and the machine."""
     yield from agreement(document)
     yield from timing(document)
-    phases = [f"{name} {seconds(spent)}" for name, spent in document["phases"].items() if spent]
+    phases = [f"{name} {seconds(spent)}" for name, spent in document.phases.items() if spent]
     yield f"Seconds by phase, summed over the workers: {', '.join(phases) or 'none'}."
-    yield hardware(document)
+    yield document.hardware
 
 
 def agreement(document: Document) -> Iterator[str]:
-    entries = document["problems"]
+    entries = document.problems
     yield f"{plural(len(entries), 'problem')}: {tally(entries)}. Every verdict is proved exactly."
-    if ruled := [e for e in entries if e["referee"]]:
-        agreed = sum(RULINGS.get(e["referee"]) == e["verdict"] for e in ruled)
-        rest = "" if agreed == len(ruled) else " Elsewhere the proof decides."
-        yield f"Clarabel ({document['referee']} LPs) agrees on {agreed:,} of {len(ruled):,}.{rest}"
-    if "paper" in entries[0]:
-        agreed = sum(e["paper"]["verdict"] == e["verdict"] for e in entries)
-        decided = sum(e["verdict"] != "undecided" for e in entries)
-        total = sum(e["paper"]["seconds"] for e in entries)
-        yield (
-            f"The paper agrees on {agreed} of {decided}. Its times add up to {total:,.1f} s, "
-            f"on {paper.HARDWARE}."
-        )
-        if different := differences(document):
-            yield f"DIFFERENT FROM THE PAPER: {some([title(e) for e in different])}."
+    yield from clarabel_agreement(document)
+    yield from _paper_agreement(document)
+
+
+def clarabel_agreement(document: Document) -> Iterator[str]:
+    """What the referee made of the problems that it was asked about, if any."""
+    meanings = {"optimal": Verdict.SEPARABLE, "infeasible": Verdict.NOT_SEPARABLE}
+    agrees = [meanings.get(e.referee) is e.verdict for e in document.problems if e.referee]
+    if agrees:
+        count = f"{sum(agrees):,} of {len(agrees):,}"
+        rest = "" if all(agrees) else " Elsewhere the proof decides."
+        yield f"Clarabel ({document.referee} LPs) agrees on {count}.{rest}"
+
+
+def _paper_agreement(document: Document) -> Iterator[str]:
+    compared = [(entry, entry.paper) for entry in document.problems if entry.paper]
+    if not compared:
+        return
+    agreed = sum(ours.verdict is theirs.verdict for ours, theirs in compared)
+    decided = sum(ours.decided for ours, _ in compared)
+    total = sum(theirs.seconds for _, theirs in compared)
+    yield (
+        f"The paper agrees on {agreed} of {decided}. Its times add up to {total:,.1f} s, "
+        f"on {paper.HARDWARE}."
+    )
+    if different := differences(document):
+        yield f"DIFFERENT FROM THE PAPER: {some([entry.heading for entry in different])}."
 
 
 def timing(document: Document) -> Iterator[str]:
-    solving = f"{seconds(document['seconds'])} s"
-    if cold := document.get("cold_seconds"):
-        warm = document.get("warm_seconds")
+    solving = f"{seconds(document.seconds)} s"
+    cold, warm = document.cold_seconds, document.warm_seconds
+    if cold:
+        again = f"Warm: {seconds(warm)} s." if warm else "--warm times a second run."
         yield (
-            f"Cold: {seconds(cold)} s with imports and loading, of which {solving} solving. "
-            + (f"Warm: {seconds(warm)} s." if warm else "--warm times a second run.")
+            f"Cold: {seconds(cold)} s with imports and loading, of which {solving} solving. {again}"
         )
     else:
         yield f"Solved in {solving}."
-    for name, peer in document.get("peers", {}).items():
-        ran = [e for e in document["problems"] if name in e.get("peers", {})]
-        agreed = sum(e["peers"][name]["verdict"] == e["verdict"] for e in ran)
-        basis = f", estimated from a random {len(ran)} problems" if peer["sampled"] else ""
-        ours = {"cold": cold, "warm": document.get("warm_seconds")}
+    for name, peer in document.peers.items():
+        agrees = [
+            entry.peers[name].verdict is entry.verdict
+            for entry in document.problems
+            if entry.peers and name in entry.peers
+        ]
+        basis = f", estimated from a random {len(agrees)} problems" if peer.sampled else ""
         ratios = [
-            f"{peer['seconds'] / t:.1f}× sepgpu's {kind} time" for kind, t in ours.items() if t
+            f"{peer.seconds / ours:.1f}× sepgpu's {start} time"
+            for start, ours in (("cold", cold), ("warm", warm))
+            if ours
         ]
         yield (
-            f"Peer {name}: {seconds(peer['seconds'])} s on the same cores{basis}; {some(ratios)}. "
-            f"It agrees on {agreed} of {len(ran)}."
+            f"Peer {name}: {seconds(peer.seconds)} s on the same cores{basis}; {some(ratios)}. "
+            f"It agrees on {sum(agrees)} of {len(agrees)}."
         )

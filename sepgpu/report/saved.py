@@ -1,36 +1,84 @@
 """Saved results, which may have been edited since, or may not be ours at all."""
 
-import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
-from jinja2 import UndefinedError
+import msgspec
 
 from sepgpu import files
+from sepgpu.documents.envelope import FORMAT, expect, expect_length
 from sepgpu.errors import InputError
-from sepgpu.report.envelope import FORMAT, Document
-from sepgpu.report.verdicts import WORDS
+from sepgpu.parts import schema as parts_schema
+from sepgpu.parts.schema import PartsDocument
+from sepgpu.report.schema import PAIR, REST, Document, Entry, ListedRows
 
-_BODIES = {"bench": "problems", "check": "problems", "parts": "results"}
-_DAMAGE = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RuntimeError)
+_COMMANDS = ("bench", "check", "parts")
 
 
-@contextmanager
-def opened(path: Path) -> Iterator[Document]:
-    """Yield the document. A field that is missing or of the wrong kind is an `InputError`."""
-    document = files.read_json(path)
-    version = document.get("format") if isinstance(document, dict) else None
+def read(path: Path) -> Document | PartsDocument:
+    """The document. A field that is missing or wrong is an `InputError` that gives its path."""
+    content = files.read_json(path)
+    version = content.get("format") if isinstance(content, dict) else None
     if type(version) is int and version > FORMAT:
         raise InputError(f"{path} has format {version}, and this sepgpu reads {FORMAT}: upgrade it")
-    if version != FORMAT or str(document.get("command")) not in _BODIES:
+    if version != FORMAT or content.get("command") not in _COMMANDS:
         raise InputError(f"{path} holds no results: save some with --json on bench, check or parts")
     try:
-        if not document[body := _BODIES[document["command"]]]:
-            raise ValueError(f"it has no {body}")
-        if any(entry["verdict"] not in WORDS for entry in document.get("problems", ())):
-            raise ValueError("it has an unknown verdict")
-        yield document
-    except (*_DAMAGE, StopIteration, UndefinedError, zlib.error) as error:
-        cause = f"{error} is missing" if isinstance(error, KeyError) else str(error)
-        raise InputError(f"{path} is damaged ({cause[:80]}): save it again with --json") from None
+        if content["command"] == "parts":
+            parts = msgspec.convert(content, PartsDocument)
+            parts_schema.require_consistent(parts)
+            return parts
+        document = msgspec.convert(content, Document)
+        _require_consistent(document)
+        return document
+    except msgspec.ValidationError as error:
+        raise InputError(
+            f"{path} is damaged ({_brief(error)}): save it again with --json"
+        ) from None
+    except UnicodeEncodeError:  # half of a surrogate pair, where msgspec looks for a known word
+        raise InputError(f"{path} is damaged (bad Unicode): save it again with --json") from None
+
+
+def _brief(error: msgspec.ValidationError) -> str:
+    """The message may quote a value of any length."""
+    cause, at, place = str(error).rpartition(" - at ")
+    return f"{cause[:80]}{at}{place[:120]}"
+
+
+def _require_consistent(document: Document) -> None:
+    data = document.data
+    for k, split in enumerate(data.splits):
+        expect_length(split.counts, len(data.classes), f"$.data.splits[{k}].counts")
+        expect_length(split.tag_counts, len(data.tags), f"$.data.splits[{k}].tag_counts")
+    splits = {split.name for split in data.splits}
+    classes = set(data.classes)
+    labels = classes | set(data.tags)
+    for k, entry in enumerate(document.problems):
+        path = f"$.problems[{k}]"
+        expect(entry.split in splits, "one of `data.splits`", f"{path}.split")
+        if entry.kind == PAIR:
+            expect(entry.positive in classes, "a class", f"{path}.positive")
+            is_another = entry.negative in classes and entry.negative != entry.positive
+            expect(is_another, "another class", f"{path}.negative")
+        elif entry.kind == REST:
+            expect(entry.positive in labels, "a class or a tag", f"{path}.positive")
+            expect(entry.negative is None, "`null`", f"{path}.negative")
+        _require_whole_lists(entry, path)
+
+
+def _require_whole_lists(entry: Entry, path: str) -> None:
+    if core := entry.core:
+        _require_whole_rows(core, f"{path}.core")
+        expect_length(core.weights, len(core.rows), f"{path}.core.weights")
+        expect_length(core.rivals, len(core.rows), f"{path}.core.rivals")
+    for k, group in enumerate(entry.twins.groups if entry.twins else ()):
+        _require_whole_rows(group, f"{path}.twins.groups[{k}]")
+    if entry.evidence and entry.evidence.sides:
+        for k, side in enumerate(entry.evidence.sides):
+            for field in ("classes", "shares", "names"):
+                place = f"{path}.evidence.sides[{k}].{field}"
+                expect_length(getattr(side, field), len(side.rows), place)
+
+
+def _require_whole_rows(listed: ListedRows, path: str) -> None:
+    expect_length(listed.labels, len(listed.rows), f"{path}.labels")
+    expect_length(listed.names, len(listed.rows), f"{path}.names")

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sepgpu.report.table import Table
+from sepgpu.documents.table import Table, Text
 
 
 def table(rows: list[dict[str, Any]]) -> Table:
@@ -31,7 +31,8 @@ def table(rows: list[dict[str, Any]]) -> Table:
             notes.append(f"{row['name']}: the peer missed {differs} of {row['peer_ran']} verdicts.")
         if "verify" in row:
             notes.append(f"Verifying the certificates of {row['name']}: {_short(row['verify'])} s.")
-    return Table("sepgpu beside its fastest peer", header, list(map(_line, rows)), " ".join(notes))
+    lines = [[Text(text) for text in _line(row)] for row in rows]
+    return Table("sepgpu beside its fastest peer", header, lines, " ".join(notes))
 
 
 def _line(row: dict[str, Any]) -> list[str]:

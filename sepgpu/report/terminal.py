@@ -1,23 +1,24 @@
 """The terminal: results on standard output, notices and progress on standard error."""
 
+from __future__ import annotations
+
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from rich import box
 from rich.console import Console
-from rich.table import Table
+from rich.table import Table as Grid
 from rich.text import Text
 
+from sepgpu.documents.words import plain
+
+if TYPE_CHECKING:
+    from sepgpu.documents.table import Table
+
 WIDTH = 80
-
-
-def plain(text: str) -> str:
-    """Users' text with control characters spelled out, so that it cannot drive a terminal."""
-    if text.isprintable():
-        return text
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
 class _Console(Console):
@@ -47,18 +48,17 @@ def notice(text: str, style: str = "") -> None:
     _console(stderr=True).print(plain(text), style=style, soft_wrap=True)
 
 
-def table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]], note: str = "") -> None:
-    """A titled table whose first column names the row."""
-    padding = (0, 0, 0, 1) if len(header) < 8 else 0
-    grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=padding)
-    for k, name in enumerate(header):
+def table(shown: Table) -> None:
+    padding = (0, 0, 0, 1) if len(shown.header) < 8 else 0
+    grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=padding)
+    for k, name in enumerate(shown.header):
         grid.add_column(plain(name), justify="right" if k else "left", overflow="fold")
-    for row in rows:
+    for row in shown.texts:
         grid.add_row(*map(plain, row))
-    say(title, style="bold")
+    say(shown.heading, style="bold")
     _console().print(grid)
-    if note:
-        say(note, style="dim")
+    if shown.note:
+        say(shown.note, style="dim")
     say()
 
 

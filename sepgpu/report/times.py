@@ -3,45 +3,71 @@
 from collections.abc import Iterator
 from math import ceil, floor, log10
 from statistics import median
-from typing import Any
+from typing import NamedTuple
 
-from sepgpu.report.envelope import Document
-from sepgpu.report.verdicts import Entry, seconds, select
+from sepgpu.documents.table import seconds
+from sepgpu.report.schema import PAIR, REST, Document, Entry
 
 MOST_DOTS = 200  # in a strip: beyond this, evenly spaced ranks
 SHORTEST = 1e-6  # the document's resolution, in seconds
+_TITLES = {PAIR: "Each pair", REST: "Each class against the rest"}
 
 Series = dict[str, list[float]]
 
 
-def chart(document: Document) -> dict[str, Any]:
+class Strip(NamedTuple):
+    """One solver's times. `text` is the median in words."""
+
+    name: str
+    dots: list[float]
+    median: float
+    text: str
+
+
+class Chart(NamedTuple):
+    ticks: list[tuple[float, str]]
+    groups: dict[str, list[Strip]]
+
+
+def chart(document: Document) -> Chart:
     """Strips of times on one log scale: the whole run, then each group of problems."""
-    groups = {
-        title: {name: sorted(max(t, SHORTEST) for t in own) for name, own in series.items() if own}
-        for title, series in _groups(document)
-    }
-    every = [t for series in groups.values() for own in series.values() for t in own]
+    groups = {title: _drawable(series) for title, series in _groups(document)}
+    every = [time for series in groups.values() for times in series.values() for time in times]
     low, high = floor(log10(min(every))), floor(log10(max(every))) + 1
 
     def place(time: float) -> float:
         return round(100 * (log10(time) - low) / (high - low), 1)
 
-    def strip(name: str, times: list[float]) -> dict[str, Any]:
+    def strip(name: str, times: list[float]) -> Strip:
         dots = [place(time) for time in times[:: ceil(len(times) / MOST_DOTS)]]
         middle = median(times)
-        return {"name": name, "dots": dots, "median": place(middle), "text": _duration(middle)}
+        return Strip(name, dots, place(middle), _duration(middle))
 
-    step = ceil((high - low) / 6)
-    return {
-        "ticks": [(place(10.0**k), _duration(10.0**k, "g")) for k in range(low, high + 1, step)],
-        "groups": {t: [strip(*own) for own in series.items()] for t, series in groups.items()},
+    powers = range(low, high + 1, ceil((high - low) / 6))
+    ticks = [(place(10.0**power), _duration(10.0**power, "g")) for power in powers]
+    strips = {
+        title: [strip(name, times) for name, times in series.items()]
+        for title, series in groups.items()
     }
+    return Chart(ticks, strips)
 
 
 def phases(document: Document) -> list[tuple[str, float, str]]:
     """Each phase that took time, with its share of the longest and its seconds."""
-    spent = {name: time for name, time in document["phases"].items() if time}
-    return [(n, round(100 * t / max(spent.values()), 1), seconds(t)) for n, t in spent.items()]
+    spent = {name: time for name, time in document.phases.items() if time}
+    longest = max(spent.values(), default=1)
+    return [
+        (name, round(100 * time / longest, 1), str(seconds(time))) for name, time in spent.items()
+    ]
+
+
+def _drawable(series: Series) -> Series:
+    """The solvers that have times, each in order and with none too short for a log scale."""
+    return {
+        name: sorted(max(time, SHORTEST) for time in times)
+        for name, times in series.items()
+        if times
+    }
 
 
 def _duration(time: float, style: str = ".3g") -> str:
@@ -51,26 +77,30 @@ def _duration(time: float, style: str = ".3g") -> str:
 
 
 def _groups(document: Document) -> Iterator[tuple[str, Series]]:
-    whole = {
-        f"sepgpu, {kind}": [document[f"{kind}_seconds"]]
-        for kind in ("cold", "warm")
-        if f"{kind}_seconds" in document
-    }
-    for name, peer in document.get("peers", {}).items():
-        whole[name + ", estimated" * bool(peer["sampled"])] = [peer["seconds"]]
-    if published := [e["paper"]["seconds"] for e in document["problems"] if "paper" in e]:
+    yield "The whole run", _whole_run(document)
+    kinds = dict.fromkeys([PAIR, REST, *(entry.kind for entry in document.others())])
+    for split in document.data.splits:
+        for kind in kinds:
+            if entries := document.select(split, kind):
+                title = _TITLES.get(kind, f"The {kind} problem")
+                yield f"{title}, {split.name}" if split.name else title, _series(document, entries)
+
+
+def _whole_run(document: Document) -> Series:
+    ours = {"sepgpu, cold": document.cold_seconds, "sepgpu, warm": document.warm_seconds}
+    whole = {name: [time] for name, time in ours.items() if time is not None}
+    for name, peer in document.peers.items():
+        whole[f"{name}, estimated" if peer.sampled else name] = [peer.seconds]
+    if published := [entry.paper.seconds for entry in document.problems if entry.paper]:
         whole["the paper"] = [sum(published)]
-    yield "The whole run", whole
-    for split in document["data"]["splits"]:
-        for kind, title in (("pairs", "Each pair"), ("rest", "Each class against the rest")):
-            if entries := select(document, split["name"], kind):
-                yield ", ".join(filter(None, [title, split["name"]])), _series(document, entries)
+    return whole
 
 
 def _series(document: Document, entries: list[Entry]) -> Series:
-    series = {"sepgpu": [e["seconds"] for e in entries]}
-    for name in document.get("peers", {}):
-        series[name] = [e["peers"][name]["seconds"] for e in entries if name in e.get("peers", {})]
-    for name, field in (("the paper", "seconds"), ("Zhong et al.", "zhong_seconds")):
-        series[name] = [e["paper"][field] for e in entries if field in e.get("paper", {})]
+    series = {"sepgpu": [entry.seconds for entry in entries]}
+    for name in document.peers:
+        series[name] = [e.peers[name].seconds for e in entries if e.peers and name in e.peers]
+    published = [entry.paper for entry in entries if entry.paper]
+    series["the paper"] = [answer.seconds for answer in published]
+    series["Zhong et al."] = [a.zhong_seconds for a in published if a.zhong_seconds is not None]
     return series

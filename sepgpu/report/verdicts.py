@@ -1,38 +1,43 @@
-"""The tables of `bench` and `check`, from their JSON document alone."""
+"""The tables of `bench` and `check`."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import TypeVar
 
 from sepgpu.bench import paper
-from sepgpu.report.envelope import Document
-from sepgpu.report.table import Table, Timing
-
-Entry = dict[str, Any]
+from sepgpu.documents.envelope import Split
+from sepgpu.documents.table import Cell, Count, Empty, Label, Number, Table, Text, seconds
+from sepgpu.report.schema import PAIR, REST, Document, Entry, Verdict
 
 MATRIX_CLASSES = 12  # the most that fit in 80 columns
 SHORT_LABEL = 4  # a longer label is a number in a matrix's header
-MOST_DETAILED = 5050  # problems whose evidence a page holds: all that 100 classes pose
-WORDS = {"separable": "yes", "not_separable": "no", "undecided": "?"}
-_PAIR_TABLES = {"train": 1, "combined": 2, "test": 3}
-_REST_TABLES = {"train": 6, "combined": 7, "test": 8}
+_ANSWERS = {Verdict.SEPARABLE: "yes", Verdict.NOT_SEPARABLE: "no", Verdict.UNDECIDED: "?"}
+_PAIR_TABLES: dict[str | None, int] = {"train": 1, "combined": 2, "test": 3}
+_REST_TABLES: dict[str | None, int] = {"train": 6, "combined": 7, "test": 8}
+
+Group = tuple[Split, list[Entry]]
+Line = TypeVar("Line")
+
+
+class VerdictCell(Cell, frozen=True):
+    verdict: Verdict
+
+    def __str__(self) -> str:
+        return _ANSWERS[self.verdict]
 
 
 def tables(document: Document, most_rows: int | None = None) -> Iterator[Table]:
-    """Verdicts and, for `bench`, times. On MNIST they are numbered as in the paper."""
-    bench = document["command"] == "bench"
-    splits = sorted(document["data"]["splits"], key=lambda s: _PAIR_TABLES.get(s["name"], 0))
-    pairs, rest = (
-        [(s, found) for s in splits if (found := select(document, s["name"], kind))]
-        for kind in ("pairs", "rest")
-    )
+    """Pairs and one-vs-rest: verdicts and, for `bench`, times, numbered as in the paper."""
+    bench = document.command == "bench"
+    pairs, rest = _groups(document, PAIR), _groups(document, REST)
     for split, entries in pairs:
         yield _pair_verdicts(document, split, entries, most_rows)
     for _, entries in pairs:
-        if zhong := [e for e in entries if "zhong_seconds" in e.get("paper", {})]:
-            yield _zhong(zhong)
+        if (zhong := _zhong(entries)).rows:
+            yield zhong
     for split, entries in pairs if bench else ():
-        if len(classes := classes_in(document, entries)) <= MATRIX_CLASSES:
+        classes = document.classes_in(entries)
+        if len(classes) <= MATRIX_CLASSES:
             yield _pair_times(split, classes, entries)
     for split, entries in rest:
         yield _rest_verdicts(document, split, entries, most_rows)
@@ -40,147 +45,171 @@ def tables(document: Document, most_rows: int | None = None) -> Iterator[Table]:
         yield _rest_times(rest, most_rows)
 
 
-def select(document: Document, split: str | None, kind: str) -> list[Entry]:
-    """One split's problems of one kind, "pairs" or "rest"."""
-    rest = kind == "rest"
-    return [
-        e for e in document["problems"] if e["split"] == split and (e["negative"] is None) == rest
+def other_problems(entries: list[Entry]) -> Table:
+    """A line for each problem that is neither a pair nor one-vs-rest."""
+    rows = [
+        [Label(entry.heading), Text(entry.kind), VerdictCell(entry.verdict), seconds(entry.seconds)]
+        for entry in entries
     ]
-
-
-def classes_in(document: Document, entries: list[Entry]) -> list[str]:
-    used = {entry[side] for entry in entries for side in ("positive", "negative")}
-    return [name for name in document["data"]["classes"] if name in used]
-
-
-def title(entry: Entry) -> str:
-    other = "the rest" if entry["negative"] is None else entry["negative"]
-    return f"{entry['positive']} vs {other}" + (f" ({entry['split']})" if entry["split"] else "")
+    header = ["problem", "kind", "separable", "seconds"]
+    return Table("Whole models", header, rows, f"{tally(entries)}.")
 
 
 def tally(entries: list[Entry]) -> str:
-    counts = Counter(entry["verdict"] for entry in entries)
-    return ", ".join(f"{counts[v]:,} {v.replace('_', ' ')}" for v in WORDS if counts[v])
+    counts = Counter(entry.verdict for entry in entries)
+    return ", ".join(f"{counts[v]:,} {v.words}" for v in Verdict if counts[v])
 
 
-def seconds(value: float) -> str:
-    return f"{value:.3f}" if value < 10 else f"{value:,.1f}"
+def _groups(document: Document, kind: str) -> list[Group]:
+    """The splits that have problems of this kind, in the paper's order."""
+    splits = sorted(document.data.splits, key=lambda split: _PAIR_TABLES.get(split.name, 0))
+    groups = [(split, document.select(split, kind)) for split in splits]
+    return [(split, entries) for split, entries in groups if entries]
 
 
-def _heading(number: int | None, text: str, split: Entry | None, entries: list[Entry]) -> str:
-    numbered = f"Table {number}. " if "paper" in entries[0] else ""
-    return numbered + text + (f", {split['name']}" if split and split["name"] else "")
+def _title(text: str, split: Split) -> str:
+    return f"{text}, {split.name}" if split.name else text
 
 
-def _sizes(document: Document, split: Entry) -> dict[str, int]:
-    return dict(zip(document["data"]["classes"], split["counts"], strict=True))
+def _in_paper(entries: list[Entry]) -> bool:
+    return entries[0].paper is not None
+
+
+def _cut(lines: list[Line], most: int | None) -> tuple[list[Line], str]:
+    """The first lines, and a note if there are more."""
+    if most is None or len(lines) <= most:
+        return lines, ""
+    return lines[:most], f" The first {most} of {len(lines):,} lines; --json saves them all."
 
 
 def _matrix(
-    classes: list[str], entries: list[Entry], cell: Callable[[Entry, bool], str], mirror: bool
-) -> tuple[list[str], list[list[str]]]:
-    """Column heads, and rows led by their class. Ours is above the diagonal, the paper's below."""
-    short = all(len(name) <= SHORT_LABEL for name in classes)
-    heads = classes if short else [f"#{k + 1}" for k in range(len(classes))]
-    rows = [
-        [name if short else f"{head} {name}"] for head, name in zip(heads, classes, strict=True)
-    ]
-    for row in rows:
-        row += [""] * len(classes)
+    classes: list[str],
+    entries: list[Entry],
+    above: Callable[[Entry], Cell],
+    below: Callable[[Entry], Cell],
+) -> tuple[list[str], list[list[Cell]]]:
+    """Column heads, and rows led by their class, with a pair on each side of the diagonal."""
+    heads = names = classes
+    if any(len(name) > SHORT_LABEL for name in classes):
+        heads = [f"#{k + 1}" for k in range(len(classes))]
+        names = [f"{head} {name}" for head, name in zip(heads, classes, strict=True)]
+    grid: list[list[Cell]] = [[Empty()] * len(classes) for _ in classes]
     for entry in entries:
-        i, j = sorted(classes.index(entry[side]) for side in ("positive", "negative"))
-        rows[i][j + 1] = cell(entry, False)
-        if "paper" in entry or mirror:
-            rows[j][i + 1] = cell(entry.get("paper", entry), "paper" in entry)
-    for k, row in enumerate(rows):
-        row[k + 1] = "-"
-    return heads, rows
-
-
-def _cut(rows: list[Any], most: int | None) -> tuple[list[Any], str]:
-    if most is None or len(rows) <= most:
-        return rows, ""
-    return rows[:most], f" The first {most} of {len(rows):,} lines; --json saves them all."
+        i, j = sorted(map(classes.index, entry.side_names))
+        grid[i][j] = above(entry)
+        grid[j][i] = below(entry)
+    for k, row in enumerate(grid):
+        row[k] = Empty("-")
+    return heads, [[Label(name), *row] for name, row in zip(names, grid, strict=True)]
 
 
 def _pair_verdicts(
-    document: Document, split: Entry, entries: list[Entry], most: int | None
+    document: Document, split: Split, entries: list[Entry], most: int | None
 ) -> Table:
-    classes, sizes = classes_in(document, entries), _sizes(document, split)
-    heading = _heading(_PAIR_TABLES.get(split["name"]), "Separable pairs", split, entries)
+    classes = document.classes_in(entries)
+    rows: list[list[Cell]]
     if len(classes) > MATRIX_CLASSES:
-        ranked = [e for verdict in reversed(WORDS) for e in entries if e["verdict"] == verdict]
+        ranked = [e for verdict in reversed(Verdict) for e in entries if e.verdict is verdict]
         ranked, note = _cut(ranked, most)
-        lines = [
-            [e["positive"], e["negative"], WORDS[e["verdict"]], seconds(e["seconds"])]
-            for e in ranked
+        header = ["class", "class", "separable", "seconds"]
+        rows = [
+            [*map(Label, entry.side_names), VerdictCell(entry.verdict), seconds(entry.seconds)]
+            for entry in ranked
         ]
-        return Table(
-            heading, ["class", "class", "separable", "seconds"], lines, f"{tally(entries)}.{note}"
+    else:
+        heads, rows = _matrix(
+            classes,
+            entries,
+            above=lambda entry: VerdictCell(entry.verdict),
+            below=lambda entry: VerdictCell((entry.paper or entry).verdict),
         )
-    heads, rows = _matrix(classes, entries, lambda entry, _: WORDS[entry["verdict"]], mirror=True)
-    for name, row in zip(classes, rows, strict=True):
-        row.insert(1, f"{sizes[name]:,}")
-    note = " Above the diagonal: sepgpu. Below: the paper." if "paper" in entries[0] else ""
-    return Table(heading, ["class", "rows", *heads], rows, f"{tally(entries)}.{note}")
+        sizes = document.class_sizes(split)
+        for name, row in zip(classes, rows, strict=True):
+            row.insert(1, Count(sizes[name]))
+        header = ["class", "rows", *heads]
+        note = " Above the diagonal: sepgpu. Below: the paper." if _in_paper(entries) else ""
+    number = _PAIR_TABLES.get(split.name) if _in_paper(entries) else None
+    return Table(_title("Separable pairs", split), header, rows, f"{tally(entries)}.{note}", number)
 
 
-def _pair_times(split: Entry, classes: list[str], entries: list[Entry]) -> Table:
-    def cell(entry: Entry, published: bool) -> str:
-        return f"{entry['seconds']:.1f}" if published else seconds(entry["seconds"])
+def _published_time(entry: Entry) -> Cell:
+    return Number(entry.paper.seconds, ".1f") if entry.paper else Empty()
 
-    heads, rows = _matrix(classes, entries, cell, mirror=False)
-    note = "Work that a batch shares is amortised over its problems."
-    if "paper" in entries[0]:
-        note = f"Above the diagonal: sepgpu. Below: the paper, on {paper.HARDWARE}. {note}"
-    return Timing(
-        _heading(5, "Seconds for each pair", split, entries), ["class", *heads], rows, note
+
+def _pair_times(split: Split, classes: list[str], entries: list[Entry]) -> Table:
+    heads, rows = _matrix(
+        classes, entries, above=lambda entry: seconds(entry.seconds), below=_published_time
     )
+    note, number = "Work that a batch shares is amortised over its problems.", None
+    if _in_paper(entries):
+        note = f"Above the diagonal: sepgpu. Below: the paper, on {paper.HARDWARE}. {note}"
+        number = 5
+    title = _title("Seconds for each pair", split)
+    return Table(title, ["class", *heads], rows, note, number, timing=True)
 
 
 def _zhong(entries: list[Entry]) -> Table:
     rows = [
         [
-            f"{e['positive']} vs {e['negative']}",
-            WORDS[e["verdict"]],
-            seconds(e["seconds"]),
-            *(f"{e['paper'][name]:.2f}" for name in ("seconds", "zhong_seconds")),
+            Label(" vs ".join(entry.side_names)),
+            VerdictCell(entry.verdict),
+            seconds(entry.seconds),
+            Number(entry.paper.seconds, ".2f"),
+            Number(entry.paper.zhong_seconds, ".2f"),
         ]
-        for e in entries
+        for entry in entries
+        if entry.paper and entry.paper.zhong_seconds is not None
     ]
     note = f"The paper ran on {paper.HARDWARE}. Zhong et al. ran on {paper.ZHONG_HARDWARE}."
     header = ["pair", "separable", "sepgpu", "paper", "Zhong"]
-    return Timing("Table 4. Seconds for the pairs with digit 0, test", header, rows, note)
+    return Table("Seconds for the pairs with digit 0, test", header, rows, note, 4, timing=True)
 
 
 def _rest_verdicts(
-    document: Document, split: Entry, entries: list[Entry], most: int | None
+    document: Document, split: Split, entries: list[Entry], most: int | None
 ) -> Table:
-    sizes, total = _sizes(document, split), sum(split["counts"])
-    rows = [
-        [e["positive"], f"{sizes[e['positive']]:,}", f"{total - sizes[e['positive']]:,}"]
-        + [WORDS[source["verdict"]] for source in (e, e.get("paper")) if source]
-        for e in entries
-    ]
-    header = ["class", "rows", "the rest", "separable", "paper"][: len(rows[0])]
-    rows, note = _cut(rows, most)
-    heading = _heading(
-        _REST_TABLES.get(split["name"]), "One class against the rest", split, entries
+    sizes = document.class_sizes(split) | document.tag_sizes(split)
+    total, in_paper = sum(split.counts), _in_paper(entries)
+
+    def line(entry: Entry) -> list[Cell]:
+        name, _ = entry.side_names
+        size = sizes[name]
+        counts: list[Cell] = [Empty()] * 2 if size is None else [Count(size), Count(total - size)]
+        cells = [Label(name), *counts, VerdictCell(entry.verdict)]
+        if in_paper:
+            cells.append(VerdictCell(entry.paper.verdict) if entry.paper else Empty())
+        return cells
+
+    shown, note = _cut(entries, most)
+    noun = "tag" if entries[0].positive in document.data.tags else "class"
+    return Table(
+        _title(f"One {noun} against the rest", split),
+        [noun, "rows", "the rest", "separable", *["paper"] * in_paper],
+        [line(entry) for entry in shown],
+        f"{tally(entries)}.{note}",
+        _REST_TABLES.get(split.name) if in_paper else None,
     )
-    return Table(heading, header, rows, f"{tally(entries)}.{note}")
 
 
-def _rest_times(groups: list[tuple[Entry, list[Entry]]], most: int | None) -> Table:
-    columns: dict[str, dict[str, str]] = {}
+def _rest_times(groups: list[Group], most: int | None) -> Table:
+    columns: dict[str, dict[str, Cell]] = {}
     for split, entries in groups:
-        columns[split["name"] or "seconds"] = {
-            e["positive"]: seconds(e["seconds"]) for e in entries
-        }
-        if "paper" in entries[0]:
-            published = {e["positive"]: f"{e['paper']['seconds']:.1f}" for e in entries}
-            columns[f"paper {split['name']}"] = published
-    names = dict.fromkeys(name for column in columns.values() for name in column)
-    rows, note = _cut([[n, *(c.get(n, "") for c in columns.values())] for n in names], most)
-    hardware = f"The paper ran on {paper.HARDWARE}. " if "paper" in entries[0] else ""
-    heading = _heading(9, "Seconds for one class against the rest", None, entries)
-    return Timing(heading, ["class", *columns], rows, f"{hardware}Shared work is amortised.{note}")
+        by_name = {entry.side_names[0]: entry for entry in entries}
+        columns[split.name or "seconds"] = {n: seconds(e.seconds) for n, e in by_name.items()}
+        if _in_paper(entries):
+            columns[f"paper {split.name}"] = {n: _published_time(e) for n, e in by_name.items()}
+    names = list(dict.fromkeys(name for column in columns.values() for name in column))
+    names, note = _cut(names, most)
+    rows = [
+        [Label(name), *(column.get(name, Empty()) for column in columns.values())] for name in names
+    ]
+    in_paper = any(_in_paper(entries) for _, entries in groups)
+    hardware = f"The paper ran on {paper.HARDWARE}. " if in_paper else ""
+    return Table(
+        "Seconds for one class against the rest",
+        ["class", *columns],
+        rows,
+        f"{hardware}Shared work is amortised.{note}",
+        9 if in_paper else None,
+        timing=True,
+    )

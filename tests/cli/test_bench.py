@@ -39,11 +39,8 @@ def test_all_165_verdicts_are_the_paper_s(run, mnist_file, shared):
 
 @pytest.mark.slow
 def test_differing_from_the_paper_exits_1(run, mnist_file, monkeypatch):
-    def disagree(problems):
-        for problem in problems:
-            problem["paper"] = {"verdict": "not_separable", "seconds": 1.0}
-
-    monkeypatch.setattr(paper, "annotate", disagree)
+    wrong = dict.fromkeys(paper.published(), paper.Published("not_separable", 1.0, None))
+    monkeypatch.setattr(paper, "published", lambda: wrong)
     done = run("bench", "--split", "test", "--data", mnist_file)
     assert (done.status, "DIFFERENT FROM THE PAPER" in done.out) == (1, True)
 

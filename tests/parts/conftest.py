@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from sepgpu.data.matrix import Matrix
-from sepgpu.engine.parts import analysis, cuts
 from sepgpu.kernels.device import choose_jax
+from sepgpu.parts import analysis, cuts
 
 
 @pytest.fixture(scope="session")
@@ -23,14 +23,14 @@ def draw():
 def run():
     """Analyse a list of classes, each an array of images."""
 
-    def run(classes, cut=("top-bottom",), components=3, sweep=0, **settings):
+    def run(classes, cut=("top-bottom",), components=3, sweep=0, **recipe):
         images = np.concatenate(classes)
         rows = np.split(np.arange(len(images)), np.cumsum([len(own) for own in classes])[:-1])
         return analysis.analyse(
             Matrix.from_array(images.reshape(len(images), -1)),
             {str(i): own for i, own in enumerate(rows)},
             cuts.expand(cut, images.shape[1:]),
-            analysis.Settings(components, sweep, **settings),
+            analysis.Recipe(components, sweep, **recipe),
             choose_jax("auto"),
         )
 

@@ -12,7 +12,8 @@ from typer.testing import CliRunner
 from sepgpu.cli import app
 from sepgpu.data import sources
 from sepgpu.errors import InputError
-from sepgpu.report import parts_drawing, parts_figures, parts_tables
+from sepgpu.parts import drawing, figures, tables
+from sepgpu.report.saved import read
 
 LABELS = ["../x", "[red]", r"$\x$ <script>", "_猫"]
 
@@ -50,11 +51,11 @@ def test_everything_is_drawn_from_the_saved_json_and_labels_stay_text(data, tmp_
     )
     assert all(label in text for label in LABELS)
     assert "essay" not in text
-    document = json.loads(saved.read_text())
-    assert (document["format"], document["command"], document["data"]["rows"]) == (1, "parts", 160)
-    for table in [*parts_tables.tables(document), *parts_tables.class_tables(document, "../x")]:
+    document = read(saved)
+    assert (document.format, document.command, document.data.rows) == (1, "parts", 160)
+    for table in [*tables.overall(document), *tables.of_class(document, "../x")]:
         assert {len(row) for row in table.rows} == {len(table.header)}
-    count = parts_figures.save(document, out)
+    count = figures.save(document, out)
     written = list(tmp_path.rglob("*.png"))
     assert len(written) == count == 15 + 2 * len(LABELS)
     assert {path.parent for path in written} == {out}
@@ -86,7 +87,7 @@ def test_rows_are_used_in_their_order_and_per_class_draws_that_many(data, tmp_pa
     )
     parts(*common, "--rows", tmp_path / "rows.txt")
     [result] = json.loads(saved.read_text())["results"]
-    assert (result["class"], result["r2"]) == ("../x", run([draw(160)[rows]])[0]["r2"])
+    assert (result["class"], result["r2"]) == ("../x", run([draw(160)[rows]])[0].r2)
     parts(*common, "--per-class", 25)
     assert [r["images"] for r in json.loads(saved.read_text())["results"]] == [25] * 4
 
@@ -202,6 +203,6 @@ def test_a_small_class_does_not_shorten_the_others_sweep(tmp_path, draw):
 
 
 def test_figures_need_neither_colour_nor_every_glyph():
-    styles = [parts_drawing.line_style(i) for i in range(20)]
+    styles = [drawing.line_style(i) for i in range(20)]
     assert len({(style["marker"], style["linestyle"]) for style in styles}) == 20
-    assert parts_drawing.text("é猫") == r"é\u732b"
+    assert drawing.text("é猫") == r"é\u732b"

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from sepgpu.engine.parts import cuts
 from sepgpu.errors import InputError
+from sepgpu.parts import cuts
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,8 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import check_estimator
 
-from sepgpu.engine.parts import models
-from sepgpu.engine.parts.estimator import PartsAnalysis
+from sepgpu.parts import models
+from sepgpu.parts.estimator import PartsAnalysis
 
 
 def halves(images):

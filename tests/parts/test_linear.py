@@ -4,24 +4,26 @@ from dataclasses import replace
 import jax
 import numpy as np
 import pytest
+from msgspec import to_builtins
 from sklearn.cross_decomposition import CCA
 from sklearn.decomposition import PCA
 
-from sepgpu.bench import essay_peer
 from sepgpu.data.matrix import Matrix
-from sepgpu.engine.parts import cuts, packing
 from sepgpu.errors import InputError
-from sepgpu.kernels.parts.canonical import signs
+from sepgpu.parts import cuts, packing, peer
+from sepgpu.parts.kernels.canonical import signs
 
 FIELDS = ("explained", "correlations", "abs_weights", "r2")
 
 
 def assert_agrees(result, images, k=3):
-    first = cuts.make(result["cut"], images.shape[1:]).first
+    first = cuts.make(result.cut, images.shape[1:]).first
     rows = images.astype(float)
-    expected = essay_peer.one(rows[:, first], rows[:, ~first], k, resamples=0, tight=True)
+    expected = peer.one(rows[:, first], rows[:, ~first], k, resamples=0, tight=True)
     for field in FIELDS:
-        np.testing.assert_allclose(result[field], expected[field], atol=1e-4, rtol=0, err_msg=field)
+        np.testing.assert_allclose(
+            getattr(result, field), expected[field], atol=1e-4, rtol=0, err_msg=field
+        )
 
 
 @pytest.mark.parametrize("route", ["pixels", "images", "implicit"])
@@ -33,7 +35,7 @@ def test_every_route_agrees_with_scikit_learn(route, draw, run, monkeypatch):
     classes = [draw(count, (9, 7, 3), seed=count) for count in (90, 41, 67)]
     classes[1][:, :2] = 5
     for result in run(classes, ["diagonal", "centre-surround"], components=7):
-        assert_agrees(result, classes[int(result["class"])], k=7)
+        assert_agrees(result, classes[int(result.label)], k=7)
 
 
 @pytest.mark.parametrize(
@@ -67,20 +69,20 @@ def test_held_out_correlations_and_the_sweep_agree_with_separate_fits(draw, run)
 
     u, v = variates(3, 90)
     expected = [np.corrcoef(u[90:, j], v[90:, j])[0, 1] for j in range(3)]
-    assert result["held_out_correlations"] == pytest.approx(expected, abs=1e-4)
+    assert result.held_out_correlations == pytest.approx(expected, abs=1e-4)
     for k in (1, 2, 6):
         pairs = zip(variates(1, 100), variates(k, 100), strict=True)
         stability = np.mean([abs(np.corrcoef(a[:, 0], b[:, 0])[0, 1]) for a, b in pairs])
-        r2 = essay_peer.one(*parts, k, resamples=0, tight=True)["r2"]
-        assert result["sweep"]["stability"][k - 1] == pytest.approx(stability, abs=1e-4)
-        assert result["sweep"]["r2"][k - 1] == pytest.approx(r2, abs=1e-4)
+        r2 = peer.one(*parts, k, resamples=0, tight=True)["r2"]
+        assert result.sweep.stability[k - 1] == pytest.approx(stability, abs=1e-4)
+        assert result.sweep.r2[k - 1] == pytest.approx(r2, abs=1e-4)
 
 
 def test_signs_do_not_depend_on_the_rows_order_or_on_rounding(draw, run):
     images = draw(100)
     forwards, backwards = run([images])[0], run([images[::-1]])[0]
-    np.testing.assert_allclose(forwards["weights"], backwards["weights"], atol=1e-4)
-    assert max(forwards["weights"][0], key=abs) > 0
+    np.testing.assert_allclose(forwards.weights, backwards.weights, atol=1e-4)
+    assert max(forwards.weights[0], key=abs) > 0
     assert signs(np.array([[-1, 1.00001, 0], [-1.00001, 1, 0]], "f4")).tolist() == [[-1], [-1]]
 
 
@@ -91,8 +93,8 @@ def test_equal_variances_are_pointed_out(run):
     images = np.zeros((100, 6, 6))
     images[:, 0, :4], images[:, 5, :4] = scores[:, :4], scores[:, 4:]
     [result] = run([images])
-    assert result["near_ties"] == [[2], []]
-    assert result["explained"][0] == pytest.approx(113 / 114)
+    assert result.near_ties == ([2], [])
+    assert result.explained[0] == pytest.approx(113 / 114)
 
 
 def blank_top(images):
@@ -129,8 +131,8 @@ def test_degenerate_parts_are_refused(spoil, message, draw, run):
 def test_the_fewest_images_give_finite_results_and_one_fewer_an_error(draw, run):
     images = draw(12)
     [result] = run([images], components=5, sweep=20, resamples=20)
-    assert result["held_out_correlations"] == [None] * 5
-    json.dumps(result, allow_nan=False)
+    assert result.held_out_correlations == [None] * 5
+    json.dumps(to_builtins(result), allow_nan=False)
     with pytest.raises(InputError, match=r"too few images \(11\).* at least 12"):
         run([images[:11]], components=5)
 
@@ -141,8 +143,8 @@ def test_unequal_classes_share_a_few_layouts(draw):
     groups = [packing.Group.survey(str(n), matrix, np.arange(n), n // 10) for n in sizes]
     batches = packing.plan(groups, cuts.expand(cuts.DEFAULT, (16, 16)), 5, "cpu")
     assert sum(len(some) for _, some in batches) == 300
-    assert len({layout for layout, _ in batches}) <= 4
-    assert sum(layout.classes * layout.train for layout, _ in batches) < 8 * sum(sizes)
+    assert len({padding for padding, _ in batches}) <= 4
+    assert sum(padding.classes * padding.train for padding, _ in batches) < 8 * sum(sizes)
 
 
 def test_the_users_jax_settings_are_left_alone(draw, run):

@@ -5,9 +5,8 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
-from sepgpu.cli import app
-from sepgpu.report import doctor
-from sepgpu.report.doctor import State
+from sepgpu.cli import app, diagnosis
+from sepgpu.cli.diagnosis import State
 
 T4 = "Tesla T4, 15360 MiB, 550.54.15, 7.5"
 CUPY12 = 'pip install "cupy-cuda12x[ctk]>=14.0"'
@@ -49,21 +48,21 @@ def distribution(folder, name, version, *requires):
 )
 def test_the_driver_and_the_cards_decide_the_cuda(fakes, output, status, cudas, words):
     nvidia_smi(fakes, output, status)
-    check, found = doctor.driver()
+    check, found = diagnosis.driver()
     assert (found, check.state) == (cudas, State.OK if cudas else State.BROKEN)
     assert words in check.found
 
 
 def test_no_driver_is_no_fault(fakes):
-    assert doctor.driver()[0].state is State.ABSENT
+    assert diagnosis.driver()[0].state is State.ABSENT
 
 
 def test_a_hidden_gpu(fakes, monkeypatch):
     nvidia_smi(fakes, T4)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     monkeypatch.setenv("JAX_PLATFORMS", "cpu")
-    assert doctor.driver()[0].fix == "unset CUDA_VISIBLE_DEVICES"
-    assert doctor.jax({"jax-cuda12-plugin": "0.7.2"}, [12], 12).fix == "unset JAX_PLATFORMS"
+    assert diagnosis.driver()[0].fix == "unset CUDA_VISIBLE_DEVICES"
+    assert diagnosis.jax({"jax-cuda12-plugin": "0.7.2"}, [12], 12).fix == "unset JAX_PLATFORMS"
 
 
 @pytest.mark.parametrize(
@@ -76,7 +75,7 @@ def test_a_hidden_gpu(fakes, monkeypatch):
     ],
 )
 def test_a_missing_or_wrong_cupy(installed, words):
-    check = doctor.cupy(installed, 12)
+    check = diagnosis.cupy(installed, 12)
     assert check.state is State.BROKEN
     assert words in check.found
     assert check.fix == bool(installed) * f"pip uninstall -y {' '.join(installed)} && " + CUPY12
@@ -91,7 +90,7 @@ def test_a_missing_or_wrong_cupy(installed, words):
 )
 def test_a_cupy_that_fails_or_crashes(fakes, code, words):
     (fakes / "cupy.py").write_text(code)
-    check = doctor.cupy({"cupy-cuda12x": "14.0.1"}, 12)
+    check = diagnosis.cupy({"cupy-cuda12x": "14.0.1"}, 12)
     assert check.found.endswith(words)
     assert check.fix.endswith(CUPY12)
 
@@ -99,8 +98,8 @@ def test_a_cupy_that_fails_or_crashes(fakes, code, words):
 def test_a_driver_that_hangs(fakes, monkeypatch):
     nvidia_smi(fakes, "")
     (fakes / "nvidia-smi").write_text(f"#!{sys.executable}\nimport time; time.sleep(60)")
-    monkeypatch.setattr(doctor, "PATIENCE", 0.1)
-    assert "no answer" in doctor.driver()[0].found
+    monkeypatch.setattr(diagnosis, "PATIENCE", 0.1)
+    assert "no answer" in diagnosis.driver()[0].found
 
 
 @pytest.mark.parametrize(
@@ -109,7 +108,7 @@ def test_a_driver_that_hangs(fakes, monkeypatch):
 )
 def test_a_jax_that_cannot_use_the_gpu(fakes, plugin, words):
     (fakes / "jax.py").write_text("def devices(kind): raise RuntimeError('no cuDNN')")
-    check = doctor.jax({"jax": "0.7.2"} | ({plugin: "0.7.2"} if plugin else {}), [12], 12)
+    check = diagnosis.jax({"jax": "0.7.2"} | ({plugin: "0.7.2"} if plugin else {}), [12], 12)
     assert words in check.found
     assert check.fix == bool(plugin) * f"pip uninstall -y {plugin} && " + JAX12
 
@@ -120,7 +119,7 @@ def test_missing_old_and_broken_libraries(fakes):
     (fakes / "crashing.py").write_text("import os; os._exit(3)")
     (fakes / "fine.py").touch()
     versions = dict.fromkeys(("sepgpu", "old", "crashing", "fine"), "1.0")
-    checks = list(doctor.libraries(versions))
+    checks = list(diagnosis.libraries(versions))
     assert [(check.state, check.fix or check.found) for check in checks] == [
         (State.BROKEN, 'pip install "gone>=1"'),
         (State.BROKEN, 'pip install "old>=2"'),
@@ -133,7 +132,7 @@ def test_missing_old_and_broken_libraries(fakes):
 def test_missing_mnist_is_not_downloaded(fakes, monkeypatch):
     monkeypatch.delenv("SEPGPU_OFFLINE")
     (fakes / "pooch.py").write_text("open('asked', 'w').close()")
-    check = doctor.mnist_copy()
+    check = diagnosis.mnist_copy()
     assert check.state is State.ABSENT
     assert "sepgpu bench --data mnist" in check.fix
     assert not (fakes / "asked").exists()
@@ -142,16 +141,16 @@ def test_missing_mnist_is_not_downloaded(fakes, monkeypatch):
 def test_a_bad_copy_of_mnist(fakes, monkeypatch):
     (cached := fakes / ".cache/sepgpu/mnist.npz").parent.mkdir(parents=True)
     np.savez(cached, X=[[0], [1]], y=[0, 1])
-    check = doctor.mnist_copy()
+    check = diagnosis.mnist_copy()
     assert check.found.endswith("holds other data")
     assert check.fix.startswith(f"rm {cached} && ")
     monkeypatch.setenv("SEPGPU_MNIST", "nowhere.npz")
-    assert doctor.mnist_copy().fix.startswith("unset SEPGPU_MNIST && ")
+    assert diagnosis.mnist_copy().fix.startswith("unset SEPGPU_MNIST && ")
 
 
 def test_a_good_copy_of_mnist(mnist_file, fakes, monkeypatch):
     monkeypatch.setenv("SEPGPU_MNIST", os.fspath(mnist_file))
-    assert doctor.mnist_copy() == ("MNIST", State.OK, str(mnist_file), "")
+    assert diagnosis.mnist_copy() == ("MNIST", State.OK, str(mnist_file), "")
 
 
 def test_the_command_keeps_a_working_cuda_and_fails_until_all_is_fixed(fakes, monkeypatch):
@@ -159,15 +158,15 @@ def test_the_command_keeps_a_working_cuda_and_fails_until_all_is_fixed(fakes, mo
     distribution(fakes, "sepgpu", "0.1")
     distribution(fakes, "cupy-cuda12x", "14.0.1")
     distribution(fakes, "jax", "0.7.2")
-    monkeypatch.setattr(doctor, "_TRY_CUPY", "print('cuda (Tesla T4)')")
-    monkeypatch.setattr(doctor, "_TRY_JAX", "print('Tesla T4')")
-    found = list(doctor.metadata.distributions(path=[str(fakes)]))
-    monkeypatch.setattr(doctor.metadata, "distributions", lambda: found)
+    monkeypatch.setattr(diagnosis, "_TRY_CUPY", "print('cuda (Tesla T4)')")
+    monkeypatch.setattr(diagnosis, "_TRY_JAX", "print('Tesla T4')")
+    found = list(diagnosis.metadata.distributions(path=[str(fakes)]))
+    monkeypatch.setattr(diagnosis.metadata, "distributions", lambda: found)
     result = CliRunner().invoke(app, "doctor")
     assert result.exit_code == 1
     assert "ok      CuPy: cupy-cuda12x 14.0.1 computes on cuda (Tesla T4)\n" in result.stdout
     assert f"        $ {JAX12}\n" in result.stdout
     distribution(fakes, "jax-cuda12-plugin", "0.7.2")
-    found += doctor.metadata.Distribution.discover(name="jax-cuda12-plugin", path=[str(fakes)])
+    found += diagnosis.metadata.Distribution.discover(name="jax-cuda12-plugin", path=[str(fakes)])
     result = CliRunner().invoke(app, "doctor")
     assert (result.exit_code, result.stdout.splitlines()[-1]) == (0, "Nothing is broken.")

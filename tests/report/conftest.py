@@ -1,13 +1,15 @@
 import json
 import shutil
 
+import msgspec
 import numpy as np
 import pandas as pd
 import pytest
 
 import sepgpu
 from sepgpu import cli
-from sepgpu.report import document, evidence, page
+from sepgpu.parts.schema import PartsDocument
+from sepgpu.report import document, evidence, page, schema
 
 HOSTILE = ["</script><script>window.run=1</script>", "<img src=x>", "=1+1", r"a|b_\input{x}"]
 OFFLINE = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
@@ -31,7 +33,7 @@ def checked():
         results = sepgpu.check_all(X, y, device="cpu", referee="off", **options)
         found = document.build("check", results, certificates=False)
         evidence.add(found, results)
-        return json.loads(json.dumps(found, allow_nan=False))
+        return json.loads(json.dumps(msgspec.to_builtins(found), allow_nan=False))
 
     return checked
 
@@ -85,7 +87,8 @@ def visit(browser, folder, tmp_path):
     def visit(what):
         path = folder / f"{what}.html" if isinstance(what, str) else tmp_path / "page.html"
         if not isinstance(what, str):
-            path.write_text(page.render(what), "utf-8")
+            kind = PartsDocument if what["command"] == "parts" else schema.Document
+            path.write_text(page.render(msgspec.convert(what, kind)), "utf-8")
         tab, own = context.new_page(), (path.as_uri(), "data:")
         tab.on("console", lambda message: trouble.append(message.text))
         tab.on("pageerror", lambda error: trouble.append(error))

@@ -3,7 +3,7 @@ import pytest
 from scipy.sparse import csr_array
 
 import sepgpu
-from sepgpu.engine.thumbnails import restore
+from sepgpu.documents.thumbnails import Thumbnails, restore
 from sepgpu.report import evidence
 
 
@@ -51,7 +51,7 @@ def test_the_blend_is_the_image_that_both_classes_make(checked, channels):
     found = checked(np.array([a, b, (a + b) // 2], np.uint8), [1, 1, 0])
     sheet, position = found["problems"][0]["evidence"]["blend"]
     low, high = np.min([a, b]), np.max([a, b])
-    blend = low + (high - low) * restore(found["pictures"][sheet])[position]
+    blend = low + (high - low) * restore(Thumbnails(**found["pictures"][sheet]))[position]
     assert np.abs(blend - (a + b) / 2).max() < 1
 
 

@@ -120,7 +120,7 @@ def test_edited_text_stays_text(visit, saved):
     document["data"] |= {"name": attack, "fingerprint": attack, "notices": [attack]}
     document["phases"][attack] = 1
     document["problems"][0]["evidence"]["values"][0][0] = attack[:-1]
-    document["problems"][1]["evidence"]["distances"] = attack
+    document["problems"][1]["evidence"]["weights"] = None
     tab = visit(document)
     assert tab.locator("img").count() == 0
     assert attack[:-1] in tab.title()

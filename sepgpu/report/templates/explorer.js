@@ -105,7 +105,7 @@ function histogram(sides, names, sizes) {
   const end = (side) => {
     const drawn = sum(sides[side].counts);
     const sample = drawn < sizes[side] ? `a sample of ${count(drawn)} of ` : "";
-    return el("span", {}, el("b", {}, called(names[side])), `: ${sample}${rowCount(sizes[side])}`,
+    return el("span", {}, el("b", {}, called(names[side])), `: ${sample}${rowCount(sizes[side] ?? drawn)}`,
       el("br"), `nearest of all: ${number(sides[side].nearest)}`);
   };
   return [
@@ -142,16 +142,17 @@ function showYes(data, found, names, sizes) {
 function showNo(data, found, names) {
   const [plus, minus] = found.sides;
   const rows = found.sides.map((side, s) => side.rows.map((row, k) => (
-    { row, label: data.labels[side.classes[k]], share: percent(side.shares[k]), at: s * plus.rows.length + k })));
+    { row, name: side.names?.[k], label: data.labels[side.classes[k]], share: percent(side.shares[k]), at: s * plus.rows.length + k })));
   const why = `A weighted mean of ${rowCount(plus.size)} of ${called(names[0])} equals one of ` +
     `${rowCount(minus.size)} of ${called(names[1])}. No hyperplane can put that point on both of its sides.`;
   if (found.blend) {
     const galleries = found.sides.map((side, s) => [
       heading(`Conflicting rows of ${called(names[s])}` +
         (side.rows.length < side.size ? `: the heaviest ${side.rows.length} of ${count(side.size)}` : "")),
-      el("div", { class: "gallery" }, rows[s].map(({ row, label, share, at }) => el("figure", {},
+      el("div", { class: "gallery" }, rows[s].map(({ row, name, label, share, at }) => el("figure", {},
         picture(data.pictures, found.pictures[at], `Row ${row}, of class ${label}`),
-        el("figcaption", {}, label !== names[s] && [el("b", {}, label), el("br")], `#${row}`, el("br"), share)))),
+        el("figcaption", {}, label !== names[s] && [el("b", {}, label), el("br")], `#${row}`, el("br"),
+          name != null && [name, el("br")], share)))),
     ]);
     return [
       el("div", { class: "beside" }, picture(data.pictures, found.blend, "The blended image"),
@@ -160,11 +161,14 @@ function showNo(data, found, names) {
     ];
   }
   const { columns = [], values = [], mean } = found;
-  const lines = rows.flat().map(({ row, label, share, at }) => [row, label, share, ...values.map((v) => v[at])]);
+  const named = (cell) => (plus.names || minus.names ? [cell ?? ""] : []);
+  const lines = rows.flat().map(({ row, name, label, share, at }) =>
+    [row, ...named(name), label, share, ...values.map((v) => v[at])]);
   const size = plus.size + minus.size;
   return [
     heading("Conflicting rows"), el("p", {}, why),
-    table("Conflicting rows", ["row", "label", "share", ...columns], lines, mean && ["mean", "both", "", ...mean]),
+    table("Conflicting rows", ["row", ...named("name"), "label", "share", ...columns], lines,
+      mean && ["mean", ...named(""), "both", "", ...mean]),
     note("Rows count from 0, without the header. ",
       lines.length < size && `The heaviest ${lines.length} of ${count(size)} are shown. `,
       !mean ? "Their pictures were left out, to keep the page small."
@@ -265,7 +269,8 @@ function explore(root) {
     const found = data.details[ordered(i, j)], v = verdict(i, j);
     if (found?.positive === j) [i, j] = [j, i];
     const names = [name(i), name(j)];
-    const sizes = [data.sizes[i], j === REST ? data.rows - data.sizes[i] : data.sizes[j]];
+    const size = data.sizes[i]; // null for a tag whose rows were not counted
+    const sizes = size === null ? [] : [size, j === REST ? data.rows - size : data.sizes[j]];
     const title = announcer.textContent = `${names.join(" vs ")}: ${VERDICTS[v][1]}`;
     let body = v !== "u" && note("This page holds no evidence for this problem. ",
       "sepgpu check --report, with --class for its classes, shows it.");

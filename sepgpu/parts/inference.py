@@ -2,37 +2,48 @@
 
 from collections.abc import Iterator
 from statistics import NormalDist
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 from numpy.typing import NDArray
 
 from sepgpu.data.matrix import Index
-from sepgpu.engine.parts import packing
-from sepgpu.engine.parts.fitting import Fitted
-from sepgpu.kernels.parts import resample
-from sepgpu.kernels.parts import tolerances as tol
-from sepgpu.kernels.parts.eigen import block_size
+from sepgpu.parts import packing
+from sepgpu.parts.fitting import Fitted
+from sepgpu.parts.kernels import resample
+from sepgpu.parts.kernels import tolerances as tol
+from sepgpu.parts.kernels.eigen import block_size
 
 LEVEL = 0.95
 FEWEST_RESAMPLES = 2
 
 
+class Inference(NamedTuple):
+    """`null_95` is the correlation that 95% of shuffles stay below."""
+
+    interval: tuple[float, float]
+    p_value: float
+    null_95: float
+
+
 def infer(
-    fitted: Fitted, layout: packing.Layout, count: int, seed: int, platform: str
-) -> dict[str, Any]:
-    """The result's fields for `count` bootstrap samples and `count` permutations."""
+    fitted: Fitted, padding: packing.Padding, count: int, seed: int, platform: str
+) -> Inference:
+    """From `count` bootstrap samples and `count` permutations."""
     observed = float(fitted.whole.correlations[-1, 0])
-    resampled, shuffled = replicates(fitted, layout, count, seed, platform)
-    return {
-        "interval": interval(observed, resampled, shuffled),
-        "p_value": (1 + int(np.sum(shuffled >= observed - tol.SAME_CORRELATION))) / (1 + count),
-        "null_95": float(np.quantile(shuffled, LEVEL)),
-    }
+    resampled, shuffled = replicates(fitted, padding, count, seed, platform)
+    reaching = int(np.sum(shuffled >= observed - tol.SAME_CORRELATION))
+    return Inference(
+        interval=interval(observed, resampled, shuffled),
+        p_value=(1 + reaching) / (1 + count),
+        null_95=float(np.quantile(shuffled, LEVEL)),
+    )
 
 
-def interval(observed: float, resampled: NDArray[Any], shuffled: NDArray[Any]) -> list[float]:
+def interval(
+    observed: float, resampled: NDArray[Any], shuffled: NDArray[Any]
+) -> tuple[float, float]:
     """A normal interval on Fisher's z scale, widened by the bootstrap's estimate of the bias.
 
     CCA maximises, so it overestimates, and the resamples overestimate again: their percentiles
@@ -44,7 +55,7 @@ def interval(observed: float, resampled: NDArray[Any], shuffled: NDArray[Any]) -
     reach = NormalDist().inv_cdf((1 + LEVEL) / 2) * np.std(others, ddof=1)
     low, high = np.tanh([z - max(bias, 0) - reach, z - min(bias, 0) + reach])
     chance = observed <= np.quantile(shuffled, (1 + LEVEL) / 2)
-    return [0.0 if chance else float(np.clip(low, 0, observed)), max(float(high), observed)]
+    return 0.0 if chance else float(np.clip(low, 0, observed)), max(float(high), observed)
 
 
 def draws(rows: int, count: int, seed: int) -> Iterator[tuple[Index, Index]]:
@@ -55,19 +66,19 @@ def draws(rows: int, count: int, seed: int) -> Iterator[tuple[Index, Index]]:
 
 
 def replicates(
-    fitted: Fitted, layout: packing.Layout, count: int, seed: int, platform: str
+    fitted: Fitted, padding: packing.Padding, count: int, seed: int, platform: str
 ) -> NDArray[np.float64]:
     """The first canonical correlation on each bootstrap sample and each shuffle, (2, count)."""
     group, k, variances = fitted.group, fitted.k, fitted.whole.variances
     delicate = variances[:, k - 1] < np.maximum(tol.STEEP * variances[:, 0], tol.FAINT)
     dtype = np.float64 if delicate.any() else np.float32
-    n, rows, block = len(group.rows), layout.train + layout.test, block_size(k - 1)
+    n, rows, block = len(group.rows), padding.train + padding.test, block_size(k - 1)
     pixels = np.zeros((n, len(group.live)), dtype)
     group.fill(pixels)
-    parts = packing.zeros((2, rows, layout.part), dtype)
+    parts = packing.zeros((2, rows, padding.part), dtype)
     for part, own in zip(parts, group.columns(fitted.cut), strict=True):
         part[:n, : len(own)] = pixels.take(own, axis=1)
-    start = packing.starting_vectors(block, min(rows, layout.part), dtype)
+    start = packing.starting_vectors(block, min(rows, padding.part), dtype)
     sample = resample.prepare(parts, ((np.arange(rows) < n) / n).astype(dtype), start, k)
 
     size = packing.even_share(count, max(8, packing.BATCH_BYTES[platform] // (32 * block * rows)))

@@ -13,15 +13,15 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from sepgpu.kernels.parts import eigen
-from sepgpu.kernels.parts import tolerances as tol
-from sepgpu.kernels.parts.canonical import canonical_pairs, signs, whitening
-from sepgpu.kernels.parts.scope import program
+from sepgpu.parts.kernels import eigen
+from sepgpu.parts.kernels import tolerances as tol
+from sepgpu.parts.kernels.canonical import canonical_pairs, signs, whitening
+from sepgpu.parts.kernels.scope import program
 
 Route = Literal["pixels", "images", "implicit"]
 
 
-class Batch(NamedTuple):
+class PackedImages(NamedTuple):
     """One class, or several along a first axis.
 
     `train` and `test`, (n, w), are nearly centred, and `counts`, (2,), say how many rows are real.
@@ -59,7 +59,7 @@ class Scores(NamedTuple):
 
 
 @program("k", "sweep", "route")
-def fit(batch: Batch, start: Array, k: int, sweep: int, route: Route) -> tuple[Fit, Scores]:
+def fit(batch: PackedImages, start: Array, k: int, sweep: int, route: Route) -> tuple[Fit, Scores]:
     """Fit a batch of classes, iterating from `start`, (b, n or p as the route needs)."""
     one = partial(_fit, start=start, k=k, sweep=sweep, route=route)
     if len(batch.counts) > 1:
@@ -68,7 +68,7 @@ def fit(batch: Batch, start: Array, k: int, sweep: int, route: Route) -> tuple[F
     return jax.tree.map(lambda a: a[None], one(jax.tree.map(lambda a: a[0], batch)))
 
 
-def row_weights(batch: Batch) -> Array:
+def row_weights(batch: PackedImages) -> Array:
     """Each fit's weights on the training and test rows, (f, n). With no test rows, f is 1."""
     train = jnp.arange(len(batch.train)) < batch.counts[0]
     test = jnp.arange(len(batch.test)) < batch.counts[1]
@@ -76,7 +76,7 @@ def row_weights(batch: Batch) -> Array:
     return (used / used.sum(-1, keepdims=True, dtype=float))[: 2 if len(test) else 1]
 
 
-def split(batch: Batch) -> Array:
+def split(batch: PackedImages) -> Array:
     """Each part's pixels on all rows, (s, n, p)."""
 
     def columns(own: Array) -> Array:
@@ -100,7 +100,7 @@ def gram(rows: Array) -> Array:
     )
 
 
-def _fit(batch: Batch, start: Array, k: int, sweep: int, route: Route) -> tuple[Fit, Scores]:
+def _fit(batch: PackedImages, start: Array, k: int, sweep: int, route: Route) -> tuple[Fit, Scores]:
     depth = max(k, sweep)
     solve = _from_pixels if route == "pixels" else partial(_from_rows, route=route)
     pairs, components, mean, total, cross = solve(batch, start, depth)
@@ -136,7 +136,7 @@ def _fit(batch: Batch, start: Array, k: int, sweep: int, route: Route) -> tuple[
 
 
 def _from_pixels(
-    batch: Batch, start: Array, depth: int
+    batch: PackedImages, start: Array, depth: int
 ) -> tuple[eigen.Eigenpairs, Array, Array, Array, Array]:
     """Many small images: one Gram matrix of the pixels serves every cut and both fits."""
 
@@ -157,7 +157,7 @@ def _from_pixels(
 
 
 def _from_rows(
-    batch: Batch, start: Array, depth: int, route: Route
+    batch: PackedImages, start: Array, depth: int, route: Route
 ) -> tuple[eigen.Eigenpairs, Array, Array, Array, Array]:
     """Large images: solve in the rows' dimension or, with many rows too, form no matrix at all."""
     parts, weights = split(batch), row_weights(batch)
@@ -190,7 +190,7 @@ def _leading(matrices: Array, start: Array, depth: int) -> eigen.Eigenpairs:
     return eigen.leading(lambda rows: rows @ matrices, start, depth, tol.EIGEN_ERROR, float)
 
 
-def _spread(vectors: Array, batch: Batch) -> Array:
+def _spread(vectors: Array, batch: PackedImages) -> Array:
     """Put each part's vectors, (s, f, d, p), in their pixels' columns: (s, f, d, w)."""
     inside = batch.places < vectors.shape[-1] - 1
     return (
@@ -200,7 +200,7 @@ def _spread(vectors: Array, batch: Batch) -> Array:
 
 
 def _held_out(
-    batch: Batch,
+    batch: PackedImages,
     mean: Array,
     components: Array,
     scale: Array,

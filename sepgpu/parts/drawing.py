@@ -13,15 +13,12 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, findfont, get_font
 from numpy.typing import NDArray
 
-from sepgpu.report.terminal import plain
+from sepgpu.documents.words import plain
 
 BLUE, ORANGE, GREEN, PINK, GREY = "#0072b2", "#e69f00", "#009e73", "#cc79a7", "#666666"
 DPI = 200
-CELL, THINNEST, GAP = (
-    168,
-    40,
-    14,
-)  # in dots: an image's longer side, its least, and the space between
+# In dots: an image's longer side, its least, and the space between.
+CELL, THINNEST, GAP = 168, 40, 14
 LONGEST_LABEL = 22
 MARKERS = "os^vDPX*<>"
 

@@ -8,10 +8,10 @@ import jax
 import numpy as np
 from numpy.typing import NDArray
 
-from sepgpu.engine.parts.cuts import Cut
-from sepgpu.engine.parts.packing import Group, Layout, starting_vectors
-from sepgpu.kernels.parts import linear
-from sepgpu.kernels.parts import tolerances as tol
+from sepgpu.parts.cuts import Cut
+from sepgpu.parts.kernels import linear
+from sepgpu.parts.kernels import tolerances as tol
+from sepgpu.parts.packing import Group, Padding, starting_vectors
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,17 +79,17 @@ def fewest_images(k: int) -> int:
 
 
 def fit_batch(
-    layout: Layout, groups: Sequence[Group], cuts: Sequence[Cut], k: int, sweep: int
+    padding: Padding, groups: Sequence[Group], cuts: Sequence[Cut], k: int, sweep: int
 ) -> list[list[Fitted]]:
     """Each group's fits, cut by cut, with `k` components and with each number up to `sweep`."""
-    length = layout.train + layout.test if layout.route == "images" else layout.part
-    start = starting_vectors(layout.block, length, np.float64)
+    length = padding.train + padding.test if padding.route == "images" else padding.part
+    start = starting_vectors(padding.block, length, np.float64)
     fits: list[list[Fitted]] = [[] for _ in groups]
-    for first in range(0, len(cuts), layout.cuts):
-        some = cuts[first : first + layout.cuts]
+    for first in range(0, len(cuts), padding.cuts):
+        some = cuts[first : first + padding.cuts]
         for dtype in (np.float32, np.float64):
-            batch = jax.device_put(layout.pack(groups, some, dtype))
-            fit, scores = jax.device_get(linear.fit(batch, start, k, sweep, layout.route))
+            batch = jax.device_put(padding.pack(groups, some, dtype))
+            fit, scores = jax.device_get(linear.fit(batch, start, k, sweep, padding.route))
             if (fit.error <= tol.ACCURACY).all():
                 break
         for i, j in np.ndindex(len(groups), len(some)):

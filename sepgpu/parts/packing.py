@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sepgpu.data.matrix import Index, Matrix, chunks
-from sepgpu.engine.parts.cuts import Cut
 from sepgpu.errors import InputError
-from sepgpu.kernels.parts import tolerances as tol
-from sepgpu.kernels.parts.eigen import block_size
-from sepgpu.kernels.parts.linear import Batch, Route
+from sepgpu.parts.cuts import Cut
+from sepgpu.parts.kernels import tolerances as tol
+from sepgpu.parts.kernels.eigen import block_size
+from sepgpu.parts.kernels.linear import PackedImages, Route
 
 BATCH_BYTES = {"cpu": 1 << 22, "gpu": 1 << 29}  # on a CPU, a batch should stay in the cache
 CUTS_BYTES = 1 << 28
@@ -82,7 +82,7 @@ class Group:
 
 
 @dataclass(frozen=True)
-class Layout:
+class Padding:
     """The padded sizes that a compiled program is made for."""
 
     classes: int
@@ -94,7 +94,7 @@ class Layout:
     block: int
     route: Route
 
-    def pack(self, groups: Sequence[Group], cuts: Sequence[Cut], dtype: Any) -> Batch:
+    def pack(self, groups: Sequence[Group], cuts: Sequence[Cut], dtype: Any) -> PackedImages:
         """A short batch is filled up with its last class and its last cut."""
         train = zeros((self.classes, self.train, self.width), dtype)
         test = zeros((self.classes, self.test, self.width), dtype)
@@ -108,13 +108,13 @@ class Layout:
             sides = (own for cut in _filled(cuts, self.cuts) for own in group.columns(cut))
             for j, own in enumerate(sides):
                 pixels[i, j, : len(own)], places[i, j, own] = own, np.arange(len(own))
-        return Batch(train, test, counts, pixels, places)  # type: ignore[arg-type]
+        return PackedImages(train, test, counts, pixels, places)  # type: ignore[arg-type]
 
 
 def plan(
     groups: Sequence[Group], cuts: Sequence[Cut], depth: int, platform: str
-) -> list[tuple[Layout, list[Group]]]:
-    """Batches of classes, largest first. They share a layout while padding beats compiling."""
+) -> list[tuple[Padding, list[Group]]]:
+    """Batches of classes, largest first. They share a padding while padding beats compiling."""
     block = block_size(depth)
     width = padded(max(len(group.live) for group in groups) + 1)
     longest = max(len(own) for group in groups for cut in cuts for own in group.columns(cut))
@@ -132,7 +132,7 @@ def plan(
     batches = []
     while waiting:
         costs = np.array([min(flops(len(group.rows)).values()) for group in waiting])
-        # savings[i] is what a smaller layout, from class i on, would save.
+        # savings[i] is what a smaller padding, from class i on, would save.
         savings = (costs[0] - costs) * np.arange(len(costs), 0, -1)
         count = int(savings.argmax()) if savings.max() > COMPILE_FLOPS else len(waiting)
         if np.sum(costs[0] - costs[:count]) > 4 * COMPILE_FLOPS:
@@ -145,8 +145,8 @@ def plan(
         together = even_share(len(cuts), CUTS_BYTES // cut_bytes)
         size = 4 * rows * width + together * cut_bytes + 32 * together * depth**3
         classes = even_share(count, BATCH_BYTES[platform] // size)
-        layout = Layout(classes, together, train, test, width, part, block, route)
-        batches += [(layout, alike[i : i + classes]) for i in range(0, count, classes)]
+        padding = Padding(classes, together, train, test, width, part, block, route)
+        batches += [(padding, alike[i : i + classes]) for i in range(0, count, classes)]
     return batches
 
 

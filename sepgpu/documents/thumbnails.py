@@ -2,14 +2,21 @@
 
 import base64
 import zlib
-from typing import Any
+from math import prod
+from typing import Annotated, Any
 
 import numpy as np
+from msgspec import Meta, Struct
 from numpy.typing import NDArray
 
 LONGEST_SIDE = 96
 
-Stored = dict[str, Any]
+
+class Thumbnails(Struct):
+    """Images, (m, height, width[, 3]), as deflated bytes in base 64."""
+
+    shape: Annotated[list[Annotated[int, Meta(ge=1)]], Meta(min_length=3, max_length=4)]
+    data: str
 
 
 def shrink(images: NDArray[Any], colour: bool) -> NDArray[np.float64]:
@@ -26,7 +33,7 @@ def shrink(images: NDArray[Any], colour: bool) -> NDArray[np.float64]:
     return np.take_along_axis(images, np.abs(images).argmax(3, keepdims=True), 3)[..., 0]
 
 
-def store(images: NDArray[Any], limits: tuple[float, float] | None = None) -> Stored:
+def store(images: NDArray[Any], limits: tuple[float, float] | None = None) -> Thumbnails:
     """Shrunken images, as deflated bytes in base 64.
 
     With `limits`, 0 to 254 span them. Without, the images are weights: 127 is zero, and each
@@ -39,10 +46,22 @@ def store(images: NDArray[Any], limits: tuple[float, float] | None = None) -> St
     else:
         levels = (images - limits[0]) / (limits[1] - limits[0] or 1)
     data = np.rint(254 * levels.clip(0, 1)).astype(np.uint8).tobytes()
-    return {"shape": list(levels.shape), "data": base64.b64encode(zlib.compress(data, 1)).decode()}
+    return Thumbnails(list(levels.shape), base64.b64encode(zlib.compress(data, 1)).decode())
 
 
-def restore(stored: Stored) -> NDArray[np.float64]:
+def restore(stored: Thumbnails) -> NDArray[np.float64]:
     """Stored images, from 0 to 1."""
-    levels = np.frombuffer(zlib.decompress(base64.b64decode(stored["data"])), np.uint8)
-    return levels.reshape(stored["shape"]) / 254
+    return np.frombuffer(_levels(stored), np.uint8).reshape(stored.shape) / 254
+
+
+def is_intact(stored: Thumbnails) -> bool:
+    """Whether images from a file can be restored."""
+    try:
+        return stored.shape[3:] in ([], [3]) and len(_levels(stored)) == prod(stored.shape)
+    except (ValueError, OverflowError, zlib.error):
+        return False
+
+
+def _levels(stored: Thumbnails) -> bytes:
+    """Inflating stops just past the size that the shape promises."""
+    return zlib.decompressobj().decompress(base64.b64decode(stored.data), prod(stored.shape) + 1)

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-from sepgpu.kernels.parts import eigen
-from sepgpu.kernels.parts import tolerances as tol
-from sepgpu.kernels.parts.canonical import whitening
-from sepgpu.kernels.parts.scope import each, program
+from sepgpu.parts.kernels import eigen
+from sepgpu.parts.kernels import tolerances as tol
+from sepgpu.parts.kernels.canonical import whitening
+from sepgpu.parts.kernels.scope import each, program
 
 
 class Sample(NamedTuple):

@@ -16,7 +16,7 @@ from typing import NamedTuple
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from sepgpu.bench import machine
+from sepgpu.documents import machine
 
 PATIENCE = 120  # seconds for one child process
 OLDEST_DRIVER = {13: 580, 12: 525}  # for each CUDA
@@ -63,9 +63,9 @@ def examine() -> Iterator[Check]:
         if found.name
     }
     here = machine.describe()
-    software = ", ".join(f"{name} {here['versions'][name]}" for name in ("sepgpu", "Python"))
+    software = ", ".join(f"{name} {here.versions[name]}" for name in ("sepgpu", "Python"))
     yield Check("Python", State.OK, f"{software}, {sys.executable}")
-    yield Check("CPU", State.OK, f"{here['processor']}, cores: {here['cores']}")
+    yield Check("CPU", State.OK, f"{here.processor}, cores: {here.cores}")
     gpu, cudas = driver()
     yield gpu
     if cudas:

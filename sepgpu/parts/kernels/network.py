@@ -9,7 +9,7 @@ import numpy as np
 import optax
 from jax import Array, lax
 
-from sepgpu.kernels.parts.scope import program
+from sepgpu.parts.kernels.scope import program
 
 HIDDEN = (32, 32)
 ROUNDS, STEPS, BATCH = 40, 15, 64  # the validation rows are consulted after each round of steps

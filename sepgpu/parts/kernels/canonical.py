@@ -4,8 +4,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from sepgpu.kernels.parts import tolerances as tol
-from sepgpu.kernels.parts.scope import each
+from sepgpu.parts.kernels import tolerances as tol
+from sepgpu.parts.kernels.scope import each
 
 
 def signs(vectors: Array) -> Array:

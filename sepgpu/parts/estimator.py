@@ -14,11 +14,11 @@ from sklearn.utils import assert_all_finite, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from sepgpu.data.matrix import Matrix
-from sepgpu.engine.parts import cuts, fitting, inference, models, packing
-from sepgpu.engine.parts.analysis import Settings
 from sepgpu.errors import InputError
 from sepgpu.kernels.device import choose_jax
-from sepgpu.kernels.parts.scope import computing_on, one_blas_thread
+from sepgpu.parts import cuts, fitting, inference, models, packing
+from sepgpu.parts.analysis import Recipe
+from sepgpu.parts.kernels.scope import computing_on, one_blas_thread
 
 
 class PartsAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -85,7 +85,7 @@ class PartsAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         """Fit to every image in `X`."""
         k, seed = self.n_components, self.random_state
         seed = int(seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31))
-        Settings(components=k, resamples=self.n_resamples, methods=(self.method,), seed=seed)
+        Recipe(components=k, resamples=self.n_resamples, methods=(self.method,), seed=seed)
         if self.n_resamples and self.method in ("kernel-pca", "umap"):
             raise InputError(
                 f"n_resamples resamples PCA, which {self.method} replaces: "
@@ -103,14 +103,14 @@ class PartsAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         group = packing.Group.survey(None, matrix, np.arange(len(rows)), held_out=0)
         fitting.require_enough(group, [cut], k)
         with self._computing() as device, one_blas_thread():
-            [(layout, _)] = packing.plan([group], [cut], k, device.platform)
-            [[fitted]] = fitting.fit_batch(layout, [group], [cut], k, sweep=0)
-            self._model = models.build(self.method, fitted, layout.train, seed)
+            [(padding, _)] = packing.plan([group], [cut], k, device.platform)
+            [[fitted]] = fitting.fit_batch(padding, [group], [cut], k, sweep=0)
+            self._model = models.build(self.method, fitted, padding.train, seed)
             self.interval_: tuple[float, ...] | None = None
             self.p_value_: float | None = None
             if self.n_resamples:
-                found = inference.infer(fitted, layout, self.n_resamples, seed, device.platform)
-                self.interval_, self.p_value_ = tuple(found["interval"]), found["p_value"]
+                found = inference.infer(fitted, padding, self.n_resamples, seed, device.platform)
+                self.interval_, self.p_value_ = found.interval, found.p_value
         first = self._model.first
         self.image_shape_, self.mask_, self.mean_ = image_shape, cut.first.copy(), self._model.mean
         self.components_ = fitted.in_pixels(fitted.whole.components) * np.array([[first], [~first]])

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import chain
 from numbers import Integral
 from typing import Any
 
@@ -10,20 +11,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sepgpu.data.matrix import Index, Matrix
-from sepgpu.engine.parts import fitting, inference, models, packing, pictures
-from sepgpu.engine.parts.cuts import Cut
 from sepgpu.errors import InputError
 from sepgpu.kernels.device import cores
-from sepgpu.kernels.parts.scope import computing_on, one_blas_thread
+from sepgpu.parts import fitting, inference, models, packing, pictures
+from sepgpu.parts.cuts import Cut
+from sepgpu.parts.kernels.scope import computing_on, one_blas_thread
+from sepgpu.parts.schema import Dependence, Sweep
 
 HELD_OUT_ONE_IN = 10
 SWEEP, LONGEST_SWEEP = 20, 100
 
-Result = dict[str, Any]
-
 
 @dataclass(frozen=True)
-class Settings:
+class Recipe:
     """`sweep` is the largest k of the scree plots and sweeps; `methods` join the linear one."""
 
     components: int = 5
@@ -35,7 +35,8 @@ class Settings:
 
     def __post_init__(self) -> None:
         for name, least in (("components", 1), ("sweep", 0), ("resamples", 0), ("seed", 0)):
-            if not isinstance(value := getattr(self, name), Integral) or int(value) < least:
+            value = getattr(self, name)
+            if not isinstance(value, Integral) or int(value) < least:
                 raise InputError(f"{name} must be a whole number of at least {least}, not {value}")
         if self.sweep > LONGEST_SWEEP:
             raise InputError(f"sweep must be at most {LONGEST_SWEEP}, not {self.sweep}")
@@ -49,14 +50,14 @@ def analyse(
     matrix: Matrix,
     classes: Mapping[str, Index],
     cuts: Sequence[Cut],
-    settings: Settings,
+    recipe: Recipe,
     device: Any,
     advance: Callable[[int], None] = lambda count: None,
-) -> list[Result]:
+) -> list[Dependence]:
     """One result for each cut and class. `classes` maps a label to its rows, in order."""
-    k = settings.components
-    depth = max(k, settings.sweep)
-    pictured = set(list(classes)[: pictures.MOST_CLASSES] if settings.pictures else ())
+    k = recipe.components
+    depth = max(k, recipe.sweep)
+    pictured = set(list(classes)[: pictures.MOST_CLASSES] if recipe.pictures else ())
     fewest = fitting.fewest_images(k)
     fewest = max(HELD_OUT_ONE_IN, fewest + (fewest - 1) // (HELD_OUT_ONE_IN - 1))
 
@@ -71,69 +72,79 @@ def analyse(
         fitting.require_enough(group, cuts, k)
         return group
 
-    def describe(fitted: fitting.Fitted, layout: packing.Layout) -> Result:
-        result = _figures(fitted)
-        if settings.resamples:
-            count, seed = settings.resamples, settings.seed
-            result |= inference.infer(fitted, layout, count, seed, device.platform)
-        if settings.methods:
-            rows = layout.train
-            result["methods"] = {
-                name: models.score(models.build(name, fitted, rows, settings.seed), fitted)
-                for name in dict.fromkeys(("linear", *settings.methods))
+    def describe(fitted: fitting.Fitted, padding: packing.Padding) -> Dependence:
+        result = _measure(fitted)
+        if recipe.resamples:
+            count, seed = recipe.resamples, recipe.seed
+            inferred = inference.infer(fitted, padding, count, seed, device.platform)
+            result.interval, result.p_value, result.null_95 = inferred
+        if recipe.methods:
+            rows = padding.train
+            result.methods = {
+                name: models.score(models.build(name, fitted, rows, recipe.seed), fitted)
+                for name in dict.fromkeys(("linear", *recipe.methods))
             }
         if fitted.group.label in pictured:
-            result["pictures"] = pictures.of(fitted)
+            result.pictures = pictures.of(fitted)
         advance(1)
         return result
 
-    def run(batch: tuple[packing.Layout, list[packing.Group]]) -> list[Result]:
+    def run(batch: tuple[packing.Padding, list[packing.Group]]) -> list[Dependence]:
         with computing_on(device):
-            fits = fitting.fit_batch(*batch, cuts, k, settings.sweep)
+            fits = fitting.fit_batch(*batch, cuts, k, recipe.sweep)
             return [describe(fitted, batch[0]) for own in fits for fitted in own]
 
     # The cores take a batch each, but UMAP's Numba code must not run in two threads at once.
-    workers = (
-        1 if "umap" in settings.methods else min(cores(), 2 if device.platform == "gpu" else 8)
-    )
+    most_workers = 2 if device.platform == "gpu" else 8
+    workers = 1 if "umap" in recipe.methods else min(cores(), most_workers)
     pool = ThreadPoolExecutor(workers)
     try:
         with one_blas_thread():
-            batches = packing.plan(list(pool.map(survey, classes)), cuts, depth, device.platform)
-            found = {(r["cut"], r["class"]): r for some in pool.map(run, batches) for r in some}
+            groups = list(pool.map(survey, classes))
+            batches = packing.plan(groups, cuts, depth, device.platform)
+            results = chain.from_iterable(pool.map(run, batches))
+            found = {(result.cut, result.label): result for result in results}
     finally:
         pool.shutdown(cancel_futures=True)
     return [found[cut.name, label] for cut in cuts for label in classes]
 
 
-def _figures(fitted: fitting.Fitted) -> Result:
+def _measure(fitted: fitting.Fitted) -> Dependence:
     group, k, whole, scores = fitted.group, fitted.k, fitted.whole, fitted.scores
     sizes = min(fitted.rank, (group.trained - 1) // 2, len(whole.weights) - 1)
     shares = np.maximum(whole.variances, 0) / whole.total[:, None]
     weights = whole.weights[-1, :, 0, :k]
     r2 = scores.gains / scores.squares
-    return {
-        "cut": fitted.cut.name,
-        "class": group.label,
-        "images": len(group.rows),
-        "held_out": group.held_out,
-        "explained": shares[:, :k].sum(1).tolist(),
-        "correlations": whole.correlations[-1, :k].tolist(),
-        "weights": weights.tolist(),
-        "abs_weights": np.abs(weights).tolist(),
-        "r2": float(r2[-1]),
-        "held_out_correlations": models.correlations(scores.moments[-1, :k], group.held_out),
-        "near_ties": [_near_ties(own, len(group.rows)) for own in whole.spectrum],
-        "spectrum": shares.tolist(),
-        "sweep": {
-            "correlation": whole.correlations[:sizes, 0].tolist(),
-            "held_out_correlation": models.correlations(scores.moments[:sizes, 0], group.held_out),
-            "r2": r2[:sizes].tolist(),
-            # At k = 1 the variate is the first score. Scores are uncorrelated and the weights have
-            # unit length, so its correlation with a later variate is that variate's first weight.
-            "stability": np.abs(whole.weights[:sizes, :, 0, 0]).mean(1).tolist(),
-        },
-    }
+    assert group.label is not None
+    sweep = Sweep(
+        correlation=whole.correlations[:sizes, 0].tolist(),
+        held_out_correlation=models.correlations(scores.moments[:sizes, 0], group.held_out),
+        r2=r2[:sizes].tolist(),
+        # At k = 1 the variate is the first score. Scores are uncorrelated and the weights have
+        # unit length, so its correlation with a later variate is that variate's first weight.
+        stability=np.abs(whole.weights[:sizes, :, 0, 0]).mean(1).tolist(),
+    )
+    first_ties, second_ties = (_near_ties(own, len(group.rows)) for own in whole.spectrum)
+    return Dependence(
+        cut=fitted.cut.name,
+        label=group.label,
+        images=len(group.rows),
+        held_out=group.held_out,
+        explained=_by_part(shares[:, :k].sum(1)),
+        correlations=whole.correlations[-1, :k].tolist(),
+        weights=_by_part(weights),
+        abs_weights=_by_part(np.abs(weights)),
+        r2=float(r2[-1]),
+        held_out_correlations=models.correlations(scores.moments[-1, :k], group.held_out),
+        near_ties=(first_ties, second_ties),
+        spectrum=_by_part(shares),
+        sweep=sweep,
+    )
+
+
+def _by_part(values: NDArray[np.float64]) -> tuple[Any, Any]:
+    first, second = values.tolist()
+    return first, second
 
 
 def _near_ties(variances: NDArray[np.float64], images: int) -> list[int]:

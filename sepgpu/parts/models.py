@@ -17,14 +17,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sepgpu.data.matrix import Index
-from sepgpu.engine.parts import packing
-from sepgpu.engine.parts.fitting import Fitted
 from sepgpu.errors import InputError
-from sepgpu.kernels.parts import kernel_pca
-from sepgpu.kernels.parts import tolerances as tol
-from sepgpu.kernels.parts.canonical import canonical_pairs
-from sepgpu.kernels.parts.eigen import block_size
-from sepgpu.kernels.parts.scope import program
+from sepgpu.parts import packing
+from sepgpu.parts.fitting import Fitted
+from sepgpu.parts.kernels import kernel_pca
+from sepgpu.parts.kernels import tolerances as tol
+from sepgpu.parts.kernels.canonical import canonical_pairs
+from sepgpu.parts.kernels.eigen import block_size
+from sepgpu.parts.kernels.scope import program
+from sepgpu.parts.schema import MethodScore
 
 METHODS = ("linear", "kernel-pca", "umap", "mlp")
 LANDMARKS = 512
@@ -152,14 +153,14 @@ def linear(fitted: Fitted) -> Model:
     )
 
 
-def score(model: Model, fitted: Fitted) -> dict[str, float | None]:
+def score(model: Model, fitted: Fitted) -> MethodScore:
     """Pixel R² and the first canonical correlation, on the held-out rows."""
     group = fitted.group
     images = group.matrix.dense(group.rows[group.trained :])
     variates = model.variates(images)[..., 0]
     variates -= variates.mean(1, keepdims=True)
     moments = (variates @ variates.T)[None, [0, 1, 0], [0, 1, 1]]
-    return {"r2": model.r2(images), "held_out_correlation": correlations(moments, len(images))[0]}
+    return MethodScore(model.r2(images), correlations(moments, len(images))[0])
 
 
 def correlations(moments: Floats, rows: int) -> list[float | None]:
@@ -227,7 +228,7 @@ def _network(
     given: Floats, wanted: Floats, cross: Floats, variances: Floats, rows: int, random: Any
 ) -> Map:
     """The linear map, plus a network that learns what it misses."""
-    from sepgpu.kernels.parts import network
+    from sepgpu.parts.kernels import network
 
     order, k = random.permutation(len(given)), len(cross)
     checks, learn = np.split(order, [np.clip(len(order) // VALIDATE_ONE_IN, 1, VALIDATION_ROWS)])
@@ -242,6 +243,6 @@ def _network(
 
 
 def _corrected(cross: Floats, layers: Any, rows: Floats) -> Floats:
-    from sepgpu.kernels.parts import network
+    from sepgpu.parts.kernels import network
 
     return rows @ cross + _chunked(network.evaluate, layers, len(cross), rows)

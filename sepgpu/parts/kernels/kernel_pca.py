@@ -6,11 +6,11 @@ import jax.numpy as jnp
 from jax import Array
 from jax.scipy.linalg import solve_triangular
 
-from sepgpu.kernels.parts import eigen
-from sepgpu.kernels.parts import tolerances as tol
-from sepgpu.kernels.parts.canonical import signs, whitening
-from sepgpu.kernels.parts.linear import gram
-from sepgpu.kernels.parts.scope import program
+from sepgpu.parts.kernels import eigen
+from sepgpu.parts.kernels import tolerances as tol
+from sepgpu.parts.kernels.canonical import signs, whitening
+from sepgpu.parts.kernels.linear import gram
+from sepgpu.parts.kernels.scope import program
 
 
 class KernelMap(NamedTuple):

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sepgpu.errors import InputError
-from sepgpu.kernels.parts import tolerances as tol
+from sepgpu.parts.kernels import tolerances as tol
 
 PART_NAMES = {
     "top-bottom": ("top", "bottom"),

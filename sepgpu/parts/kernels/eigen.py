@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 from jax import Array, lax
 
-from sepgpu.kernels.parts import tolerances as tol
-from sepgpu.kernels.parts.scope import each
+from sepgpu.parts.kernels import tolerances as tol
+from sepgpu.parts.kernels.scope import each
 
 SPARE_VECTORS = 8  # carried beyond those wanted: the gap to the last one sets the speed
 HIGHEST_DEGREE = 24

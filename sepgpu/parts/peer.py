@@ -1,6 +1,6 @@
 """The parts analysis as one would write it with scikit-learn: the benchmark's peer.
 
-`python -m sepgpu.bench.essay_peer DATA.npz RESAMPLES` runs it as a whole process.
+`python -m sepgpu.parts.peer DATA.npz RESAMPLES` runs it as a whole process.
 """
 
 import sys

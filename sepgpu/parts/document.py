@@ -1,0 +1,37 @@
+"""The results of a parts analysis as the JSON document that its tables and figures show."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from sepgpu.data.dataset import Dataset
+from sepgpu.documents import envelope, thumbnails
+from sepgpu.parts.analysis import Recipe
+from sepgpu.parts.cuts import Cut
+from sepgpu.parts.schema import CutEntry, Dependence, PartsDocument
+
+
+def build(
+    data: Dataset,
+    sample: str,
+    cuts: Sequence[Cut],
+    recipe: Recipe,
+    device: Any,
+    seconds: float,
+    results: list[Dependence],
+) -> PartsDocument:
+    device_name = "cpu" if device.platform == "cpu" else f"cuda ({device.device_kind})"
+    return PartsDocument(
+        **envelope.fields("parts", data, device_name, seconds),
+        sample=sample,
+        image_shape=list(cuts[0].first.shape),
+        components=recipe.components,
+        resamples=recipe.resamples,
+        seed=recipe.seed,
+        cuts=[_entry(cut) for cut in cuts],
+        results=results,
+    )
+
+
+def _entry(cut: Cut) -> CutEntry:
+    angle = None if cut.angle is None else float(cut.angle)
+    return CutEntry(cut.name, cut.parts, angle, thumbnails.store(cut.first[None], (0, 1)))

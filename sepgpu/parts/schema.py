@@ -1,0 +1,137 @@
+"""The JSON document of a parts analysis. docs/parts.md describes each field."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct, field
+
+from sepgpu.documents import thumbnails
+from sepgpu.documents.envelope import Envelope, Finite, Natural, expect, expect_length
+from sepgpu.documents.thumbnails import Thumbnails
+
+MOST_CUTS = 5  # beyond this many, not every cut is shown in detail
+METHOD_NAMES = {
+    "linear": "PCA, linear map",
+    "kernel-pca": "kernel PCA, linear map",
+    "umap": "UMAP, linear map",
+    "mlp": "PCA, neural network",
+}
+
+Figures = Annotated[list[Finite], Meta(min_length=1)]
+
+
+class CutEntry(Struct):
+    name: str
+    parts: tuple[str, str]
+    angle: Finite | None
+    mask: Thumbnails
+
+
+class Sweep(Struct):
+    """The analysis repeated for k = 1, 2, ..."""
+
+    correlation: list[Finite]
+    held_out_correlation: list[Finite | None]
+    r2: list[Finite]
+    stability: list[Finite]
+
+
+class MethodScore(Struct):
+    r2: Finite
+    held_out_correlation: Finite | None
+
+
+class Pictures(Struct):
+    """Held-out originals and their completions, eigen-images, and heat maps for 1 and k."""
+
+    originals: Thumbnails
+    completed: Thumbnails
+    components: Thumbnails
+    heat: Thumbnails
+
+
+class Dependence(Struct, omit_defaults=True):
+    """How the parts of one class depend on each other under one cut. A pair is (first, second)."""
+
+    cut: str
+    label: str = field(name="class")
+    images: Natural
+    held_out: Natural
+    explained: tuple[Finite, Finite]
+    correlations: Figures
+    weights: tuple[Figures, Figures]
+    abs_weights: tuple[Figures, Figures]
+    r2: Finite
+    held_out_correlations: Annotated[list[Finite | None], Meta(min_length=1)]
+    near_ties: tuple[list[Natural], list[Natural]]
+    spectrum: tuple[Figures, Figures]
+    sweep: Sweep
+    interval: tuple[Finite, Finite] | None = None
+    p_value: Finite | None = None
+    null_95: Finite | None = None
+    methods: dict[str, MethodScore] = {}
+    pictures: Pictures | None = None
+
+
+class PartsDocument(Envelope):
+    """`sample` says how the rows were chosen: essay, listed, drawn or all."""
+
+    sample: str
+    image_shape: list[Natural]
+    components: Annotated[int, Meta(ge=1)]
+    resamples: Natural
+    seed: Natural
+    cuts: Annotated[list[CutEntry], Meta(min_length=1)]
+    results: Annotated[list[Dependence], Meta(min_length=1)]
+
+    @property
+    def classes(self) -> list[str]:
+        return list(dict.fromkeys(result.label for result in self.results))
+
+    @property
+    def pictured(self) -> list[str]:
+        """The classes that figures show."""
+        return list(dict.fromkeys(result.label for result in self.results if result.pictures))
+
+    def select(self, cut: str | None = None, label: str | None = None) -> list[Dependence]:
+        return [r for r in self.results if cut in (None, r.cut) and label in (None, r.label)]
+
+
+def require_consistent(document: PartsDocument) -> None:
+    """Refuse a saved document whose fields have the right types, and disagree with each other."""
+    found = [(result.cut, result.label) for result in document.results]
+    labels = document.classes
+    wanted = [(cut.name, label) for cut in document.cuts for label in labels]
+    expect(found == wanted, "one result for each cut and class, in order", "$.results")
+    first, pictured = document.results[0], document.pictured
+    expect(pictured, "pictures", "$.results[0].pictures")
+    methods = first.methods.keys()
+    known = not methods or ("linear" in methods and methods <= METHOD_NAMES.keys())
+    expect(known, "known methods, the linear one among them", "$.results[0].methods")
+    size = document.cuts[0].mask.shape[1:3]
+    for k, cut in enumerate(document.cuts):
+        _require_images(cut.mask, size, f"$.cuts[{k}].mask")
+    for k, result in enumerate(document.results):
+        path = f"$.results[{k}]"
+        expect(result.methods.keys() == methods, "the first result's methods", f"{path}.methods")
+        for side, spectrum in enumerate(result.spectrum):
+            expect_length(spectrum, len(first.spectrum[0]), f"{path}.spectrum[{side}]")
+        for name in Sweep.__struct_fields__:
+            expect_length(getattr(result.sweep, name), len(result.sweep.r2), f"{path}.sweep.{name}")
+        for name in ("interval", "p_value", "null_95") if document.resamples else ():
+            expect(getattr(result, name) is not None, "a value", f"{path}.{name}")
+        if result.label in pictured:
+            expect(result.pictures, "pictures", f"{path}.pictures")
+            _require_pictures(result.pictures, size, f"{path}.pictures")
+
+
+def _require_pictures(pictures: Pictures | None, size: list[int], path: str) -> None:
+    assert pictures is not None
+    for name in Pictures.__struct_fields__:
+        _require_images(getattr(pictures, name), size, f"{path}.{name}")
+    alike = pictures.completed.shape == pictures.originals.shape
+    expect(alike, "the shape of `originals`", f"{path}.completed.shape")
+
+
+def _require_images(images: Thumbnails, size: list[int], path: str) -> None:
+    expect(images.shape[1:3] == size, "the first mask's height and width", f"{path}.shape")
+    expect(thumbnails.is_intact(images), "deflated images of this `shape`", f"{path}.data")
