@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 from jax import Array, lax
 
+from sepgpu.parts.kernels import orthonormal
 from sepgpu.parts.kernels import tolerances as tol
 from sepgpu.parts.kernels.scope import each
 
@@ -49,7 +50,7 @@ def leading(apply: Operator, start: Array, wanted: int, tolerance: float, dtype:
             return last, 2 * (slope * apply(last) - last) - before
 
         _, filtered = lax.fori_loop(1, degree, recur, (vectors, slope * products - vectors))
-        basis = each(lambda rows: jnp.linalg.qr(rows.mT)[0].mT, filtered)
+        basis = orthonormal.basis(filtered)
         products = apply(basis)
         values, turn = each(partial(jnp.linalg.eigh, symmetrize_input=False), basis @ products.mT)
         values, turn = values[..., ::-1], turn.mT[..., ::-1, :]

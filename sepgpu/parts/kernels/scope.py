@@ -71,11 +71,15 @@ def each(factorise: Callable[[Any], R], matrices: Any) -> R:
     jaxlib 0.10 spreads a LAPACK batch over the thread pool that it is running in, and waits for
     it. Two programs doing so at once deadlock.
     """
-    if _platform() != "cpu":
+    if not on_cpu():
         return factorise(matrices)
     one = sequential_vmap(lambda matrix: factorise(matrix))  # it would trace default arguments
     flat = jax.vmap(one)(matrices.reshape(-1, *matrices.shape[-2:]))
     return jax.tree.map(lambda a: a.reshape(matrices.shape[:-2] + a.shape[1:]), flat)
+
+
+def on_cpu() -> bool:
+    return _platform() == "cpu"
 
 
 def _platform() -> str:

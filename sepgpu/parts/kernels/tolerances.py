@@ -9,6 +9,8 @@ EIGEN_ERROR = 1e-6  # what the main fit iterates down to
 RESAMPLE_ERROR = 3e-3  # the same for a resample: far below the sampling error that it measures
 START_ERROR = RESAMPLE_ERROR / 100  # and for the whole sample, which the resamples start from
 FILTER_EDGE = 0.97  # the filter damps nothing above this share of the last wanted eigenvalue
+BASIS_NOISE_EPSILONS = 4  # added to vectors before Cholesky-QR, in units of the machine epsilon
+BASIS_SHIFT_EPSILONS = 100  # added to their Gram matrix's diagonal, for each vector
 
 # Rank. A variance below such a share of the first is rounding error.
 RANK_FLOOR = 1e-11
