@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from enum import StrEnum
-from pathlib import Path
 from time import perf_counter
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from sepgpu import files
 from sepgpu.cli import options
+from sepgpu.cli.inputs import data_files
 from sepgpu.cli.session import Session, announce, given
 from sepgpu.errors import InputError
 
@@ -56,8 +55,7 @@ def bench(
     start = perf_counter()
     if label and source is None:
         raise InputError("--label describes your own data: give --data too")
-    files.require_distinct([source and Path(source)], [json_file, report_file])
-    session = Session(json_file, report_file, certificates, scheduler)
+    session = Session(json_file, report_file, certificates, scheduler, inputs=data_files(source))
     dataset = announce(
         _load(source, splits, given(label=label), referee is not options.RefereeName.off)
     )

@@ -3,14 +3,19 @@
 import re
 import time
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from sepgpu import files
 from sepgpu.cli import options
-from sepgpu.cli.session import Outputs, announce, given
+from sepgpu.cli.inputs import data_files, require_outside_images
+from sepgpu.cli.outputs import Outputs
+from sepgpu.cli.session import announce, given
 from sepgpu.errors import InputError
+
+if TYPE_CHECKING:
+    from sepgpu.parts.schema import PartsDocument
 
 
 def parts(
@@ -73,19 +78,20 @@ def parts(
     reading |= given(drop_missing=drop_missing, decimal=decimal, sheet=sheet, labels=labels)
     if reading and source is None:
         raise InputError("options such as --label and --drop describe your own data: give --data")
-    files.require_distinct([source, rows, labels, *(cut or ())], [json_file, report_file])
-    outputs = Outputs(json_file, report_file)
-    files.require_writable(out, folder=True)
+    inputs = data_files(source, rows, labels, *(cut or ()))
+    outputs = Outputs(json_file, report_file, out, inputs=inputs)
+    require_outside_images(out, source)
 
     from sepgpu.kernels.device import choose_jax, keep_jax_on_cpu
 
     keep_jax_on_cpu(device.value)  # before anything imports JAX
 
     from sepgpu.data import sources
-    from sepgpu.parts import analysis, cuts, document, essay, models, sampling, tables
+    from sepgpu.parts import analysis, cuts, document, essay, gallery, models, sampling, tables
     from sepgpu.parts.schema import MOST_CUTS
     from sepgpu.report import terminal
 
+    outputs.reserve(gallery.is_figure_name)
     methods = [
         m for name in method or () for m in (models.available() if name == "all" else [name])
     ]
@@ -126,13 +132,28 @@ def parts(
     seconds = time.perf_counter() - began
     found = document.build(data, sample, all_cuts, recipe, chosen, seconds, results)
     outputs.save(found)
-    if out:
-        from sepgpu.parts import figures
-
-        count, shown = figures.save(found, out), len(found.pictured)
-        limit = f", of the first {shown} classes" if shown < len(classes) else ""
-        terminal.notice(f"Wrote {count} figures to {out}{limit}.")
+    if outputs.folder:
+        _save_figures(found, outputs.folder, outputs)
     terminal.say(tables.headline(found))
     terminal.say()
     for table in tables.overall(found, by_cut=len(all_cuts) <= MOST_CUTS):
         terminal.table(table)
+    outputs.exit()
+
+
+def _save_figures(found: "PartsDocument", folder: Path, outputs: Outputs) -> None:
+    from sepgpu.documents.words import some
+    from sepgpu.parts import gallery
+    from sepgpu.report import terminal
+
+    written = set[str]()
+    for name, content in gallery.drawn(found):
+        with outputs.writing():
+            files.write(folder / name, content)
+            written.add(name)
+    shown = len(found.pictured)
+    limit = f", of the first {shown} classes" if shown < len(found.classes) else ""
+    terminal.notice(f"Wrote {len(written)} figures to {folder}{limit}.")
+    with outputs.writing():
+        if strangers := gallery.remove_earlier(folder, written):
+            terminal.notice(f"Not from this run, and left in {folder}: {some(strangers, 5)}.")

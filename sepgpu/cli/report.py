@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from sepgpu import files
 from sepgpu.cli import options
+from sepgpu.cli.outputs import Outputs
 from sepgpu.errors import InputError
 
 
@@ -20,21 +21,24 @@ def report(
     ] = None,
 ) -> None:
     """Make the page or the tables of saved results. With no option, write RESULTS.html."""
+    results = files.expanded(results)
     if not results.exists() or results.is_dir():
         raise InputError(f"there is no file {results}: name one that --json saved")
     if not report_file and not tables:
         report_file = results.with_suffix(".html")
-    files.require_distinct([results], [report_file, tables])
-    files.require_writable(report_file)
-    files.require_writable(tables, folder=True)
+    outputs = Outputs(report_file=report_file, folder=tables, inputs=[results])
 
-    from sepgpu.report import exports, page, saved, terminal
+    from sepgpu.report import exports, saved, terminal
 
     document = saved.read(results)
-    outputs = [(report_file, page.render(document))] if report_file else []
-    if tables:
-        outputs += [(tables / name, text) for name, text in exports.render(document).items()]
-    files.require_distinct([results], [path for path, _ in outputs])
-    for path, text in outputs:
-        files.write(path, text)
-    terminal.notice(f"Wrote {' and '.join(str(path) for path in (report_file, tables) if path)}.")
+    if outputs.folder:
+        texts = exports.render(document)
+        outputs.reserve(lambda name: name.casefold() in texts)
+        for name, text in texts.items():
+            with outputs.writing():
+                files.write(outputs.folder / name, text)
+    outputs.save(document)
+    if not outputs.failures:
+        places = [str(path) for path in (report_file, tables) if path]
+        terminal.notice(f"Wrote {' and '.join(places)}.")
+    outputs.exit()

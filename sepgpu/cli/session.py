@@ -1,17 +1,16 @@
-"""What the commands share: notices and saving and, for `bench` and `check`, the solving too."""
+"""What the commands share: notices and, for `bench` and `check`, solving and ending."""
 
 from __future__ import annotations
 
 import os
 import sys
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
-
-import typer
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from sepgpu import files
+from sepgpu.cli.outputs import Outputs
 
 if TYPE_CHECKING:
     from sepgpu.data.dataset import Dataset
@@ -19,7 +18,6 @@ if TYPE_CHECKING:
     from sepgpu.engine.separability.results import Finding, Result
     from sepgpu.engine.separability.run import Results
     from sepgpu.engine.separability.settings import Settings
-    from sepgpu.parts.schema import PartsDocument
     from sepgpu.report.schema import Document
 
 INTERRUPTED = 130
@@ -39,35 +37,16 @@ def announce(dataset: Dataset) -> Dataset:
 
 
 @dataclass
-class Outputs:
-    """Where the results go. A place that cannot be written is refused before any work."""
-
-    json_file: Path | None
-    report_file: Path | None
-
-    def __post_init__(self) -> None:
-        files.require_writable(self.json_file)
-        files.require_writable(self.report_file)
-
-    def save(self, document: Document | PartsDocument) -> None:
-        if self.json_file:
-            files.write_json(self.json_file, document)
-        if self.report_file:
-            from sepgpu.report import page
-
-            files.write(self.report_file, page.render(document))
-
-
-@dataclass
 class Session(Outputs):
-    certificates: Path | None
-    scheduler: str | None
+    """A run of `bench` or `check`. Its `folder` is for the certificates."""
+
+    scheduler: str | None = None
+    unsaved: set[str] = field(default_factory=set, init=False)  # certificates, by file name
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.scheduler:  # the results tell of a lost cluster, and Dask's log would bury them
             os.environ.setdefault("DASK_LOGGING__DISTRIBUTED", "critical")
-        files.require_writable(self.certificates, folder=True)
 
     def solve(
         self,
@@ -81,13 +60,18 @@ class Session(Outputs):
         from sepgpu.engine.separability.clock import PENDING
         from sepgpu.report import terminal
 
+        if self.folder:
+            # Some file systems take two names that differ only in case for one.
+            names = {certificate.file_name(dataset.classes, p).casefold() for p in problems}
+            self.reserve(lambda name: name.casefold() in names)
+
         with terminal.progress("problems", len(problems)) as advance:
 
             def save(results: list[Result]) -> None:
                 for result in results:
-                    if self.certificates and (proof := result.certificate):
+                    if self.folder and (proof := result.certificate):
                         name = certificate.file_name(dataset.classes, result.finding.problem)
-                        files.write_json(self.certificates / name, proof)
+                        self._save_certificate(self.folder / name, proof)
                 advance(sum(result.reason != PENDING for result in results))
 
             return run.solve(
@@ -101,15 +85,25 @@ class Session(Outputs):
                 keep_on_interrupt=True,
             )
 
-    def finish(self, document: Document) -> None:
+    def _save_certificate(self, path: Path, proof: object) -> None:
+        self.unsaved.add(path.name)
+        with self.writing():
+            files.write_json(path, proof)
+            self.unsaved.remove(path.name)
+
+    def finish(self, document: Document) -> NoReturn:
         """Save first, so that a closed pipe loses nothing; then print, and exit."""
         from sepgpu.report import prose, screen, terminal
 
+        for entry in document.problems if self.unsaved else ():
+            if entry.certificate in self.unsaved:
+                entry.certificate = None
         self.save(document)
         screen.show(document)
         if document.interrupted:
+            self.tell_failures()
             terminal.notice("Interrupted: the finished results are kept.", "bold")
             sys.stdout.flush()
             os._exit(INTERRUPTED)  # without waiting for a worker that is deep in a library call
         unfinished = any(entry.reason for entry in document.problems)
-        raise typer.Exit(int(unfinished or bool(prose.differences(document))))
+        self.exit(int(unfinished or bool(prose.differences(document))))

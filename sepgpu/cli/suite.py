@@ -1,11 +1,14 @@
 """`sepgpu suite`: time every shape of problem beside its peers."""
 
+from itertools import chain
 from typing import Annotated
 
 from typer import Argument, Option
 
 from sepgpu import files
 from sepgpu.cli import options
+from sepgpu.cli.inputs import data_files
+from sepgpu.cli.outputs import Outputs
 from sepgpu.errors import InputError
 
 
@@ -24,7 +27,8 @@ def suite(
     json_file: options.JsonFile = None,
 ) -> None:
     """Time sepgpu beside its fastest peer, on many shapes of problem."""
-    files.require_writable(json_file)
+    outputs = Outputs(json_file, inputs=chain(data_files("mnist"), data_files("fashion_mnist")))
+
     from dataclasses import replace
 
     from sepgpu.bench import suite as timing
@@ -35,8 +39,8 @@ def suite(
     if gpu and names:
         raise InputError("--gpu measures MNIST alone: name no workload")
     if gpu:
-        _gpu(device.value, json_file)
-        return
+        _gpu(device.value, outputs)
+        outputs.exit()
     for name in names or ():
         if not any(workload.name.startswith(name) for workload in WORKLOADS):
             known = ", ".join(workload.name for workload in WORKLOADS)
@@ -49,16 +53,15 @@ def suite(
             rows.append(timing.measure(chosen, device.value, peer_limit))
         except InputError as error:
             terminal.notice(f"{workload.name} is left out: {error}", "bold")
-        if json_file:
-            files.write_json(json_file, {"machine": machine.describe(), "workloads": rows})
+        _save(outputs, workloads=rows)
     terminal.table(speed.table(rows))
     terminal.say(machine.describe().sentence)
+    outputs.exit()
 
 
-def _gpu(choice: str, json_file: options.JsonFile) -> None:
+def _gpu(choice: str, outputs: Outputs) -> None:
     from sepgpu.bench import gpu
     from sepgpu.data import sources
-    from sepgpu.documents import machine
     from sepgpu.kernels import device
     from sepgpu.report import terminal
 
@@ -68,5 +71,12 @@ def _gpu(choice: str, json_file: options.JsonFile) -> None:
     for name, value in gpu.measure(sources.load("mnist"), "mnist", backend):
         terminal.say(f"{name}: {value}")
         lines[name] = value
-    if json_file:
-        files.write_json(json_file, {"machine": machine.describe(), "measurements": lines})
+    _save(outputs, measurements=lines)
+
+
+def _save(outputs: Outputs, **measured: object) -> None:
+    from sepgpu.documents import machine
+
+    if outputs.json_file:
+        with outputs.writing():
+            files.write_json(outputs.json_file, {"machine": machine.describe(), **measured})

@@ -40,11 +40,12 @@ def text(label: str) -> str:
     return " " * label.startswith("_") + label.replace("$", r"\$")
 
 
-def png(figure: Figure) -> bytes:
+def png(figure: Figure, notes: dict[str, str] | None = None) -> bytes:
+    """The figure as a PNG file, with `notes` in its text."""
     buffer = io.BytesIO()
     # "tight" draws everything once more, which only a figure with a layout to settle needs.
     box = "tight" if figure.get_layout_engine() else figure.get_tightbbox().padded(0.1)
-    figure.savefig(buffer, format="png", dpi=DPI, bbox_inches=box)
+    figure.savefig(buffer, format="png", dpi=DPI, bbox_inches=box, metadata=notes)
     return buffer.getvalue()
 
 

@@ -2,8 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from itertools import chain
-from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -11,7 +9,6 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 from msgspec.structs import replace
 
-from sepgpu import files
 from sepgpu.documents.thumbnails import Thumbnails, restore
 from sepgpu.parts import drawing as draw
 from sepgpu.parts.drawing import BLUE, GREEN, GREY, ORANGE, PINK, text
@@ -34,16 +31,6 @@ class Plate(NamedTuple):
     name: str
     caption: str
     figure: Figure
-
-
-def save(document: PartsDocument, folder: Path) -> int:
-    """Write every figure as a PNG file, and return their number."""
-    own = (of_class(document, label) for label in document.pictured)
-    count = 0
-    for plate in chain(overall(document), *own):
-        files.write(folder / f"{plate.name}.png", draw.png(plate.figure))
-        count += 1
-    return count
 
 
 def overall(document: PartsDocument) -> Iterator[Plate]:

@@ -16,7 +16,7 @@ METHOD_NAMES = {
     "mlp": "PCA, neural network",
 }
 
-Figures = Annotated[list[Finite], Meta(min_length=1)]
+Numbers = Annotated[list[Finite], Meta(min_length=1)]
 
 
 class CutEntry(Struct):
@@ -57,13 +57,13 @@ class Dependence(Struct, omit_defaults=True):
     images: Natural
     held_out: Natural
     explained: tuple[Finite, Finite]
-    correlations: Figures
-    weights: tuple[Figures, Figures]
-    abs_weights: tuple[Figures, Figures]
+    correlations: Numbers
+    weights: tuple[Numbers, Numbers]
+    abs_weights: tuple[Numbers, Numbers]
     r2: Finite
     held_out_correlations: Annotated[list[Finite | None], Meta(min_length=1)]
     near_ties: tuple[list[Natural], list[Natural]]
-    spectrum: tuple[Figures, Figures]
+    spectrum: tuple[Numbers, Numbers]
     sweep: Sweep
     interval: tuple[Finite, Finite] | None = None
     p_value: Finite | None = None

@@ -35,7 +35,7 @@ class Card(NamedTuple):
     core: Table | None
 
 
-class Picture(NamedTuple):
+class EmbeddedFigure(NamedTuple):
     """A figure as PNG in base 64, and its size on the page."""
 
     caption: str
@@ -124,24 +124,24 @@ def _parts(document: PartsDocument) -> dict[str, Any]:
         (
             label,
             list(tables.of_class(document, label)),
-            [_picture(plate) for plate in figures.of_class(document, label)],
+            [_embedded(plate) for plate in figures.of_class(document, label)],
         )
         for label in labels[:MOST_LINES]
     ]
     return {
         "headline": tables.headline(document),
         "tables": list(tables.overall(document)),
-        "figures": [_picture(plate) for plate in figures.overall(document)],
+        "figures": [_embedded(plate) for plate in figures.overall(document)],
         "pictured": len(document.pictured),
         "class_count": len(labels),
         "classes": sections,
     }
 
 
-def _picture(plate: "Plate") -> Picture:
+def _embedded(plate: "Plate") -> EmbeddedFigure:
     from sepgpu.parts import drawing
 
     png = drawing.png(plate.figure)
     dots = struct.unpack_from(">II", png, 16)  # a PNG's header has its width and height here
     width, height = (count * SCREEN_DPI // drawing.DPI for count in dots)
-    return Picture(plate.caption, Markup(b64encode(png).decode()), width, height)
+    return EmbeddedFigure(plate.caption, Markup(b64encode(png).decode()), width, height)

@@ -15,7 +15,7 @@ _ANSWERS = {Verdict.SEPARABLE: "yes", Verdict.NOT_SEPARABLE: "no", Verdict.UNDEC
 _PAIR_TABLES: dict[str | None, int] = {"train": 1, "combined": 2, "test": 3}
 _REST_TABLES: dict[str | None, int] = {"train": 6, "combined": 7, "test": 8}
 
-Group = tuple[Split, list[Entry]]
+SplitEntries = tuple[Split, list[Entry]]
 Line = TypeVar("Line")
 
 
@@ -60,7 +60,7 @@ def tally(entries: list[Entry]) -> str:
     return ", ".join(f"{counts[v]:,} {v.words}" for v in Verdict if counts[v])
 
 
-def _groups(document: Document, kind: str) -> list[Group]:
+def _groups(document: Document, kind: str) -> list[SplitEntries]:
     """The splits that have problems of this kind, in the paper's order."""
     splits = sorted(document.data.splits, key=lambda split: _PAIR_TABLES.get(split.name, 0))
     groups = [(split, document.select(split, kind)) for split in splits]
@@ -191,7 +191,7 @@ def _rest_verdicts(
     )
 
 
-def _rest_times(groups: list[Group], most: int | None) -> Table:
+def _rest_times(groups: list[SplitEntries], most: int | None) -> Table:
     columns: dict[str, dict[str, Cell]] = {}
     for split, entries in groups:
         by_name = {entry.side_names[0]: entry for entry in entries}

@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 from sepgpu.cli import app
 from sepgpu.data import sources
 from sepgpu.errors import InputError
-from sepgpu.parts import drawing, figures, tables
+from sepgpu.parts import drawing, gallery, tables
 from sepgpu.report.saved import read
 
 LABELS = ["../x", "[red]", r"$\x$ <script>", "_猫"]
@@ -44,7 +44,7 @@ def test_the_default_run_reproduces_the_essay(shared, mnist_file, tmp_path, monk
 
 
 def test_everything_is_drawn_from_the_saved_json_and_labels_stay_text(data, tmp_path):
-    saved, out = tmp_path / "out.json", tmp_path / "deep" / "figures"
+    saved = tmp_path / "out.json"
     text = parts(
         *("--data", data, "--cut", "sweep:2", "--components", 2, "--sweep", 4, "--resamples", 9),
         *("--method", "kernel-pca", "--json", saved),
@@ -55,10 +55,9 @@ def test_everything_is_drawn_from_the_saved_json_and_labels_stay_text(data, tmp_
     assert (document.format, document.command, document.data.rows) == (1, "parts", 160)
     for table in [*tables.overall(document), *tables.of_class(document, "../x")]:
         assert {len(row) for row in table.rows} == {len(table.header)}
-    count = figures.save(document, out)
-    written = list(tmp_path.rglob("*.png"))
-    assert len(written) == count == 15 + 2 * len(LABELS)
-    assert {path.parent for path in written} == {out}
+    names = dict(gallery.drawn(document))
+    assert len(names) == 15 + 2 * len(LABELS)
+    assert all(map(gallery.is_figure_name, names))
 
 
 def test_a_folder_of_colour_images(tmp_path, draw):
