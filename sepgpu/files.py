@@ -7,14 +7,12 @@ import re
 import uuid
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
 from sepgpu.errors import InputError
-
-_BEYOND_ASCII = re.compile(r"[^\x00-\x7f]+")
-
 
 NameTest = Callable[[str], bool]
 
@@ -159,9 +157,7 @@ def _as_json(content: Any) -> bytes:
 
     with suppress(UnicodeEncodeError):
         encoded = msgspec.json.encode(content, enc_hook=_from_numpy)  # it writes only UTF-8
-        if encoded.isascii():
-            return encoded
-        return _BEYOND_ASCII.sub(_escaped, encoded.decode()).encode()
+        return encoded if encoded.isascii() else _escaped(encoded.decode())
     return json.dumps(msgspec.to_builtins(content, enc_hook=_from_numpy)).encode()
 
 
@@ -169,8 +165,19 @@ def _from_numpy(scalar: Any) -> Any:
     return scalar.item()
 
 
-def _escaped(characters: re.Match[str]) -> str:
-    return json.encoder.encode_basestring_ascii(characters[0])[1:-1]
+def _escaped(text: str) -> bytes:
+    """JSON text with escapes for all beyond ASCII."""
+    # Python's own escapes are nearly JSON's. NUL, which JSON text never holds, stands in for the
+    # backslashes that are there already, while the new ones are put right.
+    escaped = text.replace("\\", "\0").encode("ascii", "backslashreplace")
+    escaped = escaped.replace(b"\\x", b"\\u00")
+    escaped = re.sub(rb"\\U\w{8}", lambda found: _surrogate_pair(found[0]), escaped)
+    return escaped.replace(b"\0", b"\\")
+
+
+@cache
+def _surrogate_pair(escape: bytes) -> bytes:
+    return json.dumps(escape.decode("unicode_escape")).strip('"').encode()
 
 
 def read_json(path: Path) -> Any:

@@ -103,7 +103,8 @@ def test_rows_are_used_in_their_order_and_per_class_draws_that_many(data, tmp_pa
         ("--shape 5x7", "does not fit rows of 36"),
         ("--shape 1x6x6", "channels first.*moveaxis"),
         ("--shape wide", "bad --shape"),
-        ("--out images.npz", "not a folder"),
+        ("--out images.npz", "also uses that file"),
+        ("--out images.npz/figures", "Not a directory"),
     ],
 )
 def test_bad_options_are_refused(words, message, data, monkeypatch):

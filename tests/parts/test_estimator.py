@@ -102,8 +102,8 @@ def test_held_out_scores_come_from_a_fit_that_never_saw_those_rows(method, draw,
     blind = clone(PartsAnalysis(3, method=method, random_state=7)).fit(images[:90])
     blind = pickle.loads(pickle.dumps(blind))
     [result] = run([images], methods=(method,), seed=7)
-    assert result["methods"][method]["r2"] == pytest.approx(blind.score(images[90:]), abs=1e-4)
-    assert result["methods"]["linear"]["r2"] == pytest.approx(result["r2"], abs=1e-5)
+    assert result.methods[method].r2 == pytest.approx(blind.score(images[90:]), abs=1e-4)
+    assert result.methods["linear"].r2 == pytest.approx(result.r2, abs=1e-5)
 
 
 @pytest.mark.parametrize("shape", [(6, 6), (6, 6, 3)])

@@ -108,7 +108,7 @@ def test_stored_results_lose_no_field_in_the_schema(name):
     assert written == json.loads((STORED / f"{name}.json").read_text())
 
 
-@pytest.mark.parametrize("text", ["é猫🙂", "stray\udcff"])
+@pytest.mark.parametrize("text", ["é猫🙂", '\\xe9 \\é "\0" \\U0001f642', "stray\udcff"])
 def test_any_name_is_saved_in_ascii(tmp_path, text):
     document = read(STORED / "check.json")
     document.data.name = text
