@@ -12,7 +12,8 @@ from typer.testing import CliRunner
 from sepgpu.cli import app
 from sepgpu.data import sources
 from sepgpu.errors import InputError
-from sepgpu.report import parts_drawing, parts_figures, parts_tables
+from sepgpu.parts import drawing, gallery, tables
+from sepgpu.report.saved import read
 
 LABELS = ["../x", "[red]", r"$\x$ <script>", "_猫"]
 
@@ -43,21 +44,20 @@ def test_the_default_run_reproduces_the_essay(shared, mnist_file, tmp_path, monk
 
 
 def test_everything_is_drawn_from_the_saved_json_and_labels_stay_text(data, tmp_path):
-    saved, out = tmp_path / "out.json", tmp_path / "deep" / "figures"
+    saved = tmp_path / "out.json"
     text = parts(
         *("--data", data, "--cut", "sweep:2", "--components", 2, "--sweep", 4, "--resamples", 9),
         *("--method", "kernel-pca", "--json", saved),
     )
     assert all(label in text for label in LABELS)
     assert "essay" not in text
-    document = json.loads(saved.read_text())
-    assert (document["format"], document["command"], document["data"]["rows"]) == (1, "parts", 160)
-    for table in [*parts_tables.tables(document), *parts_tables.class_tables(document, "../x")]:
+    document = read(saved)
+    assert (document.format, document.command, document.data.rows) == (1, "parts", 160)
+    for table in [*tables.overall(document), *tables.of_class(document, "../x")]:
         assert {len(row) for row in table.rows} == {len(table.header)}
-    count = parts_figures.save(document, out)
-    written = list(tmp_path.rglob("*.png"))
-    assert len(written) == count == 15 + 2 * len(LABELS)
-    assert {path.parent for path in written} == {out}
+    names = dict(gallery.drawn(document))
+    assert len(names) == 15 + 2 * len(LABELS)
+    assert all(map(gallery.is_figure_name, names))
 
 
 def test_a_folder_of_colour_images(tmp_path, draw):
@@ -86,7 +86,7 @@ def test_rows_are_used_in_their_order_and_per_class_draws_that_many(data, tmp_pa
     )
     parts(*common, "--rows", tmp_path / "rows.txt")
     [result] = json.loads(saved.read_text())["results"]
-    assert (result["class"], result["r2"]) == ("../x", run([draw(160)[rows]])[0]["r2"])
+    assert (result["class"], result["r2"]) == ("../x", run([draw(160)[rows]])[0].r2)
     parts(*common, "--per-class", 25)
     assert [r["images"] for r in json.loads(saved.read_text())["results"]] == [25] * 4
 
@@ -103,7 +103,8 @@ def test_rows_are_used_in_their_order_and_per_class_draws_that_many(data, tmp_pa
         ("--shape 5x7", "does not fit rows of 36"),
         ("--shape 1x6x6", "channels first.*moveaxis"),
         ("--shape wide", "bad --shape"),
-        ("--out images.npz", "not a folder"),
+        ("--out images.npz", "also uses that file"),
+        ("--out images.npz/figures", "Not a directory"),
     ],
 )
 def test_bad_options_are_refused(words, message, data, monkeypatch):
@@ -202,6 +203,6 @@ def test_a_small_class_does_not_shorten_the_others_sweep(tmp_path, draw):
 
 
 def test_figures_need_neither_colour_nor_every_glyph():
-    styles = [parts_drawing.line_style(i) for i in range(20)]
+    styles = [drawing.line_style(i) for i in range(20)]
     assert len({(style["marker"], style["linestyle"]) for style in styles}) == 20
-    assert parts_drawing.text("é猫") == r"é\u732b"
+    assert drawing.text("é猫") == r"é\u732b"
