@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from sepgpu.api import check, check_all, load, verify
     from sepgpu.data.dataset import Dataset
-    from sepgpu.engine.separability.results import Result, Verdict
-    from sepgpu.engine.separability.run import Results
+    from sepgpu.engine.findings import Verdict
+    from sepgpu.engine.results import Result, Results
     from sepgpu.errors import InputError
     from sepgpu.parts.estimator import PartsAnalysis
 
@@ -30,7 +30,7 @@ def __getattr__(name: str) -> Any:
     """Import on first use, so that the command line starts quickly."""
     if name not in __all__:
         raise AttributeError(f"module 'sepgpu' has no attribute {name!r}")
-    home = {"PartsAnalysis": "parts.estimator", "Verdict": "engine.separability.results"}
+    home = {"PartsAnalysis": "parts.estimator", "Verdict": "engine.findings"}
     return getattr(import_module(f"sepgpu.{home.get(name, 'api')}"), name)
 
 

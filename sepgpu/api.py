@@ -3,34 +3,42 @@
 import inspect
 import logging
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from sepgpu import files
 from sepgpu.data import arrays
 from sepgpu.data.dataset import Dataset
 from sepgpu.data.options import FLAGS, shown_as_keywords
-from sepgpu.engine.separability import verification
-from sepgpu.engine.separability.problems import pose
-from sepgpu.engine.separability.results import Finding, Result
-from sepgpu.engine.separability.run import Results, solve
-from sepgpu.engine.separability.settings import Settings
+from sepgpu.engine import run
+from sepgpu.engine.posing import pose
+from sepgpu.engine.results import Result, Results
+from sepgpu.engine.settings import Settings
+from sepgpu.engine.switches import ANALYSIS_SWITCHES, KIND_SWITCHES, Asked
 from sepgpu.errors import InputError, with_keywords
+from sepgpu.proof import verification
+from sepgpu.proof.notation import Refused
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_log = logging.getLogger("sepgpu")
 
 
 @cache
 def _keywords() -> dict[str, str]:
     """Python's spelling of each flag, from the keywords that these functions take."""
     flags = {name: flag.spelling for name, flag in FLAGS.items()} | {"classes": "--class"}
+    switches = {switch.keyword for switch in ANALYSIS_SWITCHES}
     spellings = {}
     for function in (check_all, load):
         for name, parameter in inspect.signature(function).parameters.items():
             flag = flags.get(name, "--" + name.replace("_", "-"))
-            spellings[flag] = f"{name}=True" if parameter.default is False else f"{name}="
+            is_switch = parameter.default is False or name in switches
+            spellings[flag] = f"{name}=True" if is_switch else f"{name}="
     return spellings
 
 
@@ -49,7 +57,20 @@ def python_errors() -> Iterator[None]:
         raise
 
 
+def _with_switches(function: Function) -> Function:
+    """Show the kinds of problem and the analyses, which `**keywords` takes, in the signature."""
+    signature = inspect.signature(function)
+    X, y, *others = signature.parameters.values()
+    switches = [
+        inspect.Parameter(switch.keyword, inspect.Parameter.KEYWORD_ONLY, default=switch.default)
+        for switch in (*KIND_SWITCHES, *ANALYSIS_SWITCHES)
+    ]
+    vars(function)["__signature__"] = signature.replace(parameters=[X, y, *switches, *others])
+    return function
+
+
 @python_errors()
+@_with_switches
 @shown_as_keywords(files=False)
 def check(
     X: Any,
@@ -57,55 +78,52 @@ def check(
     *,
     classes: Sequence[Any] = (),
     split: str | None = None,
-    explain: bool = False,
-    max_margin: bool = False,
     time_limit: float | None = None,
     device: str = "auto",
     referee: str = "reduced",
-    **reading: Any,
+    **keywords: Any,
 ) -> Result:
     """Can a hyperplane separate the two classes of `y`, or the two named in `classes`?
 
     `X` is an array, a data frame or what `load` returned. `y` holds a label for each row, or names
-    a column of `X`. `reading` takes the column options of `load`.
+    a column of `X`. With `softmax=True` the question is that, for any number of classes.
     """
-    settings = Settings(device, referee, explain, max_margin, time_limit)
-    dataset = _dataset(X, y, reading)
-    problems = pose(dataset, split, classes=classes)
+    asked = Asked.pop(keywords)
+    settings = Settings(device, referee, time_limit, asked.analyses)
+    dataset = _dataset(X, y, keywords)
+    problems = pose(dataset, split, asked.kinds, classes, _log.warning)
     if len(problems) > 1:
         raise InputError(
-            f"there are {len(problems):,} pairs of classes: use check_all, or name two in `classes`"
+            f"that makes {len(problems):,} problems: use check_all, or name two in `classes`"
         )
-    return solve(dataset, problems, settings)[0]
+    return run.solve(dataset, problems, settings, listener=run.Listener(notice=_log.warning))[0]
 
 
 @python_errors()
+@_with_switches
 @shown_as_keywords(files=False)
 def check_all(
     X: Any,
     y: Any = None,
     *,
-    all_pairs: bool = False,
-    one_vs_rest: bool = False,
     classes: Sequence[Any] = (),
     split: str | None = None,
-    explain: bool = False,
-    max_margin: bool = False,
     time_limit: float | None = None,
     device: str = "auto",
     referee: str = "reduced",
     scheduler: Any = None,
-    **reading: Any,
+    **keywords: Any,
 ) -> Results:
-    """`check` for many classes: all pairs, unless `one_vs_rest` alone is asked for.
+    """`check` for many problems: all pairs of classes, unless other kinds alone are asked for.
 
     `scheduler` is the address of a Dask scheduler, or a `distributed.Client`.
     """
-    settings = Settings(device, referee, explain, max_margin, time_limit)
-    dataset = _dataset(X, y, reading)
-    kinds = {"all_pairs": all_pairs, "one_vs_rest": one_vs_rest}
-    problems = pose(dataset, split, classes=classes, **kinds)
-    return solve(dataset, problems, settings, scheduler=scheduler)
+    asked = Asked.pop(keywords)
+    settings = Settings(device, referee, time_limit, asked.analyses)
+    dataset = _dataset(X, y, keywords)
+    problems = pose(dataset, split, asked.kinds, classes, _log.warning)
+    listener = run.Listener(notice=_log.warning)
+    return run.solve(dataset, problems, settings, scheduler=scheduler, listener=listener)
 
 
 @python_errors()
@@ -119,9 +137,9 @@ def verify(X: Any, y: Any = None, certificate: Any = None, **reading: Any) -> bo
     elif isinstance(certificate, Result):
         certificate = certificate.certificate
     (outcome,) = verification.verify(_as_certified(X, y, reading, certificate), [certificate])
-    if not isinstance(outcome, Finding):
-        logging.getLogger("sepgpu").warning("The certificate is refused: %s.", outcome)
-    return isinstance(outcome, Finding)
+    if isinstance(outcome, Refused):
+        _log.warning("The certificate is refused: %s.", outcome)
+    return not isinstance(outcome, Refused)
 
 
 def _dataset(X: Any, y: Any, reading: dict[str, Any]) -> Dataset:
@@ -145,16 +163,14 @@ def _as_certified(X: Any, y: Any, reading: dict[str, Any], certificate: Any) -> 
         dataset = _notify(certified.to_dataset(X, y, reading, made))
     if adopted := certified.adopted(dataset.reading, given).record():
         spelled = ", ".join(f"{name}={value!r}" for name, value in adopted.items())
-        logging.getLogger("sepgpu").warning(
-            "The certificate is for the data as read with %s.", spelled
-        )
+        _log.warning("The certificate is for the data as read with %s.", spelled)
     return dataset
 
 
 def _notify(dataset: Dataset) -> Dataset:
     notices = tuple(map(in_python, dataset.notices))
     for notice in notices:
-        logging.getLogger("sepgpu").warning(notice)
+        _log.warning(notice)
     return replace(dataset, notices=notices)
 
 

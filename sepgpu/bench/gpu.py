@@ -1,34 +1,41 @@
 """What `sepgpu suite --gpu` measures on MNIST's 165 problems. Without a GPU it counts the work."""
 
+import os
+import subprocess
 from collections import Counter
 from collections.abc import Callable, Iterator
+from copy import copy
 from importlib.util import find_spec
+from tempfile import TemporaryDirectory
 from time import perf_counter
 from typing import Any
 
 import numpy as np
 
-from sepgpu.bench import suite
+from sepgpu.bench import peers, suite
 from sepgpu.data.dataset import Dataset
-from sepgpu.engine.separability import schedule
-from sepgpu.engine.separability.clock import Clock
-from sepgpu.engine.separability.problems import Problem, pose
-from sepgpu.engine.separability.results import Finding, Plane
-from sepgpu.engine.separability.settings import Settings
-from sepgpu.kernels.backend import Array, Backend, Cpu
+from sepgpu.engine import run
+from sepgpu.engine.findings import Verdict
+from sepgpu.engine.posing import pose
+from sepgpu.engine.runtime import devices
+from sepgpu.engine.settings import Settings
+from sepgpu.kernels.backend import Backend, Cpu, DeviceArray, gpu_stack_entries
+from sepgpu.proof.problem import Problem
 
 T4_FLOPS = {"float32": 8.1e12, "float64": 0.25e12}
 T4_BYTES = 15_000_000_000
 MOREAU_BATCH = 9
 
-Line = tuple[str, str]
+Measurement = tuple[str, str]  # its name and its value
+Verdicts = dict[Problem, Verdict]
 
 
 class Meter:
-    """Counts and times the arithmetic in a back end's heavy kernels, by (kernel, precision)."""
+    """A copy of a back end that counts and times its heavy kernels, by (kernel, precision)."""
 
     def __init__(self, backend: Backend) -> None:
-        self.backend, self.flops, self.seconds = backend, Counter[Line](), Counter[Line]()
+        self.backend = copy(backend)
+        self.flops, self.seconds = Counter[tuple[str, str]](), Counter[tuple[str, str]]()
         # CuPy has no batched syrk, so a Gram matrix costs a full product there.
         self._wrap("gram", lambda a, dual=False: 2 * a.size * a.shape[1 if dual else 2])
         self._wrap("cholesky", lambda a, *_: a.size * a.shape[1] // 3)
@@ -37,11 +44,12 @@ class Meter:
     def _wrap(self, name: str, count: Callable[..., int]) -> None:
         kernel, backend = getattr(self.backend, name), self.backend
 
-        def metered(first: Array, *others: Any, **options: Any) -> Array:
+        def metered(first: DeviceArray, *others: Any, **options: Any) -> Any:
             key = name, "float32" if first.dtype == backend.xp.float32 else "float64"
             _wait(backend, first)
             start = perf_counter()
-            _wait(backend, out := kernel(first, *others, **options))
+            out = kernel(first, *others, **options)
+            _wait(backend, first)
             self.seconds[key] += perf_counter() - start  # type: ignore[assignment]
             self.flops[key] += count(first, *others, **options)
             return out
@@ -49,42 +57,37 @@ class Meter:
         setattr(backend, name, metered)
 
 
-def _wait(backend: Backend, array: Array) -> None:
+class _StackedAsOnAT4(Cpu):
+    """The CPU, given the padded stacks that a GPU would get."""
+
+    def stack_entries(self) -> int:
+        return gpu_stack_entries(T4_BYTES)
+
+
+def _wait(backend: Backend, array: DeviceArray) -> None:
+    """A copy to the host waits for all the work before it."""
     backend.get(array[(0,) * array.ndim])
 
 
-def measure(dataset: Dataset, source: str, backend: Backend) -> Iterator[Line]:
-    """Each measurement's name and value, as it is made."""
-    problems = [
-        p for s in dataset.splits for p in pose(dataset, s, all_pairs=True, one_vs_rest=True)
-    ]
-    _, expected = _solve(dataset, problems, Cpu())
-    yield "CPU path, warm", f"{_solve(dataset, problems, Cpu())[0]:.2f} s"
-    if gpu := backend.kind == "cuda":
-        command = [*suite.SEPGPU, "bench", "--all-pairs", "--one-vs-rest", "--data", source]
-        yield "GPU, whole process", _timed([*command, "--device", "cuda"])
-        _solve(dataset, problems, backend)
-        warm, verdicts = _solve(dataset, problems, backend)
-        yield "GPU, warm", f"{warm:.2f} s, {_differing(verdicts, expected)}"
-        yield "under a 15 GB cap", _capped(dataset, problems, backend, expected)
-        parts = [
-            *suite.SEPGPU,
-            "parts",
-            "--data",
-            source,
-            "--resamples",
-            "1000",
-            "--device",
-            "cuda",
-        ]
-        yield "parts --resamples 1000, whole process", _timed(parts)
-        yield from _against_moreau(dataset, backend, expected)
-    meter = Meter(backend)
-    whole, _ = _solve(dataset, problems, backend, workers=1)
+def measure(dataset: Dataset, source: str, gpu: Backend | None) -> Iterator[Measurement]:
+    """Each measurement, as it is made. One that fails says so, and costs no other."""
+    kinds = ("all_pairs", "one_vs_rest")
+    problems = [problem for split in dataset.splits for problem in pose(dataset, split, kinds)]
+    _, expected = _solve(dataset, problems, "cpu")
+    yield "CPU path, warm", f"{_solve(dataset, problems, 'cpu')[0]:.2f} s"
+    if gpu is not None:
+        yield from _whole_processes(source)
+        _solve(dataset, problems, "cuda")
+        yield "GPU, warm", _against(expected, *_solve(dataset, problems, "cuda"))
+        yield "under a 15 GB cap", _against(expected, *_capped(dataset, problems))
+        yield from _against_moreau(dataset, expected)
+    meter = Meter(gpu or _StackedAsOnAT4())
+    with devices.standing_in(meter.backend):
+        whole, _ = _solve(dataset, problems, "cuda", threads=1)
     for (kernel, precision), flops in sorted(meter.flops.items()):
         text, spent = f"{flops / 1e9:,.0f} GFLOP", meter.seconds[kernel, precision]
-        if gpu:
-            text += f", {flops / spent / _peak(backend, precision):.0%} of the card's matmul peak"
+        if gpu is not None:
+            text += f", {flops / spent / _peak(gpu, precision):.0%} of the card's matmul peak"
             text += f", {spent / whole:.0%} of a one-worker run"
         yield f"{kernel}, {precision}", text
     floor = sum(flops / T4_FLOPS[precision] for (_, precision), flops in meter.flops.items())
@@ -92,47 +95,64 @@ def measure(dataset: Dataset, source: str, backend: Backend) -> Iterator[Line]:
 
 
 def _solve(
-    dataset: Dataset, problems: list[Problem], backend: Backend, workers: int | None = None
-) -> tuple[float, dict[Problem, bool | None]]:
-    findings, start = list[Finding](), perf_counter()
-    schedule.run(dataset, problems, Settings(), backend, Clock(), findings.extend, {}, workers)
-    verdicts = {f.problem: isinstance(f.evidence, Plane) if f.evidence else None for f in findings}
-    return perf_counter() - start, verdicts
+    dataset: Dataset, problems: list[Problem], device: str, threads: int | None = None
+) -> tuple[float, Verdicts]:
+    results = run.solve(dataset, problems, Settings(device), threads=threads)
+    return results.seconds, {result.finding.problem: result.verdict for result in results}
 
 
-def _differing(verdicts: dict[Problem, bool | None], expected: dict[Problem, bool | None]) -> str:
-    missing = sum(found is None for found in verdicts.values())
-    wrong = sum(found not in (None, expected[p]) for p, found in verdicts.items())
-    return f"{wrong} wrong and {missing} missing of {len(verdicts)} verdicts"
+def _against(expected: Verdicts, seconds: float, verdicts: Verdicts) -> str:
+    missing = sum(found is Verdict.UNDECIDED for found in verdicts.values())
+    wrong = sum(found not in (Verdict.UNDECIDED, expected[p]) for p, found in verdicts.items())
+    return f"{seconds:.2f} s, {wrong} wrong and {missing} missing of {len(verdicts)} verdicts"
 
 
-def _timed(command: list[str]) -> str:
-    return f"{suite.typical(lambda: suite.process(command)):.2f} s"
+def _whole_processes(source: str) -> Iterator[Measurement]:
+    on_the_gpu = ["--data", source, "--device", "cuda"]
+    bench = [*suite.SEPGPU, "bench", "--all-pairs", "--one-vs-rest", *on_the_gpu]
+    with TemporaryDirectory() as empty:
+        caches = os.environ | {"CUPY_CACHE_DIR": f"{empty}/cupy", "CUDA_CACHE_PATH": f"{empty}/jit"}
+        yield "GPU, whole process, no compiled kernels", timed(bench, caches)
+        yield "GPU, whole process, kernels compiled", timed(bench, caches)
+    parts = [*suite.SEPGPU, "parts", "--resamples", "1000", *on_the_gpu]
+    yield "parts --resamples 1000, whole process", timed(parts, dict(os.environ))
 
 
-def _capped(dataset: Dataset, problems: list[Problem], backend: Backend, expected: Any) -> str:
+def timed(command: list[str], environment: dict[str, str]) -> str:
+    """The seconds of one run, or why it failed."""
+    start = perf_counter()
+    try:
+        suite.process(command, environment)
+    except subprocess.CalledProcessError as error:
+        return f"failed with status {error.returncode}: {error.stderr}"
+    return f"{perf_counter() - start:.2f} s"
+
+
+def _capped(dataset: Dataset, problems: list[Problem]) -> tuple[float, Verdicts]:
     import cupy
 
     pool = cupy.get_default_memory_pool()
+    usual = pool.get_limit()
     pool.free_all_blocks()
     pool.set_limit(size=T4_BYTES)
-    seconds, verdicts = _solve(dataset, problems, backend)
-    pool.set_limit(size=0)
-    pool.free_all_blocks()
-    return f"{seconds:.2f} s, {_differing(verdicts, expected)}"
+    try:
+        return _solve(dataset, problems, "cuda")
+    finally:
+        pool.set_limit(size=usual)
+        pool.free_all_blocks()
 
 
 def _peak(backend: Backend, precision: str, size: int = 4096) -> float:
-    square = backend.full((size, size), 1, getattr(backend.xp, precision))
+    square = backend.put(np.ones((size, size), precision))
     return 2 * size**3 / suite.typical(lambda: _wait(backend, square @ square))
 
 
-def _against_moreau(dataset: Dataset, backend: Backend, expected: Any) -> Iterator[Line]:
+def _against_moreau(dataset: Dataset, expected: Verdicts) -> Iterator[Measurement]:
     if find_spec("moreau") is None:
         yield "Moreau", 'not run: pip install "moreau[cuda13]"'
         return
     for split in ("test", "train"):
-        problems, verdicts = pose(dataset, split), dict[Problem, bool | None]()
+        problems, verdicts = pose(dataset, split), Verdicts()
         try:
             moreau(dataset, problems[:1], "cuda")
             start = perf_counter()
@@ -141,19 +161,18 @@ def _against_moreau(dataset: Dataset, backend: Backend, expected: Any) -> Iterat
         except (RuntimeError, MemoryError) as error:
             yield f"Moreau, {split} pairs", f"failed: {error}"
             continue
-        theirs, ours = perf_counter() - start, _solve(dataset, problems, backend)[0]
-        yield f"Moreau, {split} pairs", f"{theirs:.2f} s, {theirs / ours:.1f}× sepgpu's time"
-        yield f"Moreau's verdicts, {split} pairs", _differing(verdicts, expected)
+        theirs, ours = perf_counter() - start, _solve(dataset, problems, "cuda")[0]
+        ratio = f"{theirs / ours:.1f}× sepgpu's time"
+        yield f"Moreau, {split} pairs", f"{_against(expected, theirs, verdicts)}; {ratio}"
 
 
-def moreau(dataset: Dataset, problems: list[Problem], device: str) -> dict[Problem, bool | None]:
+def moreau(dataset: Dataset, problems: list[Problem], device: str) -> Verdicts:
     """One batch of the paper's LPs. They must share a shape, so short ones repeat some rows."""
     import moreau
 
-    data = dataset.split(problems[0].split)
-    sides = [data.signed(*problem[1:]) for problem in problems]
-    m, d = max(len(rows) for rows, _ in sides), data.matrix.shape[1] + 1
-    signed = [np.c_[data.matrix.dense(rows), np.ones(len(rows))] * y[:, None] for rows, y in sides]
+    sides = [peers.signed_rows(dataset, problem) for problem in problems]
+    m, d = max(len(y) for _, y in sides), dataset.matrix.shape[1] + 1
+    signed = [np.c_[X, np.ones(len(y))] * y[:, None] for X, y in sides]
     solver = moreau.CompiledSolver(
         n=d,
         m=m,
@@ -166,5 +185,6 @@ def moreau(dataset: Dataset, problems: list[Problem], device: str) -> dict[Probl
     )
     solver.setup(np.zeros((len(problems), 0)), np.array([-np.resize(a, m * d) for a in signed]))
     solver.solve(np.zeros((len(problems), d)), -np.ones((len(problems), m)))
-    answers = {"Solved": True, "PrimalInfeasible": False}
-    return {p: answers.get(s.name) for p, s in zip(problems, solver.info.status, strict=True)}
+    meanings = {"Solved": Verdict.SEPARABLE, "PrimalInfeasible": Verdict.NOT_SEPARABLE}
+    statuses = zip(problems, solver.info.status, strict=True)
+    return {problem: meanings.get(status.name, Verdict.UNDECIDED) for problem, status in statuses}

@@ -1,5 +1,6 @@
 """The solvers that sepgpu is timed against, each with one process on every core."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, wait
 from dataclasses import dataclass
@@ -11,16 +12,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sepgpu.data.dataset import Dataset
-from sepgpu.engine.separability import referee
-from sepgpu.engine.separability.problems import Problem
-from sepgpu.engine.separability.results import Verdict
-from sepgpu.engine.separability.workers import processes
+from sepgpu.engine import referee
+from sepgpu.engine.findings import RULINGS, Verdict
+from sepgpu.engine.runtime.pools import processes
 from sepgpu.kernels.device import cores
+from sepgpu.proof.lines import Lines
+from sepgpu.proof.problem import Problem
 
 
 def clarabel(X: Any, signs: NDArray[Any]) -> Verdict:
     """The paper's recipe."""
-    return referee.RULINGS.get(referee.paper_recipe(X, signs), Verdict.UNDECIDED)
+    return RULINGS.get(referee.paper_recipe(X, signs), Verdict.UNDECIDED)
 
 
 def highs(X: Any, signs: NDArray[Any]) -> Verdict:
@@ -41,7 +43,25 @@ def _signed(X: Any, signs: NDArray[Any]) -> Any:
     return diags_array(signs) @ hstack([csr_array(X), np.ones((len(signs), 1))], format="csr")
 
 
-PEERS = {"clarabel": clarabel, "highs": highs}
+def logistic(X: Any, signs: NDArray[Any]) -> Verdict:
+    """scikit-learn's unpenalised L-BFGS, in float32 and without blank columns. It cannot say no."""
+    from sklearn.linear_model import LogisticRegression
+
+    X = X[:, np.flatnonzero(abs(X).sum(axis=0))].astype(np.float32)
+    X /= abs(X).max()
+    with warnings.catch_warnings(action="ignore"):  # of the iterations, and of an infinite C
+        model = LogisticRegression(C=np.inf, max_iter=1000, tol=1e-7).fit(X, signs)
+    fits = (model.decision_function(X) * signs > 0).all()
+    return Verdict.SEPARABLE if fits else Verdict.UNDECIDED
+
+
+PEERS = {"clarabel": clarabel, "highs": highs, "logistic": logistic}
+
+
+def signed_rows(dataset: Dataset, problem: Problem) -> tuple[Any, NDArray[Any]]:
+    """A two-sided problem as the peers take it: its rows, and each one's y."""
+    lines = Lines.of(dataset.split(problem.split), problem)
+    return lines.matrix.values[lines.rows], lines.signs
 
 
 @dataclass(frozen=True)
@@ -61,7 +81,7 @@ class Timing:
 
 def solve(name: str, X: Any, signs: NDArray[Any]) -> tuple[Verdict, float]:
     """One problem's verdict and seconds, building the model included."""
-    X, start = X.astype(np.float64), perf_counter()
+    X, start = X if name == "logistic" else X.astype(np.float64), perf_counter()
     return PEERS[name](X, signs.astype(np.float64)), perf_counter() - start
 
 
@@ -92,9 +112,7 @@ def time(
         start, waiting, running = perf_counter(), iter(chosen), dict[Any, Problem]()
         while len(answers) < len(chosen):
             for problem in islice(waiting, 2 * workers - len(running)):
-                part = dataset.split(problem.split)
-                rows, signs = part.signed(*problem[1:])
-                running[pool.submit(solve, name, part.matrix.values[rows], signs)] = problem
+                running[pool.submit(solve, name, *signed_rows(dataset, problem))] = problem
             left = None if limit is None else max(limit - (perf_counter() - start), 0)
             if not (done := wait(running, left, FIRST_COMPLETED).done):
                 break

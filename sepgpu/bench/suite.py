@@ -1,26 +1,28 @@
 """Timing each workload beside its peers, through the command line and through the Python API."""
 
-import subprocess
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from statistics import median
-from tempfile import TemporaryDirectory
+from subprocess import DEVNULL, CalledProcessError
+from tempfile import TemporaryDirectory, TemporaryFile
 from time import perf_counter, sleep
 from typing import Any
 
 import psutil
+from msgspec.structs import replace
 
 from sepgpu import api
 from sepgpu.bench import peers
 from sepgpu.bench.workloads import Workload
 from sepgpu.data.dataset import Dataset
-from sepgpu.engine.separability.results import Result, Verdict
+from sepgpu.engine.findings import Verdict
+from sepgpu.engine.results import Result
 
 SEPGPU = (sys.executable, "-m", "sepgpu")
 REPEAT_SECONDS = 6  # a quick measurement is repeated for about this long, and the median is kept
-_PEER_IMPORTS = {"highs": "scipy.optimize", "clarabel": "cvxpy"}
+_PEER_IMPORTS = {"highs": "scipy.optimize", "clarabel": "cvxpy", "logistic": "sklearn.linear_model"}
 
 
 def measure(workload: Workload, device: str, peer_limit: float) -> dict[str, Any]:
@@ -63,16 +65,22 @@ def typical(action: Callable[[], object]) -> float:
     return median(times)
 
 
-def process(command: Sequence[str]) -> int:
-    """Run a command to its end, and return its peak resident memory in bytes."""
+def process(command: Sequence[str], environment: dict[str, str] | None = None) -> int:
+    """Run a command to its end, and return its peak resident memory in bytes.
+
+    Any status but 0 is an error, whose `stderr` is the command's last line there.
+    """
     peak = 0
-    with psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as child:
-        while child.poll() is None:
-            with suppress(psutil.Error):
-                peak = max(peak, child.memory_info().rss)
-            sleep(0.01)
-    if child.returncode > 1 or child.returncode < 0:
-        raise subprocess.CalledProcessError(child.returncode, command)
+    with TemporaryFile() as errors:
+        with psutil.Popen(command, stdout=DEVNULL, stderr=errors, env=environment) as child:
+            while child.poll() is None:
+                with suppress(psutil.Error):
+                    peak = max(peak, child.memory_info().rss)
+                sleep(0.01)
+        if child.returncode:
+            errors.seek(0)
+            last = errors.read().decode(errors="replace").strip().rpartition("\n")[2]
+            raise CalledProcessError(child.returncode, command, stderr=last)
     return peak
 
 
@@ -82,7 +90,7 @@ def _fastest_peer(
     if not workload.peers:
         return {}
     splits = [s for s in workload.splits for _ in range(len(results) // len(workload.splits))]
-    ours = {r.finding.problem._replace(split=s): r for r, s in zip(results, splits, strict=True)}
+    ours = {replace(r.finding.problem, split=s): r for r, s in zip(results, splits, strict=True)}
     timings = {}
     for name in workload.peers:
         timings[name] = timing = peers.time(name, dataset, list(ours), workload.sample, limit=limit)
@@ -90,8 +98,8 @@ def _fastest_peer(
     name, timing = min(timings.items(), key=lambda item: (not item[1].finished, item[1].seconds))
     seconds = timing.seconds
     if len(ours) == 1 and seconds < 1:  # too quick for a pool of processes to be fair
-        rows, signs = dataset.signed(*next(iter(ours))[1:])
-        seconds = typical(lambda: peers.solve(name, dataset.X[rows], signs))
+        X, signs = peers.signed_rows(dataset, next(iter(ours)))
+        seconds = typical(lambda: peers.solve(name, X, signs))
     return {
         "peer": name,
         "peer_seconds": seconds,

@@ -1,32 +1,45 @@
-"""The command line: parse, call, print. Commands import their machinery only when they run."""
+"""The command line: parse, call, print. Only the command that runs is imported."""
 
 import gc
+import os
+import signal
 import sys
-from typing import Annotated
+import threading
+from collections.abc import Collection
+from importlib import import_module
+from typing import Annotated, Any
 
 import typer
 
 from sepgpu import __version__
-from sepgpu.cli import bench, check, doctor, parts, report, suite, verify
 from sepgpu.errors import InputError
 
-app = typer.Typer(
-    help="Can a hyperplane separate these classes? Decided in batches, and proved.",
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
-for command in (
-    bench.bench,
-    check.check,
-    verify.verify,
-    parts.parts,
-    suite.suite,
-    report.report,
-    doctor.doctor,
-):
-    app.command()(command)
+# Each is the function of that name, in the module of that name.
+COMMANDS = {
+    "bench": "Reproduce the paper's MNIST tables, with proofs.",
+    "check": "Can a hyperplane separate the classes of your data?",
+    "verify": "Check certificates exactly.",
+    "parts": "Measure how one part of an image predicts the other.",
+    "suite": "Time sepgpu beside its fastest peer.",
+    "report": "Make the page or the tables of saved results.",
+    "doctor": "Say what is installed, and how to fix the rest.",
+}
+
+
+def application(wanted: Collection[str] = COMMANDS) -> typer.Typer:
+    """The commands that are not `wanted` are only listed."""
+    app = typer.Typer(
+        help="Can a hyperplane separate these classes? Decided in batches, and proved.",
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    app.callback()(_root)
+    for name, summary in COMMANDS.items():
+        module = import_module(f"{__name__}.{name}") if name in wanted else None
+        app.command(name, short_help=summary)(getattr(module, name) if module else lambda: None)
+    return app
 
 
 def _print_version(wanted: bool) -> None:
@@ -35,7 +48,6 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _root(
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
@@ -48,12 +60,46 @@ def main() -> None:
     # Importing the solvers makes many objects and no garbage, so collecting often only costs time.
     gc.set_threshold(200_000)
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    usual = signal.signal(signal.SIGTERM, _interrupt)
     try:
-        app()
-    except (InputError, OSError, MemoryError) as error:
-        from sepgpu.report.terminal import notice
-
-        notice(f"error: {'the memory ran out' if isinstance(error, MemoryError) else error}")
-        sys.exit(2)
+        status = _run()
     finally:
+        signal.signal(signal.SIGTERM, usual)
         gc.freeze()
+    _exit(status)
+
+
+def _exit(status: int | None) -> None:
+    """End, without waiting for a worker that was left behind, deep in a library call."""
+    if any(thread.name == "sepgpu" for thread in threading.enumerate()):
+        sys.stdout.flush()
+        os._exit(status or 0)
+    sys.exit(status)
+
+
+def _interrupt(*_: Any) -> None:
+    raise KeyboardInterrupt
+
+
+def _run() -> Any:
+    """The exit status."""
+    words = [word for word in sys.argv[1:] if not word.startswith("-")]
+    try:
+        application(words[:1])()
+    except SystemExit as end:
+        return end.code
+    except KeyboardInterrupt:
+        return 130
+    except (InputError, OSError) as error:
+        cause = str(error)
+    except MemoryError:
+        cause = "the memory ran out"
+    except (
+        ImportError,
+        SystemError,
+    ) as error:  # also how loading a library fails under `ulimit -v`
+        cause = f"a library did not load ({error}): check the memory limit, or run `sepgpu doctor`"
+    from sepgpu.documents.words import plain
+
+    print(plain(f"error: {cause}"), file=sys.stderr)
+    return 2

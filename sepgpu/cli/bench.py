@@ -5,35 +5,41 @@ from __future__ import annotations
 from collections.abc import Sequence
 from enum import StrEnum
 from time import perf_counter
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from sepgpu.cli import options
 from sepgpu.cli.inputs import data_files
-from sepgpu.cli.session import Session, announce, given
+from sepgpu.cli.session import Session, announce
+from sepgpu.cli.switches import with_switches
+from sepgpu.data.options import ReadingOptions
+from sepgpu.engine.switches import KIND_SWITCHES, Asked
 from sepgpu.errors import InputError
 
 if TYPE_CHECKING:
     from sepgpu.data.dataset import Dataset
-    from sepgpu.engine.separability.problems import Problem
+    from sepgpu.proof.problem import Problem
     from sepgpu.report.schema import Document
 
 
 class PeerName(StrEnum):
     clarabel = "clarabel"
     highs = "highs"
+    logistic = "logistic"
 
 
+@options.with_reading
+@with_switches(*KIND_SWITCHES)
 def bench(
-    all_pairs: options.AllPairs = False,
-    one_vs_rest: options.OneVsRest = False,
+    *,
+    asked: Asked,
     splits: Annotated[
         list[str] | None,
         Option("--split", metavar="train|test|combined", help="Repeatable. [default: every split]"),
     ] = None,
     source: options.Data = None,
-    label: options.Label = None,
+    reading: ReadingOptions,
     peer: Annotated[
         list[PeerName] | None, Option(help="Also time this solver, on the same cores. Repeatable.")
     ] = None,
@@ -53,29 +59,31 @@ def bench(
 ) -> None:
     """Reproduce the paper's MNIST tables, with a proof for every verdict."""
     start = perf_counter()
-    if label and source is None:
-        raise InputError("--label describes your own data: give --data too")
-    session = Session(json_file, report_file, certificates, scheduler, inputs=data_files(source))
-    dataset = announce(
-        _load(source, splits, given(label=label), referee is not options.RefereeName.off)
-    )
+    if reading.record() and source is None:
+        raise InputError("options such as --label and --drop describe your own data: give --data")
+    if peer and "softmax" in asked.kinds:
+        raise InputError("the peers solve only pairs and one-vs-rest: omit --peer or --softmax")
+    inputs = data_files(source, reading.labels)
+    session = Session(json_file, report_file, certificates, scheduler, inputs=inputs)
+    dataset = announce(_load(source, splits, reading, referee is not options.RefereeName.off))
 
-    from sepgpu.engine.separability import run
-    from sepgpu.engine.separability.problems import pose
-    from sepgpu.engine.separability.settings import Settings
+    from sepgpu.engine import run
+    from sepgpu.engine.posing import pose
+    from sepgpu.engine.settings import Settings
     from sepgpu.report import document, terminal
 
-    settings = Settings(device.value, referee.value, time_limit=time_limit)
+    settings = Settings(device.value, referee.value, time_limit)
     chosen: Sequence[str | None] = list(dict.fromkeys(splits or dataset.splits)) or [None]
-    kinds: dict[str, Any] = {"all_pairs": all_pairs, "one_vs_rest": one_vs_rest}
     lone = [s for s in chosen if (dataset.split(s).counts > 0).sum() < 2]
     if not splits and 0 < len(lone) < len(chosen):
         terminal.notice(f"Left out, with only one class: the {' and '.join(map(str, lone))} split.")
         chosen = [split for split in chosen if split not in lone]
-    problems = [problem for split in chosen for problem in pose(dataset, split, **kinds)]
-    results = session.solve(dataset, problems, settings)
+    problems = [
+        p for split in chosen for p in pose(dataset, split, asked.kinds, (), terminal.notice)
+    ]
+    results = session.solve(dataset, problems, settings, resume=False)
     cold = perf_counter() - start
-    found = document.build("bench", results, certificates is not None)
+    found = session.document("bench", results)
     found.cold_seconds = cold
     if dataset.name == "mnist":
         document.add_paper(found)
@@ -91,16 +99,16 @@ def bench(
 
 
 def _load(
-    source: str | None, splits: list[str] | None, reading: dict[str, Any], with_referee: bool
+    source: str | None, splits: list[str] | None, reading: ReadingOptions, with_referee: bool
 ) -> Dataset:
     """Arrays are inflated and hashed without the GIL, so CVXPY's slow import can run meanwhile."""
     from concurrent.futures import ThreadPoolExecutor
 
     from sepgpu.data import sources
-    from sepgpu.engine.separability import referee
+    from sepgpu.engine import referee
 
     def read() -> Dataset:
-        dataset = sources.default_data() if source is None else sources.load(source, **reading)
+        dataset = sources.default_data() if source is None else sources.read(source, reading)
         for split in (None, *(s for s in dataset.splits if not splits or s in splits)):
             _ = dataset.split(split).fingerprint
         return dataset
@@ -122,7 +130,7 @@ def _add_peer(
 ) -> None:
     from sepgpu.bench import peers
     from sepgpu.report import terminal
-    from sepgpu.report.schema import PeerAnswer, PeerTotal, Verdict
+    from sepgpu.report.schema import PeerAnswer, PeerTotal
 
     with terminal.progress(f"peer {name}", min(len(problems), sample or len(problems))) as advance:
         timing = peers.time(name, dataset, problems, sample, advance)
@@ -130,4 +138,4 @@ def _add_peer(
     for problem, entry in zip(problems, found.problems, strict=True):
         if problem in timing.answers:
             verdict, seconds = timing.answers[problem]
-            entry.peers = (entry.peers or {}) | {name: PeerAnswer(Verdict(verdict), seconds)}
+            entry.peers = (entry.peers or {}) | {name: PeerAnswer(verdict, seconds)}

@@ -35,7 +35,8 @@ jax.numpy.linalg.cholesky(jax.numpy.eye(2, device=device)).block_until_ready()
 print(device.device_kind)
 """
 _TRY_MNIST = """
-from sepgpu.data import mnist, sources
+from sepgpu.data import sources
+from sepgpu.data.named import mnist
 if sources.load("mnist").name != "mnist":
     raise SystemExit(f"{mnist.locate()} holds other data")
 """
@@ -173,7 +174,7 @@ def _installed(requirement: Requirement, versions: Versions, otherwise: State) -
 
 
 def mnist_copy() -> Check:
-    worked, path = _python("from sepgpu.data import mnist; print(mnist.locate())")
+    worked, path = _python("from sepgpu.data.named import mnist; print(mnist.locate())")
     named = os.environ.get("SEPGPU_MNIST")
     download = "SEPGPU_OFFLINE=0 sepgpu bench --data mnist --split test"
     if not worked and not named:

@@ -8,7 +8,7 @@ from sepgpu import files
 from sepgpu.errors import InputError
 
 
-def data_files(source: str | Path | None, *others: str | Path | None) -> Iterator[Path]:
+def data_files(source: str | Path | None, *others: str | os.PathLike[str] | None) -> Iterator[Path]:
     """The files of a data source, where None is MNIST, and `others`, such as a file of labels.
 
     Some may not exist. A folder is not searched until its files are asked for.
@@ -36,7 +36,8 @@ def require_outside_images(folder: Path | None, source: str | None) -> None:
 
 def _places(source: str | Path | None) -> list[Path]:
     """Where a source may be. A name counts with each of its copies, whichever will be read."""
-    from sepgpu.data import caches, keras
+    from sepgpu.data import caches
+    from sepgpu.data.named import keras
 
     if source in (None, "mnist"):
         copies = [cache / "mnist.npz" for cache in (caches.own_cache(), caches.keras_cache())]
@@ -49,9 +50,9 @@ def _places(source: str | Path | None) -> list[Path]:
 
 
 def _beside(path: Path) -> list[Path]:
-    from sepgpu.data import stored
+    from sepgpu.data.readers import array_files
 
-    labels = stored.idx_labels(path) if os.path.isfile(path) else None  # noqa: PTH113
+    labels = array_files.idx_labels(path) if os.path.isfile(path) else None  # noqa: PTH113
     return [labels] if labels else []
 
 
@@ -67,10 +68,10 @@ def _files_in(folder: Path) -> Iterator[Path]:
 
 
 def _idx_files(folder: Path) -> list[Path]:
-    from sepgpu.data import stored
+    from sepgpu.data.readers import array_files
 
     try:
-        return list(stored.idx_files(folder).values())
+        return list(array_files.idx_files(folder).values())
     except (InputError, OSError):  # the reader will refuse this folder, and say why
         return []
 

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from dataclasses import Field
 from enum import StrEnum
 from functools import wraps
 from pathlib import Path
@@ -10,6 +11,8 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from sepgpu.data.options import FLAGS, ReadingOptions, declared, json_type
+
+Command = Callable[..., None]
 
 
 class DeviceName(StrEnum):
@@ -38,8 +41,6 @@ Data = Annotated[
     str | None,
     Option("--data", metavar="SOURCE", help="A file, a folder or a name. [default: MNIST]"),
 ]
-AllPairs = Annotated[bool, Option("--all-pairs", help="Every pair of classes (the default).")]
-OneVsRest = Annotated[bool, Option("--one-vs-rest", help="Each class against all the others.")]
 Referee = Annotated[RefereeName, Option(help="Which LP Clarabel rules on.")]
 Certificates = Annotated[
     Path | None, Option("--certificates", metavar="DIR", help="Save one proof for each problem.")
@@ -58,39 +59,38 @@ def _flag(name: str) -> Any:
     return Option(flag.spelling, metavar=flag.metavar, help=flag.help)
 
 
-def with_reading(command: Callable[..., None]) -> Callable[..., None]:
-    """Offer every reading option in place of the keyword-only parameter `reading`.
+def expanding(
+    name: str, options: list[inspect.Parameter], gather: Callable[[dict[str, Any]], Any]
+) -> Callable[[Command], Command]:
+    """Offer `options` in place of a command's keyword-only parameter `name`.
 
-    The command gets them there as one `ReadingOptions`.
+    The command gets there what `gather` makes of their values.
     """
-    parameters = []
-    for parameter in inspect.signature(command, eval_str=True).parameters.values():
-        if parameter.name != "reading":
-            parameters.append(parameter)
-            continue
-        for option in declared():
-            default = False if json_type(option) is bool else None
-            annotation: Any = Annotated[_TYPER_TYPES[json_type(option)], _flag(option.name)]
-            parameters.append(
-                parameter.replace(name=option.name, default=default, annotation=annotation)
-            )
 
-    @wraps(command)
-    def run(**arguments: Any) -> None:
-        chosen = {name: arguments.pop(name) for name in FLAGS}
-        command(**arguments, reading=ReadingOptions(**chosen))
+    def decorate(command: Command) -> Command:
+        parameters = []
+        for parameter in inspect.signature(command, eval_str=True).parameters.values():
+            parameters += options if parameter.name == name else [parameter]
 
-    vars(run)["__signature__"] = inspect.Signature(parameters)
-    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return run
+        @wraps(command)
+        def run(**arguments: Any) -> None:
+            chosen = {option.name: arguments.pop(option.name) for option in options}
+            command(**arguments, **{name: gather(chosen)})
+
+        vars(run)["__signature__"] = inspect.Signature(parameters)
+        run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return run
+
+    return decorate
 
 
-# Single reading options, for commands that do not take them all
-Label = Annotated[str | None, _flag("label")]
-Labels = Annotated[Path | None, _flag("labels")]
-Columns = Annotated[list[str] | None, _flag("columns")]
-Drop = Annotated[list[str] | None, _flag("drop")]
-Categorical = Annotated[list[str] | None, _flag("categorical")]
-DropMissing = Annotated[bool, _flag("drop_missing")]
-Decimal = Annotated[str | None, _flag("decimal")]
-Sheet = Annotated[str | None, _flag("sheet")]
+def _reading_parameter(option: Field[Any]) -> inspect.Parameter:
+    annotation: Any = Annotated[_TYPER_TYPES[json_type(option)], _flag(option.name)]
+    default = False if json_type(option) is bool else None
+    kind = inspect.Parameter.KEYWORD_ONLY
+    return inspect.Parameter(option.name, kind, default=default, annotation=annotation)
+
+
+with_reading = expanding(
+    "reading", list(map(_reading_parameter, declared())), lambda chosen: ReadingOptions(**chosen)
+)

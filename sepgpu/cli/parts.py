@@ -11,14 +11,17 @@ from sepgpu import files
 from sepgpu.cli import options
 from sepgpu.cli.inputs import data_files, require_outside_images
 from sepgpu.cli.outputs import Outputs
-from sepgpu.cli.session import announce, given
+from sepgpu.cli.session import announce
+from sepgpu.data.options import ReadingOptions
 from sepgpu.errors import InputError
 
 if TYPE_CHECKING:
     from sepgpu.parts.schema import PartsDocument
 
 
+@options.with_reading
 def parts(
+    *,
     source: options.Data = None,
     cut: Annotated[
         list[str] | None,
@@ -53,14 +56,7 @@ def parts(
     shape: Annotated[
         str | None, Option(metavar="HxW[xC]", help="The images' shape, for flat rows.")
     ] = None,
-    label: options.Label = None,
-    labels: options.Labels = None,
-    columns: options.Columns = None,
-    drop: options.Drop = None,
-    categorical: options.Categorical = None,
-    drop_missing: options.DropMissing = False,
-    decimal: options.Decimal = None,
-    sheet: options.Sheet = None,
+    reading: ReadingOptions,
     seed: Annotated[int, Option(metavar="N", help="Seeds every random draw.")] = 0,
     out: Annotated[Path | None, Option(metavar="DIR", help="Write every figure as PNG.")] = None,
     json_file: options.JsonFile = None,
@@ -74,11 +70,9 @@ def parts(
         raise InputError(f"bad --per-class {per_class!r}: give a positive number, or all")
     if shape is not None and not re.fullmatch(r"\d{1,9}([x×,]\d{1,9}){1,2}", shape):
         raise InputError(f"bad --shape {shape!r}: write it as 28x28 or 32x32x3")
-    reading = given(label=label, columns=columns, drop=drop, categorical=categorical)
-    reading |= given(drop_missing=drop_missing, decimal=decimal, sheet=sheet, labels=labels)
-    if reading and source is None:
+    if reading.record() and source is None:
         raise InputError("options such as --label and --drop describe your own data: give --data")
-    inputs = data_files(source, rows, labels, *(cut or ()))
+    inputs = data_files(source, rows, reading.labels, *(cut or ()))
     outputs = Outputs(json_file, report_file, out, inputs=inputs)
     require_outside_images(out, source)
 
@@ -111,7 +105,7 @@ def parts(
     data = announce(
         sources.default_data()
         if source is None
-        else sources.load(source, need_labels=False, **reading)
+        else sources.read(source, reading, need_labels=False)
     )
     asked = tuple(map(int, re.findall(r"\d+", shape))) if shape else None
     image_shape = cuts.image_shape(asked, data.matrix.shape[1], data.image_shape)

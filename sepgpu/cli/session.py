@@ -3,29 +3,22 @@
 from __future__ import annotations
 
 import os
-import sys
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, NoReturn
 
-from sepgpu import files
 from sepgpu.cli.outputs import Outputs
 
 if TYPE_CHECKING:
+    from sepgpu.cli.certificates import CertificateFolder
     from sepgpu.data.dataset import Dataset
-    from sepgpu.engine.separability.problems import Problem
-    from sepgpu.engine.separability.results import Finding, Result
-    from sepgpu.engine.separability.run import Results
-    from sepgpu.engine.separability.settings import Settings
+    from sepgpu.engine.findings import Finding
+    from sepgpu.engine.results import Results
+    from sepgpu.engine.settings import Settings
+    from sepgpu.proof.problem import Problem
     from sepgpu.report.schema import Document
 
 INTERRUPTED = 130
-
-
-def given(**reading: Any) -> dict[str, Any]:
-    """The reading options that the user gave."""
-    return {name: value for name, value in reading.items() if value not in (None, False, [], ())}
 
 
 def announce(dataset: Dataset) -> Dataset:
@@ -41,7 +34,7 @@ class Session(Outputs):
     """A run of `bench` or `check`. Its `folder` is for the certificates."""
 
     scheduler: str | None = None
-    unsaved: set[str] = field(default_factory=set, init=False)  # certificates, by file name
+    certificates: CertificateFolder | None = field(default=None, init=False)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -49,61 +42,63 @@ class Session(Outputs):
             os.environ.setdefault("DASK_LOGGING__DISTRIBUTED", "critical")
 
     def solve(
-        self,
-        dataset: Dataset,
-        problems: Sequence[Problem],
-        settings: Settings,
-        known: Iterable[Finding] = (),
+        self, dataset: Dataset, problems: Sequence[Problem], settings: Settings, resume: bool
     ) -> Results:
         """Solve, saving each certificate as soon as it exists. Ctrl-C keeps what is finished."""
-        from sepgpu.engine.separability import certificate, run
-        from sepgpu.engine.separability.clock import PENDING
+        from sepgpu.engine import run
         from sepgpu.report import terminal
 
+        known, notices = [], []
         if self.folder:
-            # Some file systems take two names that differ only in case for one.
-            names = {certificate.file_name(dataset.classes, p).casefold() for p in problems}
-            self.reserve(lambda name: name.casefold() in names)
+            from sepgpu.cli.certificates import CertificateFolder
 
+            folder = self.certificates = CertificateFolder(self, dataset, problems, resume)
+            known = [folder.verified[p] for p in problems if resume and p in folder.verified]
+        if known:
+            count = f"{len(known):,} of {len(problems):,}"
+            notices.append(f"Resuming: {count} verdicts come from certificates.")
+            terminal.notice(notices[-1])
         with terminal.progress("problems", len(problems)) as advance:
-
-            def save(results: list[Result]) -> None:
-                for result in results:
-                    if self.folder and (proof := result.certificate):
-                        name = certificate.file_name(dataset.classes, result.finding.problem)
-                        self._save_certificate(self.folder / name, proof)
-                advance(sum(result.reason != PENDING for result in results))
-
-            return run.solve(
+            listener = run.Listener(
+                device=lambda name: terminal.notice(f"device: {name}"),
+                notice=lambda text: terminal.notice(text, "bold"),
+                proved=self._save_certificates,
+                finished=advance,
+            )
+            results = run.solve(
                 dataset,
                 problems,
                 settings,
                 scheduler=self.scheduler,
                 known=known,
-                on_device=lambda name: terminal.notice(f"device: {name}"),
-                on_results=save,
+                listener=listener,
                 keep_on_interrupt=True,
             )
+        return replace(results, notices=(*notices, *results.notices))
 
-    def _save_certificate(self, path: Path, proof: object) -> None:
-        self.unsaved.add(path.name)
-        with self.writing():
-            files.write_json(path, proof)
-            self.unsaved.remove(path.name)
+    def _save_certificates(self, findings: list[Finding]) -> None:
+        if self.certificates:
+            for finding in findings:
+                with self.writing():
+                    self.certificates.save(finding)
+
+    def document(self, command: str, results: Results) -> Document:
+        from sepgpu.report import document
+
+        saved_as = self.certificates.name if self.certificates else None
+        return document.build(command, results, saved_as)
 
     def finish(self, document: Document) -> NoReturn:
         """Save first, so that a closed pipe loses nothing; then print, and exit."""
+        import typer
+
         from sepgpu.report import prose, screen, terminal
 
-        for entry in document.problems if self.unsaved else ():
-            if entry.certificate in self.unsaved:
-                entry.certificate = None
         self.save(document)
         screen.show(document)
         if document.interrupted:
             self.tell_failures()
             terminal.notice("Interrupted: the finished results are kept.", "bold")
-            sys.stdout.flush()
-            os._exit(INTERRUPTED)  # without waiting for a worker that is deep in a library call
+            raise typer.Exit(INTERRUPTED)
         unfinished = any(entry.reason for entry in document.problems)
         self.exit(int(unfinished or bool(prose.differences(document))))

@@ -1,6 +1,7 @@
 """`sepgpu suite`: time every shape of problem beside its peers."""
 
 from itertools import chain
+from subprocess import CalledProcessError
 from typing import Annotated
 
 from typer import Argument, Option
@@ -53,6 +54,8 @@ def suite(
             rows.append(timing.measure(chosen, device.value, peer_limit))
         except InputError as error:
             terminal.notice(f"{workload.name} is left out: {error}", "bold")
+        except CalledProcessError as error:
+            terminal.notice(f"{workload.name} is left out: it failed ({error.stderr})", "bold")
         _save(outputs, workloads=rows)
     terminal.table(speed.table(rows))
     terminal.say(machine.describe().sentence)
@@ -62,16 +65,25 @@ def suite(
 def _gpu(choice: str, outputs: Outputs) -> None:
     from sepgpu.bench import gpu
     from sepgpu.data import sources
+    from sepgpu.engine.runtime import devices
     from sepgpu.kernels import device
     from sepgpu.report import terminal
 
-    backend = device.choose(choice)
-    lines = {"device": backend.name}
-    terminal.say(f"device: {backend.name}")
-    for name, value in gpu.measure(sources.load("mnist"), "mnist", backend):
-        terminal.say(f"{name}: {value}")
-        lines[name] = value
-    _save(outputs, measurements=lines)
+    backend, name = None, "cpu"
+    if choice != "cpu":
+        try:
+            backend = devices.open_gpu(devices.current_card())
+            name = backend.name
+        except Exception as error:  # CUDA can fail at import, in the driver or in any library
+            if choice == "cuda":
+                raise device.no_gpu(device.describe_failure(error)) from error
+            name = f"cpu (no GPU: {device.describe_failure(error)})"
+    lines = {"device": name}
+    terminal.say(f"device: {name}")
+    for measured, value in gpu.measure(sources.load("mnist"), "mnist", backend):
+        terminal.say(f"{measured}: {value}")
+        lines[measured] = value
+        _save(outputs, measurements=lines)
 
 
 def _save(outputs: Outputs, **measured: object) -> None:

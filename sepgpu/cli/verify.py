@@ -1,15 +1,32 @@
 """`sepgpu verify`: check certificates against data."""
 
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from sepgpu import files
+from sepgpu.cli import certificates as stored
 from sepgpu.cli import options
 from sepgpu.cli.session import announce
+from sepgpu.data import certified, sources
+from sepgpu.data.dataset import Dataset
 from sepgpu.data.options import ReadingOptions
+from sepgpu.documents.words import some
+from sepgpu.engine.posing import pose
 from sepgpu.errors import InputError
+from sepgpu.proof import certificate
+from sepgpu.proof.notation import Refused
+from sepgpu.proof.planes import Plane
+from sepgpu.proof.problem import Problem
+from sepgpu.proof.verification import Verified
+from sepgpu.report import terminal
+
+MOST_MISSING = 30  # problems named
 
 
 @options.with_reading
@@ -22,46 +39,113 @@ def verify(
     reading: ReadingOptions,
 ) -> None:
     """Check certificates exactly. By default the source is read as `check` read it."""
-    from sepgpu.data import certified, sources
-    from sepgpu.engine.separability import verification
-    from sepgpu.engine.separability.results import Finding, Result
-    from sepgpu.report import terminal
-
-    given = reading.record()
-    paths = [path for named in certificates for path in _expand(named)]
-    groups: dict[certified.RecordedReading, list[Path]] = {}
-    for path in paths:
-        document = _read(path)
-        made = certified.recorded(document.get("data") if isinstance(document, dict) else None)
-        groups.setdefault(made, []).append(path)
-    lines, refused = [], 0
-    for made, group in groups.items():
-        try:
-            dataset = announce(certified.load(source, made, reading))
-        except InputError as error:
-            adopted = certified.adopted(made.options.record(), given).spelled()
-            if not adopted:
-                raise
-            sources.read(source, reading, need_labels=False)  # raises if the source is at fault
-            lines += [
-                f"{path}: REFUSED: it cannot be read with {adopted}: {error}" for path in group
-            ]
-            refused += len(group)
-            continue
-        adopted = certified.adopted(dataset.reading, given).spelled()
-        for path, outcome in zip(group, verification.verify(dataset, group, _read), strict=True):
-            if isinstance(outcome, Finding):
-                result = Result(dataset, outcome)
-                claims = [result.verdict.replace("_", " ")]
-                claims += [f"separated rows ({result.separation})"] if result.separation else []
-                claims += ["margin"] if result.margin else []
-                claims += [f"for the data as read with {adopted}"] if adopted else []
-                lines.append(f"{path}: verified: {result.title}, {', '.join(claims)}")
-            else:
-                lines.append(f"{path}: REFUSED: {outcome}")
-                refused += 1
-    terminal.lines([*lines, f"{len(paths) - refused:,} of {len(paths):,} certificates verified."])
+    paths = list(dict.fromkeys(path for named in certificates for path in _expand(named)))
+    audit = _Audit(source, reading)
+    for documents in stored.in_pieces(paths):
+        audit.check({path: doc for path, doc in documents.items() if not _is_results(path, doc)})
+    if not audit.outcomes:
+        raise InputError(f"{paths[0]} holds results: name the folder that --certificates saved")
+    lines = audit.lines()
+    refused = sum(isinstance(outcome, Refused) for outcome in audit.outcomes.values())
+    total = len(audit.outcomes)
+    lines.append(f"{total - refused:,} of {total:,} certificates verified.")
+    if len(certificates) > 1 or certificates[0].is_dir():
+        lines += audit.missing()
+    terminal.lines(lines)
     raise typer.Exit(int(refused > 0))
+
+
+@dataclass
+class _Reading:
+    """The data as some certificates say to read it, and the options that the user did not give."""
+
+    dataset: Dataset
+    adopted: str
+    proved: dict[Path, Problem] = field(default_factory=dict)
+
+
+@dataclass
+class _Audit:
+    """For each file: what it proves, in words, or why it is refused."""
+
+    source: str
+    given: ReadingOptions
+    outcomes: dict[Path, str | Refused] = field(default_factory=dict)
+    _readings: dict[certified.RecordedReading, _Reading | Refused] = field(default_factory=dict)
+
+    def check(self, documents: dict[Path, Any]) -> None:
+        groups = defaultdict(list)
+        for path, document in documents.items():
+            data = document.get("data") if isinstance(document, dict) else None
+            groups[certified.recorded(data)].append(path)
+        for recorded, paths in groups.items():
+            if recorded not in self._readings:
+                self._readings[recorded] = self._read(recorded)
+            if isinstance(reading := self._readings[recorded], Refused):
+                self.outcomes |= dict.fromkeys(paths, reading)
+                continue
+            proofs = stored.verify(reading.dataset, [documents[path] for path in paths])
+            for path, proof in zip(paths, proofs, strict=True):
+                if isinstance(proof, Verified):
+                    reading.proved[path] = proof.problem
+                self.outcomes[path] = (
+                    _claims(proof, reading) if isinstance(proof, Verified) else proof
+                )
+
+    def _read(self, recorded: certified.RecordedReading) -> _Reading | Refused:
+        given = self.given.record()
+        try:
+            dataset = announce(certified.load(self.source, recorded, self.given))
+        except InputError as error:
+            if not (adopted := certified.adopted(recorded.options.record(), given).spelled()):
+                raise
+            sources.read(self.source, self.given, need_labels=False)  # raises if it is at fault
+            return Refused(f"it cannot be read with {adopted}: {error}")
+        return _Reading(dataset, certified.adopted(dataset.reading, given).spelled())
+
+    def lines(self) -> list[str]:
+        """A line for each file. One that stands in another problem's place is refused first."""
+        for reading, siblings in self._siblings():
+            places = {certificate.file_name(reading.dataset, p): p for p in siblings}
+            for path, problem in list(reading.proved.items()):
+                if (named := places.get(path.name, problem)) != problem:
+                    titles = (_title(reading.dataset, p) for p in (named, problem))
+                    self.outcomes[path] = Refused(
+                        "it is named for {}, but proves {}".format(*titles)
+                    )
+        return [
+            f"{path}: {'REFUSED' if isinstance(outcome, Refused) else 'verified'}: {outcome}"
+            for path, outcome in self.outcomes.items()
+        ]
+
+    def missing(self) -> Iterator[str]:
+        for reading, siblings in self._siblings():
+            proved = set(reading.proved.values())
+            if absent := [_title(reading.dataset, p) for p in siblings if p not in proved]:
+                count = f"{len(absent):,} of the {len(siblings):,} problems of their kinds"
+                yield f"MISSING: nothing here proves {count}: {some(absent, MOST_MISSING)}."
+
+    def _siblings(self) -> Iterator[tuple[_Reading, list[Problem]]]:
+        """For each reading: all the problems of each kind and split that has a certificate."""
+        for reading in self._readings.values():
+            if isinstance(reading, _Reading):
+                problems = reading.proved.values()
+                kinds = {(p.split, p.option) for p in problems if p.names(reading.dataset).positive}
+                ordered = sorted(kinds, key=str)
+                posed = [p for split, kind in ordered for p in pose(reading.dataset, split, [kind])]
+                yield reading, posed
+
+
+def _title(dataset: Dataset, problem: Problem) -> str:
+    return problem.title(dataset) + (f" ({problem.split})" if problem.split else "")
+
+
+def _claims(proof: Verified, reading: _Reading) -> str:
+    verdict = "separable" if isinstance(proof.evidence, Plane) else "not separable"
+    words = [_title(reading.dataset, proof.problem), verdict, *map(str, proof.claims)]
+    if reading.adopted:
+        words.append(f"for the data as read with {reading.adopted}")
+    return ", ".join(words)
 
 
 def _expand(path: Path) -> list[Path]:
@@ -71,8 +155,10 @@ def _expand(path: Path) -> list[Path]:
     return found
 
 
-def _read(path: Path) -> Any:
-    try:
-        return files.read_json(path)
-    except InputError:
-        return None
+def _is_results(path: Path, document: Any) -> bool:
+    """Whether it is what `--json` saves, and claims no verdict itself. Says so if it is."""
+    results = isinstance(document, dict) and {"command", "machine"} <= document.keys()
+    if results and "verdict" not in document:
+        terminal.notice(f"Passed over {path}, which holds results and is no certificate.")
+        return True
+    return False

@@ -15,8 +15,6 @@ from sepgpu.data.fingerprint import fingerprint
 from sepgpu.data.matrix import Matrix
 from sepgpu.errors import InputError
 
-REST = -1  # in place of a negative class: all the other classes
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
@@ -46,6 +44,7 @@ class Dataset:
     row_names: NDArray[Any] | None = None
     tags: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
     origin: Path | None = None  # the file that it was read from
+    split_name: str | None = None  # the split of another data set that these rows are
 
     @property
     def X(self) -> Any:
@@ -71,6 +70,11 @@ class Dataset:
         """The number of rows in each class."""
         return np.bincount(self.codes, minlength=len(self.classes))
 
+    @property
+    def tag_counts(self) -> list[int]:
+        """The number of rows that carry each tag."""
+        return [int(self.counts[list(codes)].sum()) for codes in self.tags.values()]
+
     @cached_property
     def by_class(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
         """The rows sorted by class, and where each class starts among them, then their count."""
@@ -80,14 +84,6 @@ class Dataset:
     def rows_of(self, code: int) -> NDArray[np.intp]:
         order, starts = self.by_class
         return order[starts[code] : starts[code + 1]]
-
-    def signed(self, positive: int, negative: int) -> tuple[NDArray[np.intp], NDArray[np.int8]]:
-        """The rows of two classes, in order, and their signs. `negative` may be `REST`."""
-        if negative == REST:
-            rows = np.arange(len(self.codes))
-        else:
-            rows = np.sort(np.concatenate([self.rows_of(positive), self.rows_of(negative)]))
-        return rows, np.where(self.codes[rows] == positive, np.int8(1), np.int8(-1))
 
     def source_rows(self, rows: NDArray[np.intp]) -> list[int]:
         """Rows by the numbers that they have in the source."""
@@ -112,7 +108,8 @@ class Dataset:
         if name not in self._parts:
             rows = slice(self.splits[name].start, self.splits[name].stop)
             matrix, codes = self.matrix.take(rows), self.codes[rows]
-            self._parts[name] = replace(self, matrix=matrix, codes=codes, splits={})
+            part = replace(self, matrix=matrix, codes=codes, splits={}, split_name=name)
+            self._parts.setdefault(name, part)
         return self._parts[name]
 
     @cached_property

@@ -1,6 +1,8 @@
 """How large an input may be."""
 
+import math
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from sepgpu.errors import InputError
@@ -12,6 +14,10 @@ MAX_LINE_BYTES = 1 << 27
 _ALWAYS_FITS = 1 << 27  # bytes: asking the system would cost more than such an allocation
 _CGROUP = Path("/sys/fs/cgroup")
 _MEMBERSHIP = Path("/proc/self/cgroup")
+
+
+class TooLargeError(InputError):
+    """Something would need more memory than is free."""
 
 
 def require_shape(rows: int, columns: int, what: str) -> None:
@@ -26,7 +32,7 @@ def require_shape(rows: int, columns: int, what: str) -> None:
 def require_memory(size: float, what: str) -> None:
     """Refuse `what` if it needs more bytes than this process can get."""
     if size > _ALWAYS_FITS and size > (free := available_memory()):
-        raise InputError(
+        raise TooLargeError(
             f"{what} needs about {size / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB is free: "
             "use fewer rows or columns, or a larger machine"
         )
@@ -37,14 +43,7 @@ def available_memory() -> int:
     import psutil
 
     free = psutil.virtual_memory().available
-    groups = [Path()]
-    with suppress(OSError):
-        for line in _MEMBERSHIP.read_text().splitlines():
-            _, controllers, group = line.split(":", 2)
-            if controllers in ("", "memory"):
-                own = Path(group.lstrip("/"))
-                groups += [own, *own.parents]
-    for folder in set(groups):
+    for folder in _groups("memory"):
         for root, limit, held in (
             (_CGROUP / folder, "memory.max", "anon"),
             (_CGROUP / "memory" / folder, "memory.limit_in_bytes", "total_rss"),
@@ -55,3 +54,30 @@ def available_memory() -> int:
                 use = dict(row.split() for row in (root / "memory.stat").read_text().splitlines())
                 free = min(free, left - int(use.get(held, 0)))
     return max(free, 0)
+
+
+@cache
+def cpu_quota() -> float:
+    """The cores' worth of time that this process's control groups allow it, or infinity."""
+    quota = math.inf
+    for folder in _groups("cpu"):
+        for files in (
+            [_CGROUP / folder / "cpu.max"],
+            [_CGROUP / "cpu" / folder / f"cpu.cfs_{name}_us" for name in ("quota", "period")],
+        ):
+            with suppress(OSError, ValueError):  # no such group, or no limit ("max")
+                time, period = map(int, " ".join(file.read_text() for file in files).split())
+                quota = min(quota, time / period) if time > 0 else quota
+    return quota
+
+
+def _groups(controller: str) -> set[Path]:
+    """This process's control groups, of either version, and all those above them."""
+    groups = {Path()}
+    with suppress(OSError):
+        for line in _MEMBERSHIP.read_text().splitlines():
+            _, controllers, group = line.split(":", 2)
+            if not controllers or controller in controllers.split(","):
+                own = Path(group.lstrip("/"))
+                groups |= {own, *own.parents}
+    return groups

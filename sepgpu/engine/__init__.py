@@ -1,1 +1,1 @@
-"""Decisions: separability, and how the parts of an image predict each other."""
+"""Deciding problems. `pipeline` lists the stages, and docs/architecture.md follows one through."""

@@ -1,117 +1,174 @@
 """Mehrotra's interior-point method, in float64, for the problems that Newton's leaves open.
 
-For signed rows A it solves: minimise Σ ξ subject to A·w + ξ ≥ 1 and ξ ≥ 0. The dual maximises Σ λ
-subject to Aᵀλ = 0 and 0 ≤ λ ≤ 1. The optimum is 0 if the rows are separable, else at least 1.
+For lines A it solves: minimise Σ ξ subject to A·w + ξ ≥ 1 and ξ ≥ 0. The dual maximises Σ λ
+subject to Aᵀλ = 0 and 0 ≤ λ ≤ 1. The optimum is 0 if the lines are separable, else at least 1.
 """
 
-from collections.abc import Iterator
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sepgpu.kernels import tolerances as tol
-from sepgpu.kernels.backend import Array, Backend
+from sepgpu.kernels.backend import Backend
 
 MAX_STEPS = 250
 TO_BOUNDARY = 0.99
 PATIENCE = 5  # steps of no length before giving up
 
-Floats = NDArray[np.float64]
+Doubles = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
 class Iterate:
-    """The dual `weights`, (m,), of one step, which nearly cancel in a `conflict`; or a `plane`."""
+    """One step's `weights`, (d,), and `duals`, (m,), which nearly cancel lines in conflict."""
 
-    weights: Floats
-    plane: Floats | None = None
-    conflict: bool = False
+    weights: Doubles
+    duals: Doubles
+    separated: bool
+    conflict: bool
 
 
-def iterates(backend: Backend, signed: Floats) -> Iterator[Iterate]:
-    """Yield each step on the rows `signed`, (m, d), until they are separated or it stalls."""
-    basis = None
-    if signed.shape[0] < signed.shape[1]:  # work in the rows' dimension
-        basis, triangle = np.linalg.qr(signed.T)
-        signed = np.ascontiguousarray(triangle.T)
-    xp, (m, d) = backend.xp, signed.shape
-    rows = backend.put(signed)
-    w = backend.full((d,), 0, xp.float64)
-    surplus, slack, dual, room = (
-        backend.full((m,), v, xp.float64) for v in (tol.START, tol.START + 1, 0.5, 0.5)
-    )
-    damping, wanted, stalled, infeasibility = tol.FLOAT64_DAMPING, tol.CONFLICT_GAP, 0, 1.0
+def follow(
+    backend: Backend, problems: Sequence[Doubles], see: Callable[[int, Iterate], bool]
+) -> None:
+    """Advance the problems together, each a matrix of lines, until each is separated or stalls.
+
+    `see` gets each iterate, with its problem's position, and says whether that problem is done.
+    """
+    paths = _Paths(backend, problems)
     for _ in range(MAX_STEPS):
-        margins = rows @ w
-        gap = xp.sum(dual * surplus + room * slack)
-        summary = xp.stack([xp.min(margins), gap, xp.sum(dual), xp.sum(slack)])
-        lowest, duality_gap, total, cost = backend.get(summary).tolist()
-        weights = backend.get(dual)
-        if lowest > tol.SOLID_MARGIN:
-            plane = backend.get(w)
-            yield Iterate(weights, plane=plane if basis is None else basis @ plane)
+        iterates = zip(paths.numbers.tolist(), paths.iterates(), strict=True)
+        done = [see(number, iterate) or iterate.separated for number, iterate in iterates]
+        paths.keep(~(np.array(done) | paths.stalled()))
+        if not len(paths.numbers):
             return
-        # The dual sum stays away from 0 while Aᵀλ shrinks only if the rows are in conflict.
-        doubt = min(infeasibility * m * tol.DUAL_DOUBT, max(duality_gap, abs(cost - total))) / total
-        conflict = total > 0.5 and doubt < wanted
-        wanted = doubt * tol.CONFLICT_GAP if conflict else wanted
-        yield Iterate(weights, conflict=conflict)
-        if stalled > PATIENCE or duality_gap < tol.LEAST_GAP or damping > tol.MOST_DAMPING:
-            return
-        point = (surplus, slack, dual, room)
-        dw, changes = _predict_and_correct(backend, rows, margins, point, gap, damping)
-        if not bool(xp.all(xp.isfinite(dw))):
-            damping *= 30
-            continue
-        primal_step, dual_step = (TO_BOUNDARY * t for t in _steps(xp, point, changes))
-        stalled += bool(primal_step + dual_step < tol.NO_STEP)
-        infeasibility *= 1 - float(dual_step)
-        w = w + primal_step * dw
-        surplus, slack = surplus + primal_step * changes[0], slack + primal_step * changes[1]
-        dual, room = dual + dual_step * changes[2], room + dual_step * changes[3]
+        with np.errstate(all="ignore"):  # a failed factorisation gives NaN, and is not followed
+            paths.advance()
 
 
-def _predict_and_correct(
-    backend: Backend,
-    rows: Array,
-    margins: Array,
-    point: tuple[Array, ...],
-    gap: Array,
-    damping: float,
-) -> tuple[Array, tuple[Array, ...]]:
-    """The changes to w and to `point`, which is (surplus, ξ, λ, 1 - λ)."""
-    xp = backend.xp
+class _Paths:
+    """The unfinished problems, stacked. A short one repeats its lines, and a narrow one has zeros.
+
+    `point`, (4, b, m), holds the surplus A·w + ξ - 1, the slack ξ, the dual λ, and its room 1 - λ.
+    """
+
+    def __init__(self, backend: Backend, problems: Sequence[Doubles]) -> None:
+        self.backend = backend
+        self.bases, narrowed = zip(*map(_in_own_span, problems), strict=True)
+        self.shapes = [lines.shape for lines in narrowed]
+        count, (m, d) = len(problems), np.max(self.shapes, axis=0)
+        self.lines = np.zeros((count, m, d))
+        for padded, lines in zip(self.lines, narrowed, strict=True):
+            padded[:, : lines.shape[1]] = (
+                lines if len(lines) == m else lines[np.arange(m) % len(lines)]
+            )
+        self.on_device = backend.put(self.lines)
+        self.numbers = np.arange(count)
+        self.w = np.zeros((count, d))
+        self.margins = np.zeros((count, m))
+        self.point = np.empty((4, count, m))
+        self.point.T[:] = tol.START, tol.START + 1, 0.5, 0.5
+        self.damping = np.full(count, tol.FLOAT64_DAMPING)
+        self.wanted_doubt = np.full(count, tol.CONFLICT_GAP)
+        self.infeasibility = np.ones(count)
+        self.idle_steps = np.zeros(count)
+
+    def keep(self, kept: NDArray[np.bool_]) -> None:
+        if kept.all():
+            return
+        names = "lines numbers w margins damping wanted_doubt infeasibility idle_steps"
+        for name in names.split():
+            setattr(self, name, getattr(self, name)[kept])
+        self.point = self.point[:, kept]
+        if kept.any():
+            self.on_device = self.backend.put(self.lines)
+
+    def iterates(self) -> list[Iterate]:
+        _, slack, dual, _ = self.point
+        total, cost = dual.sum(axis=1), slack.sum(axis=1)
+        # The dual sum stays away from 0 while Aᵀλ shrinks only if the lines are in conflict.
+        residual = self.infeasibility * dual.shape[1] * tol.DUAL_DOUBT
+        doubt = np.minimum(residual, np.maximum(_gap(self.point), np.abs(cost - total))) / total
+        conflict = (total > 0.5) & (doubt < self.wanted_doubt)
+        self.wanted_doubt[conflict] = doubt[conflict] * tol.CONFLICT_GAP
+        separated = self.margins.min(axis=1) > tol.SOLID_MARGIN
+        found = []
+        for k, number in enumerate(self.numbers.tolist()):
+            (m, d), basis = self.shapes[number], self.bases[number]
+            duals = np.bincount(np.arange(dual.shape[1]) % m, dual[k]).astype(np.float64)
+            weights = self.w[k, :d].copy() if basis is None else basis @ self.w[k, :d]
+            found.append(Iterate(weights, duals, bool(separated[k]), bool(conflict[k])))
+        return found
+
+    def stalled(self) -> NDArray[np.bool_]:
+        stuck = (self.idle_steps > PATIENCE) | (self.damping > tol.MOST_DAMPING)
+        return stuck | (_gap(self.point) < tol.LEAST_GAP)
+
+    def advance(self) -> None:
+        step, changes = self._predict_and_correct()
+        failed = np.asarray(~np.isfinite(step).all(axis=1))
+        self.damping[failed] *= 30
+        step[failed] = 0
+        changes[:, failed] = 0
+        lengths = TO_BOUNDARY * _longest(self.point, changes) * ~failed[:, None]
+        primal, dual = lengths[0], lengths[-1]
+        self.idle_steps += (primal[:, 0] + dual[:, 0] < tol.NO_STEP) & ~failed
+        self.infeasibility *= 1 - dual[:, 0]
+        self.w += primal * step
+        self.point += lengths * changes
+        self.margins = self._times(self.w)
+
+    def _times(self, weights: Doubles) -> Doubles:
+        return (self.lines @ weights[:, :, None])[:, :, 0]
+
+    def _predict_and_correct(self) -> tuple[Doubles, Doubles]:
+        """The changes to w and to the point."""
+        backend = self.backend
+        surplus, slack, dual, room = self.point
+        influence = 1 / (surplus / dual + slack / room)
+        gram = backend.gram(self.on_device * backend.put(np.sqrt(influence)[:, :, None]))
+        factors = backend.cholesky(gram, self.damping, np.full(len(dual), tol.TINY**2))
+        residual = 1 - self.margins - slack + surplus
+
+        def solve(on_surplus: Doubles, on_slack: Doubles) -> tuple[Doubles, Doubles]:
+            wanted = residual + on_surplus / dual - on_slack / room
+            right = ((influence * wanted + dual)[:, None, :] @ self.lines)[:, 0]
+            step = backend.solve(factors, right)
+            d_dual = influence * (wanted - self._times(step))
+            d_surplus = (on_surplus - surplus * d_dual) / dual
+            d_slack = (on_slack + slack * d_dual) / room
+            return step, np.array([d_surplus, d_slack, d_dual, -d_dual])
+
+        _, affine = solve(-dual * surplus, -room * slack)
+        gap = _gap(self.point)
+        reached = _gap(self.point + _longest(self.point, affine) * affine)
+        centre = ((reached / gap) ** 3 * gap / (2 * dual.shape[1]))[:, None]
+        return solve(
+            centre - dual * surplus - affine[0] * affine[2],
+            centre - room * slack - affine[1] * affine[3],
+        )
+
+
+def _in_own_span(lines: Doubles) -> tuple[Doubles | None, Doubles]:
+    """A basis, and the lines in its terms, if they are fewer than their columns."""
+    if lines.shape[0] >= lines.shape[1]:
+        return None, lines
+    basis, triangle = np.linalg.qr(lines.T)
+    # Among dependent lines, rounding leaves a direction that would seem to separate them.
+    real = np.abs(triangle).max(axis=1) > tol.DEPENDENT * np.abs(triangle).max()
+    return basis[:, real], triangle[real].T
+
+
+def _gap(point: Doubles) -> Doubles:
     surplus, slack, dual, room = point
-    influence = 1 / (surplus / dual + slack / room)
-    gram = backend.gram((rows * xp.sqrt(influence)[:, None])[None, ...])
-    settings = (backend.full((1, 1), value, xp.float64) for value in (damping, tol.TINY**2))
-    factors = backend.cholesky(gram, *settings)
-    residual = 1 - margins - slack + surplus
-
-    def solve(on_surplus: Array, on_slack: Array) -> tuple[Array, tuple[Array, ...]]:
-        wanted = residual + on_surplus / dual - on_slack / room
-        dw = backend.cho_solve(factors, ((influence * wanted + dual) @ rows)[None, :])[0, :]
-        d_dual = influence * (wanted - rows @ dw)
-        d_surplus = (on_surplus - surplus * d_dual) / dual
-        return dw, (d_surplus, (on_slack + slack * d_dual) / room, d_dual, -d_dual)
-
-    _, affine = solve(-dual * surplus, -room * slack)
-    primal_step, dual_step = _steps(xp, point, affine)
-    reached = xp.sum(
-        (surplus + primal_step * affine[0]) * (dual + dual_step * affine[2])
-        + (slack + primal_step * affine[1]) * (room + dual_step * affine[3])
-    )
-    centre = (reached / gap) ** 3 * gap / (2 * rows.shape[0])
-    return solve(
-        centre - dual * surplus - affine[0] * affine[2],
-        centre - room * slack - affine[1] * affine[3],
-    )
+    return np.vecdot(dual, surplus) + np.vecdot(room, slack)
 
 
-def _steps(xp: Any, point: tuple[Array, ...], changes: tuple[Array, ...]) -> tuple[Array, Array]:
-    """The longest primal and dual steps, up to 1, that keep `point` non-negative."""
-    rates = xp.max(-xp.stack(changes) / xp.stack(point), axis=1)
-    rates = xp.maximum(rates, xp.ones_like(rates))
-    return 1 / xp.max(rates[:2]), 1 / xp.max(rates[2:])
+def _longest(point: Doubles, changes: Doubles) -> Doubles:
+    """The longest primal and dual steps, up to 1, that keep the point non-negative, (4, b, 1)."""
+    rates = (-changes / point).max(axis=2, keepdims=True, initial=1)
+    return 1 / np.repeat([rates[:2].max(axis=0), rates[2:].max(axis=0)], 2, axis=0)

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import cython_blas, cython_lapack
 
-Floats = NDArray[Any]
+Reals = NDArray[Any]  # float32 or float64
 
 
 @cache
@@ -28,7 +28,7 @@ def _routine(name: str, arguments: int) -> Callable[..., None]:
     return ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * arguments)(address)
 
 
-def call(name: str, dtype: Any, *arguments: bytes | int | float | Floats, stack: int = 0) -> None:
+def call(name: str, dtype: Any, *arguments: bytes | int | float | Reals, stack: int = 0) -> None:
     """Call `name` in `dtype`'s precision; with `stack`, once along each array's first axis."""
     single = dtype == np.float32
     real = ctypes.c_float if single else ctypes.c_double
@@ -51,7 +51,7 @@ def call(name: str, dtype: Any, *arguments: bytes | int | float | Floats, stack:
             pointers[k] += stride
 
 
-def gram(rows: Floats, dual: bool = False) -> Floats:
+def gram(rows: Reals, dual: bool = False) -> Reals:
     """The upper triangles of AᵀA, or of AAᵀ if `dual`, for a stack (b, m, d) of matrices A."""
     count, m, d = rows.shape
     size, inner, mode = (m, d, b"T") if dual else (d, m, b"N")
@@ -61,16 +61,15 @@ def gram(rows: Floats, dual: bool = False) -> Floats:
     return out
 
 
-def cholesky(matrices: Floats) -> Floats:
-    """Overwrite the upper triangles of (b, k, k) with their factors, or NaN on failure."""
+def cholesky(matrices: Reals) -> NDArray[np.bool_]:
+    """Overwrite the upper triangles of (b, k, k) with their factors, and say which failed."""
     count, k, _ = matrices.shape
     failed = np.zeros(count, np.intc)
     call("potrf", matrices.dtype, b"L", k, matrices, k, failed, stack=count)
-    matrices[failed != 0] = np.nan
-    return matrices
+    return failed != 0
 
 
-def cho_solve(factors: Floats, right: Floats) -> Floats:
+def cho_solve(factors: Reals, right: Reals) -> Reals:
     """Solve UᵀUx = r for factors (b, k, k) and right-hand sides (b, k)."""
     count, k = right.shape
     out = right.copy()
@@ -79,7 +78,7 @@ def cho_solve(factors: Floats, right: Floats) -> Floats:
     return out
 
 
-def pivoted_cholesky(matrix: Floats, tolerance: float) -> tuple[Floats, NDArray[np.intp]]:
+def pivoted_cholesky(matrix: Reals, tolerance: float) -> tuple[Reals, NDArray[np.intp]]:
     """From a Gram matrix's upper triangle: the factor of its independent columns, and those."""
     k = len(matrix)
     order, (rank, info) = np.zeros(k, np.intc), np.zeros((2, 1), np.intc)

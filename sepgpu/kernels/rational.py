@@ -4,12 +4,12 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from flint import fmpq, fmpq_mat, fmpz_mat, nmod_mat
+from flint import fmpq, fmpq_mat, fmpz_mat
 from numpy.typing import NDArray
 from scipy.linalg import qr, solve_triangular
 
-from sepgpu.data.matrix import Index
-from sepgpu.data.numbers import as_integers, random_prime
+from sepgpu.data.numbers import as_integers
+from sepgpu.data.ranks import independent_columns
 from sepgpu.kernels import tolerances as tol
 
 Integers = NDArray[np.object_]
@@ -26,17 +26,6 @@ def from_flint(matrix: fmpz_mat) -> Integers:
 
 def product(left: Integers, right: Integers) -> Integers:
     return from_flint(to_flint(left) * to_flint(right))
-
-
-def independent_columns(integers: Integers) -> Index:
-    """The earliest columns that are independent. All but certainly, they span the rest."""
-    reduced, rank = nmod_mat(to_flint(integers), random_prime()).rref()
-    pivots, column = [], 0
-    for row in range(rank):
-        while int(reduced[row, column]) == 0:
-            column += 1
-        pivots.append(column)
-    return np.array(pivots, np.intp)
 
 
 def to_floats(integers: Integers) -> tuple[NDArray[np.float64], NDArray[np.int64]]:

@@ -19,7 +19,8 @@ FACTOR_ERROR = 1e-3  # a Cholesky factor that is this far off has failed
 CONJUGATE_RESIDUAL = 0.01
 LARGEST_STEP = 1e12
 TINY = 1e-30
-WORTH_COMPACTING = 100_000  # entries of a matrix from which dropping its empty columns pays
+RARE_COLUMN = 0.01  # a column that so few rows fill is often empty in a working set
+DUAL_ROWS = 1.1  # lines for each column, below which their own Gram matrix is the cheaper
 
 # The interior-point method.
 START = 1e5  # the first slacks; from small ones, large weights are many short steps away
@@ -45,6 +46,19 @@ ZERO_WEIGHT = 1e-9
 ZOOM = 1e-13  # the most that one round magnifies a direction is the inverse of this
 OUTSIDE_SPAN = 1e-9  # a row that is nearer to a span is tested exactly
 
+# Clarabel's reduced LP.
+DOUBTFUL_MARGIN = 1e-11  # how far off a margin in floats may be, relative to the size of its terms
+
 # The widest margin.
 NEARLY_NEAREST = 1.001  # margins are approximate, so rows this near to the least one may count
 TIGHT_MARGIN = 1e-6  # bounds this close, relatively, are left as they are
+
+# Separation that a computation's rounding hides. Noise is relative to a value's size.
+SINGLE_NOISE = 5e-7  # in a column of float32, or of 7 to 9 significant digits
+DOUBLE_NOISE = 5e-13  # the least in any other computed column
+NO_NOISE = 1e-14  # what this search's own arithmetic adds
+SHOWN_DIGITS = 1e-15  # a value this near to a shorter decimal is that decimal
+WITHIN_NOISE = 2  # a root mean square of this many times the noise is still noise
+ABOVE_NOISE = 100  # a single value of this many times the noise is not
+LEAST_FENCE = 1e-9  # the interior-point method cannot follow weights beyond the inverse of this
+HEAVY_DUAL = 0.1  # of the largest: a line that surely belongs to a conflict

@@ -1,40 +1,31 @@
 """Results of `bench` and `check` as the JSON document that every table and page is made from."""
 
-from collections import defaultdict
-from itertools import combinations
-from typing import Any
+from collections import Counter, defaultdict
+from collections.abc import Callable
 
 import numpy as np
+from msgspec.structs import asdict
 
 from sepgpu.bench import paper
-from sepgpu.data.dataset import REST, Dataset
+from sepgpu.data.dataset import Dataset
 from sepgpu.data.matrix import Index
 from sepgpu.documents import envelope
-from sepgpu.engine.separability import certificate, clock, twins
-from sepgpu.engine.separability.results import Core, Result
-from sepgpu.engine.separability.run import Results
-from sepgpu.report.analyses import MaxMargin
-from sepgpu.report.schema import (
-    INTERRUPTED,
-    Document,
-    Entry,
-    ListedCore,
-    ListedRows,
-    PaperAnswer,
-    Twins,
-    Verdict,
-)
+from sepgpu.engine import twins
+from sepgpu.engine.analyses import ANALYSES
+from sepgpu.engine.findings import Verdict
+from sepgpu.engine.results import Result, Results
+from sepgpu.proof.cores import Core
+from sepgpu.proof.problem import Problem
+from sepgpu.report.schema import Document, Entry, ListedCore, ListedRows, PaperAnswer, Twins
 
 MOST_ROWS = 20  # listed from a core or a group of twins; the certificate has the whole core
 
-_VERDICTS = {verdict.value: verdict for verdict in Verdict}  # quicker than calling the enum
-
-TwinsByPair = dict[tuple[int, int], list[Index]]
+Naming = Callable[[Problem], str | None]  # the file that holds a problem's certificate
 
 
-def build(command: str, results: Results, certificates: bool) -> Document:
+def build(command: str, results: Results, saved_as: Naming | None = None) -> Document:
     dataset = results.dataset
-    entries = [_entry(result, certificates) for result in results]
+    entries = [_entry(result, saved_as) for result in results]
     if command == "check":
         _add_twins(results, entries)
     document = Document(
@@ -44,10 +35,13 @@ def build(command: str, results: Results, certificates: bool) -> Document:
         interrupted=results.interrupted,
         problems=entries,
     )
+    parts = {name: dataset.split(name) for name in dict.fromkeys(entry.split for entry in entries)}
     document.data.splits = [
-        envelope.Split(name, dataset.split(name).counts.tolist())
-        for name in dict.fromkeys(entry.split for entry in entries)
+        envelope.Split(name, part.counts.tolist(), part.tag_counts or None)
+        for name, part in parts.items()
     ]
+    document.data.tags = list(dataset.tags)
+    document.data.notices += results.notices
     return document
 
 
@@ -59,72 +53,80 @@ def add_paper(document: Document) -> None:
             entry.paper = PaperAnswer(Verdict(row.verdict), row.seconds, row.zhong_seconds)
 
 
-def _entry(result: Result, certificates: bool) -> Entry:
-    finding, dataset = result.finding, result.dataset
-    saved = certificates and finding.evidence is not None
+def _entry(result: Result, saved_as: Naming | None) -> Entry:
+    finding, problem = result.finding, result.finding.problem
+    names = problem.names(result.dataset)
     entry = Entry(
-        split=result.split,
-        positive=result.positive,
-        negative=result.negative,
-        verdict=_VERDICTS[result.verdict],
-        referee=finding.referee,
+        split=problem.split,
+        positive=names.positive,
+        negative=names.negative,
+        verdict=finding.verdict,
+        referee=finding.ruling,
         seconds=round(finding.seconds, 6),
-        certificate=certificate.file_name(dataset.classes, finding.problem) if saved else None,
-        reason=finding.reason,
-        stopped_by=INTERRUPTED if finding.reason == clock.INTERRUPTED else None,
-        notes=finding.notes,
+        certificate=saved_as(problem) if saved_as else None,
+        kind=problem.kind,
+        stage=result.stage,
+        notes=result.notes,
     )
+    if finding.stop:
+        entry.reason, entry.stopped_by = result.reason, result.stopped_by
+    if names.classes:
+        entry.title, entry.classes = result.title, list(names.classes)
     if isinstance(core := finding.evidence, Core):
-        listed = _listed(dataset.split(result.split), core.rows)
-        weights = [float(f"{weight:.4g}") for weight in core.weights[:MOST_ROWS].tolist()]
-        entry.core = ListedCore(listed.size, listed.rows, listed.labels, weights=weights)
-    if finding.separation or finding.widest:
-        _add_analyses(entry, result)
+        entry.core = _listed_core(result.dataset.split(problem.split), core, names.classes)
+    for analysis in ANALYSES if finding.sections else ():
+        if fields := analysis.fields(finding, result.dataset.split(problem.split)):
+            for name, value in asdict(fields).items():
+                setattr(entry, name, value)
     return entry
 
 
-def _add_analyses(entry: Entry, result: Result) -> None:
-    separation: Any = result.separation
-    entry.separation = separation
-    entry.separated_rows = result.separated_rows
-    entry.separating_columns = result.separating_columns
-    if result.margin:
-        lower, upper = result.margin
-        w, b = result.hyperplane or (None, None)
-        entry.max_margin = MaxMargin(float(lower), float(upper), result.support_rows or [], w, b)
+def _listed_core(data: Dataset, core: Core, scores: tuple[str, ...] | None) -> ListedCore:
+    weights = [float(f"{weight:.4g}") for weight in core.weights[:MOST_ROWS].tolist()]
+    rivals = [scores[k] for k in core.rivals[:MOST_ROWS].tolist()] if scores else None
+    return ListedCore(**asdict(_listed(data, core.rows)), weights=weights, rivals=rivals)
 
 
 def _listed(data: Dataset, rows: Index) -> ListedRows:
     first = rows[:MOST_ROWS]
     labels = [data.classes[code] for code in data.codes[first].tolist()]
-    return ListedRows(len(rows), data.source_rows(first), labels)
+    return ListedRows(len(rows), data.source_rows(first), labels, data.names_of(first))
 
 
 def _add_twins(results: Results, entries: list[Entry]) -> None:
-    """List, under each no, the identical rows that stand on both of its sides."""
-    by_split: dict[str | None, TwinsByPair] = {}
+    """List, under each no, the identical rows on which different scores must win."""
+    by_split: dict[str | None, _TwinsByClass] = {}
     for result, entry in zip(results, entries, strict=True):
         if entry.core is None:
             continue
-        split, *codes = result.finding.problem
-        data = results.dataset.split(split)
-        if split not in by_split:
-            by_split[split] = _twins_by_pair(data)
-        groups = by_split[split].get((min(codes), max(codes)), [])
-        shown = groups[:MOST_ROWS]
-        if REST not in codes:
-            shown = [group[np.isin(data.codes[group], codes)] for group in shown]
-        entry.twins = Twins(len(groups), [_listed(data, _mixed(data, group)) for group in shown])
+        data, problem = results.dataset.split(entry.split), result.finding.problem
+        if entry.split not in by_split:
+            by_split[entry.split] = _TwinsByClass(data)
+        winners = {code: winner for code, winner, _ in problem.comparisons(data)}
+        groups = by_split[entry.split].in_conflict(winners)
+        listed = [_listed(data, _mixed(data, group)) for group in groups[:MOST_ROWS]]
+        entry.twins = Twins(len(groups), listed)
 
 
-def _twins_by_pair(data: Dataset) -> TwinsByPair:
-    """The groups of identical rows in which two classes meet, by their codes, lower first."""
-    found: TwinsByPair = defaultdict(list)
-    for group in twins.conflicting(data.matrix, np.arange(len(data.codes)), data.codes):
-        present = [REST, *np.unique(data.codes[group]).tolist()]
-        for pair in combinations(present, 2):
-            found[pair].append(group)
-    return found
+class _TwinsByClass:
+    """The groups of identical rows whose labels differ, and which groups each class is in."""
+
+    def __init__(self, data: Dataset) -> None:
+        self._codes = data.codes
+        self._groups = twins.conflicting(data.matrix, np.arange(len(data.codes)), data.codes)
+        self._holding: dict[int, set[int]] = defaultdict(set)
+        for number, group in enumerate(self._groups):
+            for code in data.codes[group].tolist():
+                self._holding[code].add(number)
+
+    def in_conflict(self, winners: dict[int, int]) -> list[Index]:
+        """The groups, on these classes alone, whose classes do not all have one winning score."""
+        won: dict[int, set[int]] = defaultdict(set)
+        for code, winner in winners.items():
+            won[winner] |= self._holding[code]
+        counts = Counter(number for numbers in won.values() for number in numbers)
+        groups = [self._groups[number] for number in sorted(counts) if counts[number] > 1]
+        return [group[np.isin(self._codes[group], list(winners))] for group in groups]
 
 
 def _mixed(data: Dataset, group: Index) -> Index:

@@ -10,13 +10,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sepgpu.data.dataset import REST, Dataset
+from sepgpu.data.dataset import Dataset
 from sepgpu.data.matrix import Index, chunks
 from sepgpu.documents import thumbnails
-from sepgpu.engine.separability.proof import plane
-from sepgpu.engine.separability.proof.plane import Floats
-from sepgpu.engine.separability.results import Core, Finding, Plane
-from sepgpu.engine.separability.run import Results
+from sepgpu.engine.findings import Finding
+from sepgpu.engine.results import Results
+from sepgpu.proof.claims.margin import Widest
+from sepgpu.proof.cores import Core
+from sepgpu.proof.exact import Floats
+from sepgpu.proof.planes import Plane, approximate, scores
 from sepgpu.report.schema import MOST_DETAILED, Address, Document, Histogram, Illustration, Side
 
 MOST_WEIGHTS = 16_000_000  # of all hyperplanes
@@ -39,9 +41,9 @@ def add(document: Document, results: Results) -> None:
     """Give problems of one split an `evidence` field, each no before any yes."""
     data = results.dataset.split(results[0].split)
     findings = [result.finding for result in results]
+    two_sided = [k for k, entry in enumerate(document.problems) if entry.two_sided]
     no, yes = (
-        [k for k, finding in enumerate(findings) if isinstance(finding.evidence, kind)]
-        for kind in (Core, Plane)
+        [k for k in two_sided if isinstance(findings[k].evidence, kind)] for kind in (Core, Plane)
     )
     no = no[:MOST_DETAILED]
     yes = yes[: min(MOST_DETAILED - len(no), max(1, MOST_WEIGHTS // data.matrix.shape[1]))]
@@ -83,7 +85,7 @@ def _show_cores(data: Dataset, cases: list[Case], album: Album) -> None:
     for finding, shown in cases:
         core = finding.evidence
         assert isinstance(core, Core)
-        positive = data.codes[core.rows] == finding.problem.positive
+        positive = core.winners == 1
         sides = np.flatnonzero(positive), np.flatnonzero(~positive)
         shares = [core.weights[side] / core.weights[side].sum() for side in sides]
         if not all(np.isfinite(share).all() for share in shares):
@@ -111,6 +113,7 @@ def _side(data: Dataset, rows: Index, shares: Floats, most: int) -> Side:
         rows=data.source_rows(rows[:most]),
         classes=data.codes[rows[:most]].tolist(),
         shares=[float(f"{share:.3g}") for share in shares[:most]],
+        names=data.names_of(rows[:most]),
     )
 
 
@@ -140,7 +143,7 @@ def _show_planes(data: Dataset, cases: list[Case], album: Album) -> None:
         planes = np.array([_weights(case.finding) for case in group])
         lengths = np.empty(len(group))
         for part in chunks(*planes.shape):
-            w = plane.approximate(planes[part])[0][:, :-1]
+            w = approximate(planes[part])[0][:, :-1]
             largest = np.abs(w).max(axis=1)
             w = np.nan_to_num(w / largest[:, None])
             norms = np.linalg.norm(w, axis=1)
@@ -160,7 +163,8 @@ def _show_planes(data: Dataset, cases: list[Case], album: Album) -> None:
 
 def _weights(finding: Finding) -> NDArray[Any]:
     assert isinstance(finding.evidence, Plane)
-    return finding.widest.plane if finding.widest else finding.evidence.weights
+    widest = finding.section(Widest)
+    return widest.plane if widest else finding.evidence.weights
 
 
 def _levels(w: Floats, count: int) -> Floats:
@@ -194,22 +198,22 @@ def _add_distances(
 
     Bins start at the hyperplane and are 2**power wide, so that the page can merge the finer side's.
     """
-    by_class = defaultdict(list)
+    by_class, on_side = defaultdict(list), {}
     for k, (finding, shown) in enumerate(cases):
         shown.distances = [None, None]
-        for side, code in enumerate(finding.problem[1:]):
-            by_class[code].append((k, side))
-    for code, members in by_class.items():
+        comparisons = finding.problem.comparisons(data)
+        for side in (0, 1):  # the positive side first, whose rival is score 0
+            codes = on_side[k, side] = [code for code, _, rival in comparisons if rival == side]
+            by_class[codes[0] if len(codes) == 1 else None].append((k, side))
+    for code, members in by_class.items():  # a side of several classes is sampled from all rows
         which = np.array(members)[:, 0]
-        rows = np.arange(len(data.codes)) if code == REST else data.rows_of(code)
+        rows = np.arange(len(data.codes)) if code is None else data.rows_of(code)
         if len(rows) > sample:
             rows = np.sort(np.random.default_rng(0).choice(rows, sample, replace=False))
         counted = np.ones((len(which), len(rows)), bool)
-        if code == REST:
-            counted = data.codes[rows] != [[cases[k].finding.problem.positive] for k in which]
-        far = (
-            np.abs(plane.scores(data.matrix, rows, planes[which])) / lengths[which, None] * counted
-        )
+        if code is None:
+            counted = np.array([np.isin(data.codes[rows], on_side[member]) for member in members])
+        far = np.abs(scores(data.matrix, rows, planes[which])) / lengths[which, None] * counted
         farthest = far.max(axis=1)
         powers = np.frexp(farthest / BINS)[1]
         bins = np.nan_to_num(np.ldexp(far, -powers[:, None])).clip(0, BINS - 1).astype(np.intp)
@@ -221,9 +225,8 @@ def _add_distances(
         ):
             finding, shown = cases[k]
             assert isinstance(finding.evidence, Plane)
-            gap = (
-                finding.widest.lower if finding.widest else finding.evidence.gaps[side] / lengths[k]
-            )
+            widest = finding.section(Widest)
+            gap = widest.lower if widest else finding.evidence.gaps[1 - side] / lengths[k]
             if fits and shown.distances:
                 nearest = float(f"{gap:.3g}")
                 shown.distances[side] = Histogram(nearest, power, own)

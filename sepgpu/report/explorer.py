@@ -9,8 +9,9 @@ from msgspec import Struct, to_builtins
 from sepgpu.documents.envelope import Split
 from sepgpu.documents.thumbnails import Thumbnails
 from sepgpu.documents.words import capitalised, plain
+from sepgpu.engine.findings import Verdict
 from sepgpu.report import prose
-from sepgpu.report.schema import MOST_DETAILED, PAIR, REST, Document, Entry, Verdict
+from sepgpu.report.schema import MOST_DETAILED, PAIR, REST, Document, Entry
 
 _THE_REST = -1  # in place of the second class's position
 
@@ -72,7 +73,7 @@ def _explorer(
         else:
             pairs[i * (2 * n - i - 3) // 2 + j - 1] = entry.verdict[0]
     details = {
-        "{},{}".format(*place(entry)): _details(entry, positions[entry.positive])
+        "{},{}".format(*place(entry)): _details(entry, document, positions[entry.positive])
         for entry in nlargest(MOST_DETAILED, entries, key=_priority)
     }
     return Explorer(
@@ -92,9 +93,9 @@ def _priority(entry: Entry) -> tuple[bool, bool]:
     return entry.evidence is not None, entry.verdict is not Verdict.SEPARABLE
 
 
-def _details(entry: Entry, positive: int) -> dict[str, Any]:
+def _details(entry: Entry, document: Document, positive: int) -> dict[str, Any]:
     """The script's object for one problem: its sentences, and the fields of its evidence."""
-    sentences = [capitalised(prose.outcome(entry)), *prose.details(entry)]
+    sentences = [capitalised(prose.outcome(entry)), *prose.details(entry, document)]
     found: dict[str, Any] = {"positive": positive, "says": [plain(text) for text in sentences]}
     if entry.evidence:
         found |= to_builtins(entry.evidence)

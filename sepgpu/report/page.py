@@ -14,9 +14,10 @@ from msgspec import to_builtins
 from sepgpu.bench import paper
 from sepgpu.documents.table import Cell, Label, Table, seconds
 from sepgpu.documents.words import capitalised, plain
+from sepgpu.engine.findings import Verdict
 from sepgpu.parts.schema import PartsDocument
 from sepgpu.report import explorer, prose, times, verdicts
-from sepgpu.report.schema import Document, Entry, Verdict
+from sepgpu.report.schema import Document, Entry
 
 if TYPE_CHECKING:
     from sepgpu.parts.figures import Plate
@@ -99,7 +100,7 @@ def _separability(document: Document) -> dict[str, Any]:
         "caveat": prose.caveat(document),
         "differences": [entry.heading for entry in prose.differences(document)],
         "undecided": [prose.verdict(entry) for entry in undecided[:10]],
-        "cards": [_card(entry) for entry in document.others()],
+        "cards": [_card(entry, document) for entry in document.others()],
         "tables": list(verdicts.tables(document, MOST_LINES)),
         "explorers": explorers,
         "illustrable": sum(entry.decided and entry.two_sided for entry in entries),
@@ -109,8 +110,8 @@ def _separability(document: Document) -> dict[str, Any]:
     }
 
 
-def _card(entry: Entry) -> Card:
-    sentences = [capitalised(prose.outcome(entry)), *prose.details(entry)]
+def _card(entry: Entry, document: Document) -> Card:
+    sentences = [capitalised(prose.outcome(entry)), *prose.details(entry, document)]
     core = prose.core_table(entry.core, entry.two_sided) if entry.core else None
     return Card(entry.heading, entry.verdict, sentences, core)
 

@@ -5,8 +5,10 @@ from collections.abc import Iterator
 from sepgpu.bench import paper
 from sepgpu.documents.table import Cell, Count, Label, Number, Table, seconds
 from sepgpu.documents.words import capitalised, plural, some
+from sepgpu.engine.analyses.explanation import NOT_YET_SAFE
+from sepgpu.engine.findings import RULINGS, Verdict
 from sepgpu.report import analyses
-from sepgpu.report.schema import Document, Entry, ListedCore, ListedRows, Twins, Verdict
+from sepgpu.report.schema import Document, Entry, ListedCore, ListedRows, Twins
 from sepgpu.report.verdicts import tally
 
 # What a kind of problem asks, where its title may not say. A kind needs no line here.
@@ -28,17 +30,19 @@ def outcome(entry: Entry) -> str:
     if not entry.decided:
         return f"undecided, because {entry.reason}." if entry.reason else "undecided."
     ruling = f" Clarabel: {entry.referee}." if entry.referee else ""
-    return f"{entry.verdict.words}, proved exactly.{ruling}"
+    proved = f"{entry.verdict.words}, proved exactly.{ruling}"
+    lead = analyses.lead(entry)
+    return f"{lead}. As a whole: {proved}" if lead else proved
 
 
-def details(entry: Entry) -> Iterator[str]:
+def details(entry: Entry, document: Document) -> Iterator[str]:
     """All that there is to say of one problem, beyond its verdict and its core."""
     if question := QUESTIONS.get(entry.kind):
         answer = {Verdict.SEPARABLE: " Yes.", Verdict.NOT_SEPARABLE: " No."}
         yield question + answer.get(entry.verdict, "")
     if entry.classes:
         yield f"Classes: {some(entry.classes)}."
-    yield from analyses.sentences(entry, entry.two_sided)
+    yield from analyses.sentences(entry, document.data.classes)
     if entry.twins and entry.twins.count:
         yield _twins(entry.twins)
     yield from entry.notes
@@ -87,7 +91,7 @@ def core_table(core: ListedCore, two_sided: bool, most: int = 10) -> Table:
 def caveat(document: Document) -> str:
     """The warning for a no that is not explained, or nothing."""
     unexplained = any(entry.core and not entry.separation for entry in document.problems)
-    return analyses.NOT_YET_SAFE if unexplained else ""
+    return NOT_YET_SAFE if unexplained else ""
 
 
 def differences(document: Document) -> list[Entry]:
@@ -113,12 +117,20 @@ def agreement(document: Document) -> Iterator[str]:
 
 def clarabel_agreement(document: Document) -> Iterator[str]:
     """What the referee made of the problems that it was asked about, if any."""
-    meanings = {"optimal": Verdict.SEPARABLE, "infeasible": Verdict.NOT_SEPARABLE}
-    agrees = [meanings.get(e.referee) is e.verdict for e in document.problems if e.referee]
-    if agrees:
-        count = f"{sum(agrees):,} of {len(agrees):,}"
-        rest = "" if all(agrees) else " Elsewhere the proof decides."
-        yield f"Clarabel ({document.referee} LPs) agrees on {count}.{rest}"
+    ruled = [entry for entry in document.problems if entry.referee]
+    if not ruled:
+        return
+    agreed = sum(RULINGS.get(entry.referee or "") is entry.verdict for entry in ruled)
+    rest = "" if agreed == len(ruled) else " Elsewhere the proof decides."
+    if document.referee == "full":
+        yield "Clarabel ruled on each problem's whole LP."
+    elif any(entry.stage for entry in ruled):  # results without stages had other reduced LPs
+        yield (
+            "Clarabel ruled on reduced LPs, made from the data's rows: for a yes, with w confined "
+            "to the direction that the search proposed; for a no, on weighted sums of the rows "
+            "that it proposed."
+        )
+    yield f"Clarabel ({document.referee} LPs) agrees on {agreed:,} of {len(ruled):,}.{rest}"
 
 
 def _paper_agreement(document: Document) -> Iterator[str]:

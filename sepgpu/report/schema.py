@@ -1,29 +1,19 @@
 """The JSON document of `bench` and `check`. docs/checking.md describes each field."""
 
-from enum import StrEnum
 from typing import Annotated
 
 from msgspec import Meta, Struct
 
 from sepgpu.documents.envelope import Duration, Envelope, Finite, Natural, Split
 from sepgpu.documents.thumbnails import Thumbnails
-from sepgpu.report.analyses import Analyses
+from sepgpu.engine.findings import Verdict
+from sepgpu.engine.runtime.clock import Reason
+from sepgpu.report.analyses import Analysed
 
 PAIR, REST = "pair", "rest"  # the kinds of problem that have tables of their own
-INTERRUPTED = "interrupted"  # in `stopped_by`
 MOST_DETAILED = 5050  # problems whose evidence a document holds: all that 100 classes pose
 
 Address = tuple[Natural, Natural]  # of a picture: its sheet in `pictures`, and its position there
-
-
-class Verdict(StrEnum):
-    SEPARABLE = "separable"
-    NOT_SEPARABLE = "not_separable"
-    UNDECIDED = "undecided"
-
-    @property
-    def words(self) -> str:
-        return self.replace("_", " ")
 
 
 class ListedRows(Struct, omit_defaults=True, gc=False):
@@ -101,7 +91,7 @@ class PeerTotal(Struct):
     sampled: bool
 
 
-class Entry(Analyses):
+class Entry(Analysed):
     """One problem. A kind that is neither a pair nor one-vs-rest is known by its `title`."""
 
     split: str | None
@@ -116,7 +106,7 @@ class Entry(Analyses):
     classes: list[str] | None = None
     stage: str | None = None
     reason: str | None = None
-    stopped_by: str | None = None
+    stopped_by: Reason | None = None
     notes: tuple[str, ...] = ()
     core: ListedCore | None = None
     twins: Twins | None = None

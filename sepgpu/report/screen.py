@@ -1,7 +1,8 @@
 """What `bench` and `check` print."""
 
-from sepgpu.report import prose, terminal, verdicts
-from sepgpu.report.schema import INTERRUPTED, Document, Entry
+from sepgpu.engine.runtime.clock import Reason
+from sepgpu.report import analyses, prose, terminal, verdicts
+from sepgpu.report.schema import Document, Entry
 
 MOST_LINES = 30  # of a table that lists problems
 MOST_DETAILS = 12  # problems that get a paragraph
@@ -18,7 +19,7 @@ def show(document: Document) -> None:
     worth.sort(key=lambda entry: -_interest(entry, bench))
     for entry in worth[:MOST_DETAILS]:
         terminal.say(prose.verdict(entry), "bold")
-        for sentence in prose.details(entry):
+        for sentence in prose.details(entry, document):
             terminal.say(sentence)
         terminal.say()
         if entry.core and not bench:
@@ -37,10 +38,10 @@ def _interest(entry: Entry, bench: bool) -> int:
     """How much there is to say of a problem: 0 where its cell in a table says it all."""
     if not entry.two_sided:
         return 4  # it has no cell
-    if entry.stopped_by == INTERRUPTED and not entry.decided:
+    if entry.stopped_by is Reason.INTERRUPTED and not entry.decided:
         return 0
-    if entry.reason:
+    if entry.reason or analyses.lead(entry):
         return 3
     if entry.core and not bench:
         return 2
-    return int(bool(entry.notes) or entry.analysed)
+    return int(bool(entry.notes) or analyses.any_in(entry))

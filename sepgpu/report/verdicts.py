@@ -7,7 +7,8 @@ from typing import TypeVar
 from sepgpu.bench import paper
 from sepgpu.documents.envelope import Split
 from sepgpu.documents.table import Cell, Count, Empty, Label, Number, Table, Text, seconds
-from sepgpu.report.schema import PAIR, REST, Document, Entry, Verdict
+from sepgpu.engine.findings import Verdict
+from sepgpu.report.schema import PAIR, REST, Document, Entry
 
 MATRIX_CLASSES = 12  # the most that fit in 80 columns
 SHORT_LABEL = 4  # a longer label is a number in a matrix's header

@@ -1,0 +1,84 @@
+"""Rows that are separated but for the rounding that a computation left in the data.
+
+Standardising, PCA or a spline basis moves tied rows a hair to either side of the plane that holds
+them, so that exactly, nothing is separated. This looks for such a plane in floats. It informs the
+user, and never changes a verdict.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from msgspec import Struct
+
+from sepgpu.data.dataset import Dataset
+from sepgpu.data.matrix import Index
+from sepgpu.documents.envelope import Natural
+from sepgpu.documents.words import plural
+from sepgpu.engine.analyses.analysis import Analysis, Setting, listed_rows, shown_names
+from sepgpu.engine.findings import Finding
+from sepgpu.proof.claims.separation import Extent, Separation
+from sepgpu.proof.cores import Core
+
+if TYPE_CHECKING:
+    from sepgpu.engine.system import System
+    from sepgpu.engine.workspace import Workspace
+
+MOST_ENTRIES = 1 << 28  # of the tied lines, which are held densely,
+MOST_WIDTH = 4200  # and their greatest width
+
+
+@dataclass(frozen=True, eq=False)
+class NearlySeparated:
+    rows: Index
+
+
+class NearSeparation(Analysis):
+    class Fields(Struct, kw_only=True):
+        nearly_separated_rows: list[Natural] | None = None
+        nearly_separated_names: list[str] | None = None
+
+    def select(self, findings: list[Finding], workspace: Workspace) -> Sequence[bool]:
+        return [finding.section(Separation) is not None for finding in findings]
+
+    def compute(self, system: System, finding: Finding, workspace: Workspace) -> Iterator[Any]:
+        from sepgpu.engine.analyses.separating import nearly
+
+        separation, core = finding.section(Separation), finding.evidence
+        assert separation is not None
+        noise = nearly.noise(system.lines.matrix)
+        if separation.extent is Extent.COMPLETE or not noise.any():
+            yield NearlySeparated(np.zeros(0, np.intp))
+            return
+        assert isinstance(core, Core)
+        tied = system.only(system.margins(separation.weights) == 0)
+        width = tied.lines.planes * (len(tied.lines.matrix.used_columns(tied.lines.rows)) + 1)
+        if width <= MOST_WIDTH and len(tied) * width <= MOST_ENTRIES:
+            rows = tied.lines.rows[nearly.separated(tied, core, noise, workspace)]
+            yield NearlySeparated(np.setdiff1d(rows, separation.rows))
+
+    def fields(self, finding: Finding, data: Dataset) -> Fields | None:
+        if (found := finding.section(NearlySeparated)) is None:
+            return None
+        return self.Fields(
+            nearly_separated_rows=data.source_rows(found.rows),
+            nearly_separated_names=shown_names(data, found.rows),
+        )
+
+    def lead(self, entry: Any) -> str | None:
+        hidden = entry.nearly_separated_rows and entry.separation is Extent.OVERLAP
+        return "quasi-complete separation, but for rounding" if hidden else None
+
+    def describe(self, entry: Any, setting: Setting) -> Iterator[str]:
+        if rows := entry.nearly_separated_rows:
+            more = "more " * (entry.separation is Extent.QUASI)
+            yield (
+                f"But for rounding, {plural(len(rows), more + 'row')} would be separated: "
+                f"{listed_rows(rows, entry.nearly_separated_names)}. Only the last digits, which a "
+                "computation such as standardising or PCA leaves, make them overlap the others. "
+                "Treat them as separated: a fit's coefficients will grow until it stops. Check the "
+                "columns as they were before that computation to see which ones do it."
+            )

@@ -1,0 +1,1 @@
+"""Finding the separated lines exactly, and a few columns that separate them."""

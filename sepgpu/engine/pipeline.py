@@ -1,0 +1,38 @@
+"""The stages, in order. A finding passes by each stage that has nothing to do for it."""
+
+from sepgpu.engine.analyses import ANALYSES
+from sepgpu.engine.stages.analyse import Analyse
+from sepgpu.engine.stages.batched import Means, Newton
+from sepgpu.engine.stages.one_by_one import Conjugate, Interior, LeastSquares, Wolfe, Zoom
+from sepgpu.engine.stages.prove import ProveCores, ProvePlanes
+from sepgpu.engine.stages.rule import RuleInFull, RuleOnCores, RuleOnPlanes
+from sepgpu.engine.stages.shrink import Shrink
+from sepgpu.engine.stages.stage import Stage
+from sepgpu.engine.workspace import Workspace
+
+STAGES: tuple[type[Stage], ...] = (
+    # In float32, in batches, on one copy of the rows. What these propose is proved in batches too.
+    Means,
+    ProvePlanes,
+    Newton,
+    ProvePlanes,
+    Shrink,
+    ProveCores,
+    # Ever stronger and slower. These ask the checker as they go, and the last one always ends.
+    LeastSquares,
+    Conjugate,
+    Interior,
+    Zoom,
+    Wolfe,
+    # Clarabel's second opinion.
+    RuleOnPlanes,
+    RuleOnCores,
+    RuleInFull,
+)
+
+
+def stages(workspace: Workspace) -> list[Stage]:
+    """Those that this run needs, and then its analyses."""
+    every = [stage(workspace) for stage in STAGES]
+    every += [Analyse(workspace, analysis) for analysis in ANALYSES]
+    return [stage for stage in every if stage.needed()]

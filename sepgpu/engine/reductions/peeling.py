@@ -1,0 +1,57 @@
+"""Setting aside the lines that a column of one sign can make positive by itself."""
+
+from __future__ import annotations
+
+from fractions import Fraction
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sepgpu.engine.runtime.clock import Reason, Stopped
+from sepgpu.kernels import tolerances as tol
+from sepgpu.kernels.peeling import peel
+from sepgpu.proof.exact import Floats, Integers, whole
+from sepgpu.proof.planes import approximate
+
+if TYPE_CHECKING:
+    from sepgpu.engine.system import System
+
+
+class Peeling:
+    """Only the lines that are `left` can be in a conflict."""
+
+    def __init__(self, system: System) -> None:
+        self._system = system
+        self.left, self._rounds = peel(system.whole(signs_only=True))
+
+    def apply(self) -> System:
+        return self._system.only(self.left)
+
+    def lift(self, weights: NDArray[Any]) -> NDArray[Any]:
+        """Add large weights on the peeled columns, which are 0 on all the lines that are left."""
+        return self._exactly(weights) if weights.dtype == object else self._in_floats(weights)
+
+    def _in_floats(self, weights: Floats) -> Floats:
+        system, weights = self._system, weights.copy()
+        scale = np.tile(np.append(system.scaling.scale, 1), system.lines.planes)
+        with np.errstate(all="ignore"):  # the checker refuses what overflows
+            for settled in reversed(self._rounds):
+                lines = system.only(settled.lines).whole()
+                push = np.zeros(len(weights))
+                push[settled.columns] = settled.signs * scale[settled.columns]
+                sizes = abs(lines) @ np.abs(weights)
+                lacking = np.maximum(-(lines @ weights), 0) + sizes * tol.RESTORED_MARGIN
+                factor = (lacking / (lines @ push)).max()
+                weights += np.ldexp(push, np.frexp(factor)[1] + 1)
+        return weights
+
+    def _exactly(self, weights: Integers) -> Integers:
+        (near,), (shift,) = approximate(weights[None])
+        lifted = self._in_floats(near)
+        if not np.isfinite(lifted).all():
+            raise Stopped(Reason.FLOAT_RANGE)
+        weights = weights.copy()
+        for j in np.flatnonzero(lifted != near).tolist():
+            weights[j] = Fraction(lifted[j]) * 2**shift
+        return whole(weights)

@@ -1,0 +1,1 @@
+"""Threads, processes, the GPU, Dask and the clock. Nothing here knows any mathematics."""

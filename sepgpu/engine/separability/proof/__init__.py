@@ -1,1 +1,0 @@
-"""The checker. It reads the user's own numbers, and imports nothing from the search."""

@@ -1,0 +1,26 @@
+"""What the user asked of a run."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from sepgpu.errors import InputError
+from sepgpu.kernels import device
+
+REFEREES = ("reduced", "full", "off")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """`analyses` says, by its option, whether each is wanted. One that is absent is not."""
+
+    device: str = "auto"
+    referee: str = "reduced"
+    time_limit: float | None = None
+    analyses: Mapping[str, bool | None] = field(default_factory=dict)  # None: if it is instant
+
+    def __post_init__(self) -> None:
+        device.validate(self.device)
+        if self.referee not in REFEREES:
+            raise InputError(f"unknown referee {self.referee!r}: choose from {', '.join(REFEREES)}")
+        if self.time_limit is not None and not self.time_limit >= 0:
+            raise InputError(f"the time limit is a number of seconds, not {self.time_limit}")

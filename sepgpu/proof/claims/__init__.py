@@ -1,0 +1,9 @@
+"""What a certificate may prove beyond its verdict."""
+
+from sepgpu.proof.claims import margin, separation
+from sepgpu.proof.claims.claim import Claim
+
+CLAIMS: tuple[type[Claim], ...] = (
+    separation.Separation,
+    margin.Widest,
+)

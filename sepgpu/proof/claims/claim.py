@@ -1,0 +1,27 @@
+"""An optional part of a certificate."""
+
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, Self
+
+from msgspec import Struct
+
+from sepgpu.data.dataset import Dataset
+from sepgpu.proof.problem import Problem
+
+
+class Claim(ABC):
+    """A proved statement about a problem, which holds apart from the proof of its verdict.
+
+    `Fields` are those that it adds to a certificate. `str` says in a few words what it is about.
+    """
+
+    Fields: ClassVar[type[Struct]]
+
+    @abstractmethod
+    def write(self, data: Dataset, problem: Problem) -> Struct:
+        """Its `Fields`."""
+
+    @classmethod
+    @abstractmethod
+    def read(cls, fields: Any, data: Dataset, problem: Problem) -> Self:
+        """The claim in these `Fields`. Raises `Refused` unless they prove it."""

@@ -1,0 +1,115 @@
+"""Bounds on a two-sided problem's widest margin: the Euclidean distance to the nearest row."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+from msgspec import Struct
+
+from sepgpu.data.dataset import Dataset
+from sepgpu.data.matrix import Index
+from sepgpu.proof import planes
+from sepgpu.proof.claims.claim import Claim
+from sepgpu.proof.exact import Integers, combination, products, whole
+from sepgpu.proof.lines import Lines
+from sepgpu.proof.notation import Refused, read_numbers, read_rows, read_weights, written
+from sepgpu.proof.problem import Problem
+
+
+class Bounds(Struct):
+    lower: float
+    upper: float
+    w: list[str]
+    b: str
+    support_rows: list[int]
+    weights: list[str]
+
+
+@dataclass(frozen=True, eq=False)
+class Widest(Claim):
+    """`plane` has a margin of `lower` or more; `weights` on `rows` cap all margins at `upper`."""
+
+    plane: Integers
+    rows: Index
+    weights: tuple[Any, ...]
+    lower: float
+    upper: float
+
+    class Fields(Struct):
+        max_margin: Bounds
+
+    def __str__(self) -> str:
+        return "margin"
+
+    def write(self, data: Dataset, problem: Problem) -> Fields:
+        *w, b = written(self.plane)
+        rows = data.source_rows(self.rows)
+        return self.Fields(Bounds(self.lower, self.upper, w, b, rows, written(self.weights)))
+
+    @classmethod
+    def read(cls, fields: Fields, data: Dataset, problem: Problem) -> Widest:
+        bounds, lines = fields.max_margin, Lines.of(data, problem)
+        if problem.planes > 1 or problem.names(data).positive is None:
+            raise Refused("it has a margin, but its problem has no two sides")
+        plane = whole(read_weights(bounds.w, bounds.b, data, problem))
+        if planes.prove(lines, plane)[0] is None:
+            raise Refused("the hyperplane of its margin does not separate the classes")
+        rows = read_rows(bounds.support_rows, data)
+        support = lines.only(np.searchsorted(lines.rows, rows) % len(lines))
+        weights = tuple(read_numbers(bounds.weights))
+        proved = (
+            len(weights) == len(np.unique(rows)) == len(rows)
+            and np.array_equal(support.rows, rows)
+            and 0 <= bounds.lower <= lower_bound(lines, plane)
+            and upper_bound(support, weights) <= bounds.upper < math.inf
+        )
+        if not proved:
+            raise Refused("it does not prove its bounds on the margin")
+        return cls(plane, rows, weights, bounds.lower, bounds.upper)
+
+
+def lower_bound(lines: Lines, plane: Integers) -> float:
+    """The plane's own margin, rounded down; 0 if it does not separate."""
+    matrix, rows, signs = lines.matrix, lines.rows, lines.signs
+    suspects = np.argmin(planes.margins(lines, plane), keepdims=True)
+    while len(suspects):
+        integers, unit = products(matrix, rows[suspects], plane)
+        least = min(integers * signs[suspects].astype(object)) * unit
+        if least <= 0:
+            return 0.0
+        nearer = []
+        for sign in (1, -1):  # move the plane towards each side by the least margin so far
+            side, moved = np.flatnonzero(signs == sign), plane.copy()
+            moved[-1] -= sign * least
+            nearer.append(side[planes.margins(lines.only(side), whole(moved)) < 0])
+        suspects = np.concatenate(nearer)
+    return _root(least**2 / sum(plane[:-1] ** 2), up=False)
+
+
+def upper_bound(support: Lines, weights: Sequence[Any]) -> float:
+    """Half the distance between the two sides' weighted means of the `support`, rounded up."""
+    exact = np.array([Fraction(weight) for weight in weights], object)
+    totals = {sign: sum(exact[support.signs == sign]) for sign in (1, -1)}
+    if any(weight <= 0 for weight in exact) or not all(totals.values()):
+        return math.inf
+    signs = support.signs.tolist()
+    shares = [weight * sign / totals[sign] for weight, sign in zip(exact, signs, strict=True)]
+    difference = combination(support.matrix, support.rows, shares).values()
+    return _root(sum((value**2 for value in difference), Fraction(0)) / 4, up=True)
+
+
+def _root(square: Fraction, up: bool) -> float:
+    """A float on the stated side of the square root."""
+    shift = max(0, 70 - (square.numerator.bit_length() - square.denominator.bit_length()) // 2)
+    near = Fraction(math.isqrt((square.numerator << 2 * shift) // square.denominator), 1 << shift)
+    root = float(min(near, Fraction(np.finfo(float).max)))
+    while math.isfinite(root) and (
+        Fraction(root) ** 2 < square if up else Fraction(root) ** 2 > square
+    ):
+        root = math.nextafter(root, math.inf if up else 0)
+    return root

@@ -1,0 +1,155 @@
+"""Proving a no: weights above 0 under which some lines of A add up to exactly 0.
+
+No β can then be positive on all of them. Where such weights are unique up to a factor, no line is
+superfluous, and there is at most one more line than β has entries. Those lines are a core.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+
+from sepgpu.data.matrix import Index
+from sepgpu.data.ranks import independent_columns
+from sepgpu.proof.exact import Floats, Integers, gamma
+from sepgpu.proof.lines import Lines
+
+_SAFE_RANGE = 1e60  # within it, underflow costs less than _SLACK
+_SLACK = 1e-150
+
+
+class Core(Struct, frozen=True, eq=False, gc=False):
+    """A proved core's lines, heaviest first, and about the weights that cancel them."""
+
+    rows: Index
+    winners: Index
+    rivals: Index
+    weights: Floats
+
+
+def prove(lines: Lines) -> Core | None:
+    """The proof, if these lines are a core."""
+    return prove_many([lines])[0]
+
+
+def prove_many(candidates: Sequence[Lines]) -> list[Core | None]:
+    """The same for many. Square systems of a size are enclosed together, others solved exactly."""
+    proofs: list[Core | None] = [None] * len(candidates)
+    unproved = []
+    by_size: dict[int, dict[int, Floats]] = defaultdict(dict)
+    for k, lines in enumerate(candidates):
+        if not 2 <= len(lines) <= lines.width + 1:
+            continue
+        equations = _equations(lines)
+        if len(equations) == len(lines) - 1:
+            by_size[len(lines)][k] = equations
+        elif len(equations) >= len(lines):
+            unproved.append(k)
+    for systems in by_size.values():
+        for k, weights in zip(systems, _enclose(np.array([*systems.values()])), strict=True):
+            if weights is None:
+                unproved.append(k)
+            else:
+                proofs[k] = _ordered(candidates[k], weights / weights.sum())
+    for k in unproved:
+        if (exact := exact_weights(candidates[k].integers()[1])) is not None:
+            proofs[k] = _ordered(candidates[k], (exact / sum(exact)).astype(np.float64))
+    return proofs
+
+
+def _ordered(lines: Lines, weights: Floats) -> Core:
+    order = np.lexsort((lines.rivals, lines.rows, -weights))
+    arrays: list[Any] = [
+        array[order] for array in (lines.rows, lines.winners, lines.rivals, weights)
+    ]
+    for array in arrays:
+        array.flags.writeable = False
+    return Core(*arrays)
+
+
+def _equations(lines: Lines) -> Floats:
+    """Aᵀ, less equations that others imply: weights that cancel these cancel the lines."""
+    entries, block = lines.floats()
+    if lines.planes > 1 and lines.winners.all() and lines.rivals.all():
+        # No line has score 0, so each one's planes add up to 0, and the last plane follows.
+        planes = entries // (lines.matrix.shape[1] + 1)
+        block = block[:, planes < planes[-1]]
+    if block.shape[1] >= len(lines) and lines.matrix.values.dtype.kind in "iu":
+        return _distinct_directions(block.T)
+    return block.T
+
+
+def _distinct_directions(equations: Floats) -> Floats:
+    """Without the integer equations that are a multiple of another, and so hold when it does."""
+    by_support = defaultdict(list)
+    for j, support in enumerate(np.packbits(equations != 0, axis=1)):
+        by_support[support.tobytes()].append(j)
+    kept = []
+    for alike in by_support.values():
+        if len(alike) > 1:
+            integers = equations[alike].astype(np.int64)
+            primitive = integers // np.gcd.reduce(integers, axis=1, keepdims=True)
+            alike = [*{row.tobytes(): j for j, row in zip(alike, primitive, strict=True)}.values()]
+        kept += alike
+    return equations[kept]
+
+
+def _enclose(equations: Floats) -> list[Floats | None]:
+    """Prove in float64 that each stack of m - 1 equations has one solution (1, x), with x > 0.
+
+    With R near the inverse of the square part M, and x̂ near x, the error e = x - x̂ satisfies
+    e = R·r + (I - R·M)·e for the residual r. If |R·r| + |I - R·M|·x̂ < x̂, then M is regular and
+    |e| < x̂. None means only that this could not be shown.
+    """
+    count, size, _ = equations.shape
+    sizes = np.abs(equations)
+    safe = _in_range(sizes, where=sizes != 0)
+    with np.errstate(all="ignore"):  # whatever is not safe is discarded
+        scales = np.ldexp(1.0, -np.frexp(sizes.max(axis=2, keepdims=True))[1])
+        square, right = equations[:, :, 1:] * scales, -equations[:, :, :1] * scales
+        try:
+            inverse = np.linalg.inv(square)
+        except np.linalg.LinAlgError:
+            return [None] if count == 1 else [_enclose(one[None])[0] for one in equations]
+        x = inverse @ right
+        x += inverse @ (right - square @ x)
+        residual = np.abs(right - square @ x)
+        defect = inverse @ square
+        np.einsum("bii->bi", defect)[:] -= 1
+        for array in (inverse, square, defect):
+            np.abs(array, out=array)
+        # The terms in gamma cover the rounding of the data, of the residual and of R·M.
+        residual += gamma(size) * (np.abs(right) + 2 * (square @ x))
+        error = inverse @ residual + defect @ x
+        safe &= _in_range(x) & (inverse.max(axis=(1, 2)) < _SAFE_RANGE)
+        proved = safe & (1.01 * error + _SLACK < x).all(axis=(1, 2))
+    return [np.append(1.0, own) if good else None for own, good in zip(x, proved, strict=True)]
+
+
+def _in_range(stack: Floats, where: Any = True) -> NDArray[np.bool_]:
+    """Whether each matrix's entries are all positive, and neither tiny nor huge."""
+    least = stack.min(axis=(1, 2), where=where, initial=np.inf)
+    return (least > 1 / _SAFE_RANGE) & (stack.max(axis=(1, 2)) < _SAFE_RANGE)
+
+
+def exact_weights(lines: Integers) -> Integers | None:
+    """Whole weights that cancel the integer `lines`, (m, d); None unless they are a core."""
+    from flint import fmpz_mat
+
+    if len(lines) < 2:
+        return None
+    chosen = independent_columns(lines[1:])
+    if len(chosen) < len(lines) - 1:
+        return None
+    square = lines[:, chosen].T
+    solution: Any = fmpz_mat(square[:, 1:].tolist()).solve(fmpz_mat((-square[:, :1]).tolist()))
+    tops, bottom = solution.numer_denom()
+    found = [bottom, *tops.entries()]
+    if min(found) <= 0 or not (fmpz_mat([found]) * fmpz_mat(lines.tolist())).is_zero():
+        return None
+    return np.array([int(weight) for weight in found], object)

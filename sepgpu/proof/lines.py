@@ -1,0 +1,124 @@
+"""A problem's inequalities, A·β > 0. A is never held: each line is known by its row and scores.
+
+β holds one plane after another, each with its bias last. The line for "score `winner` beats score
+`rival` on row x" has (x, 1) under the winner's plane, and −(x, 1) under the rival's. Score 0 has
+no plane. So a two-sided problem's lines are y·(x, 1), for y = ±1.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sepgpu.data.dataset import Dataset
+from sepgpu.data.matrix import Index, Matrix
+from sepgpu.proof.exact import Floats, Integers
+from sepgpu.proof.problem import Problem
+
+Positions = Index | NDArray[np.bool_] | slice
+
+
+@dataclass(frozen=True, eq=False)
+class Lines:
+    """For each line: its row of `matrix`, and the two scores that it compares."""
+
+    matrix: Matrix
+    planes: int
+    rows: Index
+    winners: Index
+    rivals: Index
+
+    @classmethod
+    def of(cls, data: Dataset, problem: Problem) -> Lines:
+        """All of a problem's lines, in the order of their rows, then of their rivals."""
+        codes, winners, rivals = _sorted_comparisons(data, problem)
+        each = np.bincount(codes, minlength=len(data.classes))  # lines for each row of a class
+        if each[data.counts > 0].all():
+            rows = np.arange(len(data.codes))
+        else:
+            rows = np.sort(
+                np.concatenate([data.rows_of(code) for code in each.nonzero()[0].tolist()])
+            )
+        comparisons = (np.cumsum(each) - each)[data.codes[rows]]  # each row's first
+        if each.max() > 1:
+            repeats = each[data.codes[rows]]
+            firsts = np.cumsum(repeats) - repeats
+            rows = np.repeat(rows, repeats)
+            comparisons = np.repeat(comparisons - firsts, repeats) + np.arange(len(rows))
+        return cls(data.matrix, problem.planes, rows, winners[comparisons], rivals[comparisons])
+
+    @classmethod
+    def named(cls, data: Dataset, problem: Problem, rows: Index, rivals: Index) -> Lines | None:
+        """The lines with these rows and rivals, or None if the problem lacks one of them."""
+        codes, winners, known_rivals = _sorted_comparisons(data, problem)
+        scores = problem.planes + 1
+        wanted = data.codes[rows] * scores + rivals
+        found = np.searchsorted(codes * scores + known_rivals, wanted) % len(codes)
+        if ((codes[found] != data.codes[rows]) | (known_rivals[found] != rivals)).any():
+            return None
+        return cls(data.matrix, problem.planes, rows, winners[found], rivals)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def width(self) -> int:
+        """The length of β."""
+        return self.planes * (self.matrix.shape[1] + 1)
+
+    @property
+    def signs(self) -> Index:
+        """Each line's y, in a two-sided problem."""
+        return self.winners - self.rivals
+
+    def only(self, positions: Positions) -> Lines:
+        rows, winners, rivals = (a[positions] for a in (self.rows, self.winners, self.rivals))
+        return Lines(self.matrix, self.planes, rows, winners, rivals)
+
+    def floats(self) -> tuple[Index, Floats]:
+        """The entries of β that these lines touch, and the lines there, as stored."""
+        columns, stored = self.matrix.touched(self.rows)
+        return self.spread(columns, with_ones(stored, np.float64))
+
+    def integers(self) -> tuple[Index, Integers, list[Fraction]]:
+        """The same exactly: entry i, j of A is the integer there times the j-th unit."""
+        columns = self.matrix.used_columns(self.rows)
+        integers, units = self.matrix.exact(self.rows, columns)
+        entries, block = self.spread(columns, with_ones(integers, object))
+        units.append(Fraction(1))
+        places = np.searchsorted(columns, entries % (self.matrix.shape[1] + 1))
+        return entries, block, [units[place] for place in places.tolist()]
+
+    def spread(self, columns: Index, block: NDArray[Any]) -> tuple[Index, NDArray[Any]]:
+        """Make lines of `block`, which holds each one's (x, 1) in `columns`, and is overwritten."""
+        columns = np.append(columns, self.matrix.shape[1])
+        if self.planes == 1:
+            block *= self.signs.astype(block.dtype)[:, None]
+            return columns, block
+        used = np.setdiff1d(np.union1d(self.winners, self.rivals), [0])
+        spread = np.zeros((len(self), len(used), len(columns)), block.dtype)
+        for scores, sign in ((self.winners, 1), (self.rivals, -1)):
+            lines = np.flatnonzero(scores)
+            spread[lines, np.searchsorted(used, scores[lines])] = sign * block[lines]
+        entries = ((used[:, None] - 1) * (self.matrix.shape[1] + 1) + columns).ravel()
+        spread = spread.reshape(len(self), len(entries))
+        touched = (spread != 0).any(axis=0)
+        return entries[touched], spread[:, touched]
+
+
+def with_ones(block: NDArray[Any], dtype: Any) -> NDArray[Any]:
+    """(x, 1) for each row x."""
+    out = np.empty((len(block), block.shape[1] + 1), dtype)
+    out[:, :-1] = block
+    out[:, -1] = 1
+    return out
+
+
+def _sorted_comparisons(data: Dataset, problem: Problem) -> Index:
+    """Codes, winners and rivals, (3, comparisons), by code and then by rival."""
+    comparisons = sorted(problem.comparisons(data), key=lambda c: (c[0], c[2]))
+    return np.array(comparisons, np.intp).T
