@@ -6,13 +6,14 @@ from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
+from scipy.optimize import linprog
 
 import sepgpu
 
 _manual = {}
 _page = (Path(__file__).parents[1] / "docs" / "proofs.md").read_text(encoding="utf-8")
 exec(re.search(r"```python\n(.*?)```", _page, re.DOTALL)[1], _manual)
-number = _manual["number"]
+number, proves = _manual["number"], _manual["proves"]
 
 
 def exact_rows(X):
@@ -28,7 +29,7 @@ def assert_proved(X, y, result, verdict):
     assert result.verdict == verdict
     certificate = json.loads(json.dumps(result.certificate))
     assert sepgpu.verify(X, y, certificate)
-    assert _manual["proves"](exact_rows(X), [str(label) for label in y], certificate)
+    assert proves(exact_rows(X), [str(label) for label in y], certificate)
 
 
 def separable(rng, n, d, gap=0.1):
@@ -61,3 +62,27 @@ def quasi(rng, n, d, separated):
 def blobs(rng, classes, each, d, spread):
     y = np.repeat(np.arange(classes), each)
     return rng.normal(size=(classes, d))[y] + spread * rng.normal(size=(len(y), d)), y
+
+
+def softmax_lines(X, y):
+    """The dense lines of a softmax, with a plane for every class, and the row behind each."""
+    classes, codes = np.unique(y, return_inverse=True)
+    scores, ones = np.eye(len(classes)), np.c_[X, np.ones(len(X))]
+    pairs = [(i, k) for i in range(len(X)) for k in range(len(classes)) if k != codes[i]]
+    lines = [np.kron(scores[codes[i]] - scores[k], ones[i]) for i, k in pairs]
+    return np.array(lines), np.array([i for i, _ in pairs])
+
+
+def softmax_fits(X, y):
+    lines, _ = softmax_lines(X, y)
+    found = linprog(np.zeros(lines.shape[1]), -lines, -np.ones(len(lines)), bounds=(None, None))
+    return found.status == 0
+
+
+def strict_lines(lines):
+    """Which small integer lines can be positive while none is negative, by one LP."""
+    count, width = lines.shape
+    bounds = [(None, None)] * width + [(0, 1)] * count
+    costs = [0] * width + [-1] * count
+    most = linprog(costs, np.c_[-lines, np.eye(count)], np.zeros(count), bounds=bounds)
+    return most.x[width:] > 0.5

@@ -9,6 +9,16 @@ from sepgpu.kernels.backend import Cuda
 DEVICE = xp.Device("device1")  # its arrays refuse to mix with the host's, or to become NumPy's
 
 
+def _has_gpu():
+    try:
+        return bool(Cuda.start())
+    except Exception:
+        return False
+
+
+HAS_GPU = _has_gpu()
+
+
 def gpu(memory=1 << 30, largest_stack=np.inf, log=None):
     """`log` collects the factorised stacks. One past `largest_stack` runs out of memory."""
 
@@ -39,5 +49,5 @@ def gpu(memory=1 << 30, largest_stack=np.inf, log=None):
         lambda: memory,
         factor,
         solve_triangular,
-        {"device": DEVICE},
+        placing={"device": DEVICE},
     )

@@ -94,8 +94,10 @@ def test_a_damaged_file_gets_one_line(run):
     assert (done.status, len(done.err.splitlines())) == (2, 1)
 
 
-@pytest.mark.parametrize("referee", ["reduced", "full"])
-def test_ctrl_c_stops_the_workers_and_keeps_what_is_finished(run, referee):
+@pytest.mark.parametrize(
+    ("referee", "ending"), [("reduced", "SIGINT"), ("full", "SIGINT"), ("full", "SIGTERM")]
+)
+def test_ctrl_c_stops_the_workers_and_keeps_what_is_finished(run, referee, ending):
     # A shell's background job ignores SIGINT, and so would its children.
     listen = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
     command = [sys.executable, "-c", f"{listen}; from sepgpu.cli import main; main()"]
@@ -105,7 +107,7 @@ def test_ctrl_c_stops_the_workers_and_keeps_what_is_finished(run, referee):
         while not any(Path("c").glob("*.json")) and process.poll() is None:
             time.sleep(0.02)
         children = process.children(recursive=True)
-        process.send_signal(signal.SIGINT)
+        process.send_signal(signal.Signals[ending])
         errors = process.communicate(timeout=60)[1].decode()
     assert (process.returncode, "Traceback" in errors) == (130, False)
     _, alive = psutil.wait_procs(children, timeout=1)

@@ -12,7 +12,7 @@ def saved(name="r.json"):
 
 def test_a_no_shows_its_rows_and_does_not_read_as_safe(run):
     Path("t.csv").write_text(TRIAL)
-    done = run("check", "t.csv", "--label", "ill", "--json", "r.json")
+    done = run("check", "t.csv", "--label", "ill", "--no-explain", "--json", "r.json")
     assert done.status == 0
     assert "Identical rows carry different labels: 1 (1) and 6 (0)." in done.text
     assert "does not mean that logistic regression is safe" in done.text
@@ -20,6 +20,30 @@ def test_a_no_shows_its_rows_and_does_not_read_as_safe(run):
     (problem,) = saved()["problems"]
     assert (problem["split"], problem["positive"], problem["negative"]) == (None, "1", "0")
     assert problem["core"]["weights"] == sorted(problem["core"]["weights"], reverse=True)
+
+
+def test_a_small_table_is_explained_unasked_and_leads_with_the_finding(run):
+    Path("t.csv").write_text(TRIAL)
+    text = run("check", "t.csv").text
+    assert text.index("quasi-complete separation") < text.index("not separable")
+    assert "Separated rows: 4 and 5." in text
+
+
+def test_an_explanation_among_many_classes_speaks_of_two_alone(run):
+    Path("t.csv").write_text(TRIAL + "7,a,2\n1,b,2\n")
+    text = run("check", "t.csv", "--explain").text
+    assert "infinite in a logistic regression of these two classes alone" in text
+    assert "`sepgpu model`" in text
+    assert "its logistic coefficient is infinite" not in text
+
+
+def test_row_names_stand_beside_row_numbers(run):
+    names = ["", *(f"p{k}" for k in range(7))]
+    rows = zip(names, TRIAL.splitlines(), strict=True)
+    Path("t.csv").write_text("".join(f"{name},{row}\n" for name, row in rows))
+    text = run("check", "t.csv").text
+    assert 'Separated rows: 4 "p4" and 5 "p5".' in text
+    assert '1 "p1" (1) and 6 "p6" (0)' in text
 
 
 def test_explain_speaks_of_columns_and_verify_checks_it(run):
@@ -104,7 +128,7 @@ def test_max_margin(run):
         (TRIAL, ["--label", "sick"], "no column 'sick'"),
         (TRIAL, ["--json", "t.csv"], "also uses that file"),
         (TRIAL, ["--json", "."], "a folder"),
-        (TRIAL, ["--certificates", "t.csv"], "not a folder"),
+        (TRIAL, ["--certificates", "t.csv"], "also uses that file"),
     ],
 )
 def test_bad_input_exits_2_and_loses_nothing(run, content, arguments, message):

@@ -1,4 +1,5 @@
 import json
+import sys
 from functools import partial
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import simulated
 import sepgpu
 from sepgpu.bench import gpu, peers, suite, workloads
 from sepgpu.data.arrays import to_dataset
-from sepgpu.engine.separability.problems import pose
+from sepgpu.engine.posing import pose
 from sepgpu.kernels.backend import Cpu
 
 
@@ -42,9 +43,10 @@ def test_a_model_error_in_highs_is_no_verdict():
 
 @pytest.mark.parametrize("make", [Cpu, simulated.gpu])
 def test_the_meter_counts_arithmetic(make):
-    meter = gpu.Meter(backend := make())
-    backend.gram(backend.full((3, 10, 4), 1))
-    backend.gram(backend.full((3, 10, 4), 1, backend.xp.float64), dual=True)
+    meter = gpu.Meter(make())
+    backend = meter.backend
+    backend.gram(backend.put(np.ones((3, 10, 4), np.float32)))
+    backend.gram(backend.put(np.ones((3, 10, 4))), dual=True)
     assert meter.flops == {("gram", "float32"): 960, ("gram", "float64"): 2400}
 
 
@@ -52,5 +54,19 @@ def test_moreau_gets_the_same_problems():
     pytest.importorskip("moreau")
     X, y = blobs(4, 40, 3, 0.4)
     data = to_dataset(X[7:], y[7:])
-    expected = [result.verdict == "separable" for result in sepgpu.check_all(data)]
+    expected = [result.verdict for result in sepgpu.check_all(data)]
     assert list(gpu.moreau(data, pose(data), "cpu").values()) == expected
+
+
+def test_a_child_that_crashes_is_not_timed():
+    assert gpu.timed([sys.executable, "-c", "pass"], {}).endswith(" s")
+    failed = gpu.timed([sys.executable, "-c", "raise RuntimeError('no plugin')"], {})
+    assert failed == "failed with status 1: RuntimeError: no plugin"
+
+
+def test_the_cold_run_has_an_empty_kernel_cache(monkeypatch, tmp_path):
+    caches = []
+    monkeypatch.setenv("CUPY_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(gpu.suite, "process", lambda _, env: caches.append(env["CUPY_CACHE_DIR"]))
+    assert len(list(gpu._whole_processes("mnist"))) == 3
+    assert caches[0] == caches[1] != str(tmp_path)

@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 from typer.testing import CliRunner
 
-from sepgpu.cli import app
+from sepgpu.cli import application
 from sepgpu.data import sources
 from sepgpu.errors import InputError
 from sepgpu.parts import drawing, gallery, tables
@@ -19,7 +19,7 @@ LABELS = ["../x", "[red]", r"$\x$ <script>", "_猫"]
 
 
 def parts(*words):
-    result = CliRunner().invoke(app, ["parts", *map(str, words)], catch_exceptions=False)
+    result = CliRunner().invoke(application(), ["parts", *map(str, words)], catch_exceptions=False)
     assert result.exit_code == 0, result.output
     return result.stdout
 
@@ -132,9 +132,9 @@ def test_a_plain_run_loads_no_plotting_and_leaves_gpu_memory_to_share(data, monk
     monkeypatch.delenv("XLA_PYTHON_CLIENT_PREALLOCATE", raising=False)
     script = f"""
 import os, sys
-from sepgpu.cli import app
+from sepgpu.cli import application
 assert not {{"jax", "numpy"}} & set(sys.modules)
-app(["parts", "--data", {str(data)!r}], standalone_mode=False)
+application(["parts"])(["parts", "--data", {str(data)!r}], standalone_mode=False)
 assert not {{"sklearn", "matplotlib", "optax"}} & set(sys.modules)
 import sepgpu.report.page
 assert not {{"cvxpy", "sepgpu.engine.separability"}} & set(sys.modules)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
-from sepgpu.cli import app, diagnosis
+from sepgpu.cli import application, diagnosis
 from sepgpu.cli.diagnosis import State
 
 T4 = "Tesla T4, 15360 MiB, 550.54.15, 7.5"
@@ -162,11 +162,11 @@ def test_the_command_keeps_a_working_cuda_and_fails_until_all_is_fixed(fakes, mo
     monkeypatch.setattr(diagnosis, "_TRY_JAX", "print('Tesla T4')")
     found = list(diagnosis.metadata.distributions(path=[str(fakes)]))
     monkeypatch.setattr(diagnosis.metadata, "distributions", lambda: found)
-    result = CliRunner().invoke(app, "doctor")
+    result = CliRunner().invoke(application(), "doctor")
     assert result.exit_code == 1
     assert "ok      CuPy: cupy-cuda12x 14.0.1 computes on cuda (Tesla T4)\n" in result.stdout
     assert f"        $ {JAX12}\n" in result.stdout
     distribution(fakes, "jax-cuda12-plugin", "0.7.2")
     found += diagnosis.metadata.Distribution.discover(name="jax-cuda12-plugin", path=[str(fakes)])
-    result = CliRunner().invoke(app, "doctor")
+    result = CliRunner().invoke(application(), "doctor")
     assert (result.exit_code, result.stdout.splitlines()[-1]) == (0, "Nothing is broken.")

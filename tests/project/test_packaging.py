@@ -53,5 +53,6 @@ def test_help_imports_nothing_heavy(run, command):
     loaded = {name.partition(".")[0] for name in modules.split()}
     assert "Usage:" in shown
     assert "typer" in loaded
-    heavy = "numpy scipy pandas sklearn matplotlib cvxpy clarabel flint cupy jax tensorflow dask"
+    heavy = "scipy pandas sklearn matplotlib cvxpy clarabel flint cupy jax tensorflow dask"
+    heavy += " numpy" * (command != ["bench"])  # whose flags come from the kinds of problem
     assert not loaded & set(heavy.split())

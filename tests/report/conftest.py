@@ -20,7 +20,9 @@ def command():
     """Run a command in this process, and return its exit status."""
 
     def command(*arguments):
-        return cli.app([str(argument) for argument in arguments], standalone_mode=False) or 0
+        return (
+            cli.application()([str(argument) for argument in arguments], standalone_mode=False) or 0
+        )
 
     return command
 
@@ -31,7 +33,7 @@ def checked():
 
     def checked(X, y, **options):
         results = sepgpu.check_all(X, y, device="cpu", referee="off", **options)
-        found = document.build("check", results, certificates=False)
+        found = document.build("check", results)
         evidence.add(found, results)
         return json.loads(json.dumps(msgspec.to_builtins(found), allow_nan=False))
 

@@ -68,7 +68,7 @@ def test_a_softmax_is_a_paragraph_a_card_and_a_line(content, shown, command, alo
     content["command"] = command
     content["problems"] = [SOFTMAX] if alone else [*content["problems"], SOFTMAX]
     text, html, files = shown(content)
-    assert f"{TITLE}: not separable, proved exactly. Clarabel: infeasible." in text
+    assert f"{TITLE}: quasi-complete separation. As a whole: not separable, proved" in text
     assert "own class the highest score? No." in text
     assert "dose separates 2 rows; its coefficient is infinite" in text
     assert ("Separable pairs" in text) != alone

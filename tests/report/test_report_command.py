@@ -36,7 +36,7 @@ def test_reports_import_no_jax():
 import sys
 from sepgpu.parts import figures
 from sepgpu.report import exports, page, saved, screen
-assert "sepgpu.engine" not in sys.modules
+assert "sepgpu.engine.pipeline" not in sys.modules
 from sepgpu.report import document, evidence
 assert "jax" not in sys.modules
 """

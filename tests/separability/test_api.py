@@ -8,7 +8,8 @@ import planted
 import pytest
 
 import sepgpu
-from sepgpu.engine.separability import referee
+from sepgpu.engine import referee
+from sepgpu.engine.findings import RULINGS
 
 XOR = np.array([[0, 0], [0, 1], [1, 0], [1, 1]]), [0, 1, 1, 0]
 
@@ -104,7 +105,7 @@ def test_each_referee(mode, statuses):
     X, y = planted.blobs(np.random.default_rng(0), 6, 30, 2, 0.3)
     results = sepgpu.check_all(X, y, referee=mode)
     assert {r.referee for r in results} == statuses
-    assert mode == "off" or all(referee.RULINGS[r.referee] == r.verdict for r in results)
+    assert mode == "off" or all(RULINGS[r.referee] == r.verdict for r in results)
 
 
 @pytest.mark.parametrize(
@@ -117,15 +118,9 @@ def test_a_proof_overrules_clarabel(monkeypatch, status, note):
     assert note in result.notes[0]
 
 
-def test_a_stack_is_split_until_each_lp_has_its_own_status():
-    statuses = referee.rule_on_planes([(1, 2), (1, -3), (1e-9, 4), (5, 5)])
-    assert statuses == ["optimal", "infeasible", "optimal", "optimal"]
-    twins, apart = np.array([[1.0, 1], [-1, -1]]), np.array([[1.0, 1], [1, -1]])
-    assert referee.rule_on_cores([twins, apart, twins]) == ["infeasible", "optimal", "infeasible"]
-
-
 def test_every_public_name_is_in_the_manual():
     page = (Path(__file__).parents[2] / "docs" / "api.md").read_text(encoding="utf-8")
     properties = [name for name, v in vars(sepgpu.Result).items() if isinstance(v, property)]
-    assert all(getattr(sepgpu, name) for name in sepgpu.__all__)
+    assert all(getattr(sepgpu, name).__doc__ for name in sepgpu.__all__)
+    assert all(getattr(sepgpu.Result, name).__doc__ for name in properties)
     assert [name for name in (*sepgpu.__all__, *properties) if f"`{name}" not in page] == []

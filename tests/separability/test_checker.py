@@ -10,10 +10,15 @@ from hypothesis import strategies as st
 
 import sepgpu
 from sepgpu.data.matrix import Matrix
-from sepgpu.engine.separability.proof import core, plane
+from sepgpu.proof import cores, planes
+from sepgpu.proof.lines import Lines
 
 rngs = st.integers(0, 2**32).map(np.random.default_rng)
 STORED = Path(__file__).with_name("stored")
+
+
+def two_sided(X, signs):
+    return Lines(Matrix.from_array(X), 1, np.arange(len(X)), (1 + signs) // 2, (1 - signs) // 2)
 
 
 @given(rngs, st.integers(1, 6), st.integers(-1060, 1000), st.booleans())
@@ -27,7 +32,7 @@ def test_signs_are_exact_next_to_the_plane(rng, d, exponent, decimal):
         sum(Fraction(a) * x for a, x in zip(w, (*row, 1), strict=True))
         for row in planted.exact_rows(X)
     ]
-    found = plane.scores(Matrix.from_array(X), np.arange(30), w[None])[0]
+    found = planes.scores(Matrix.from_array(X), np.arange(30), w[None])[0]
     assert np.sign(found).tolist() == [(value > 0) - (value < 0) for value in exact]
 
 
@@ -36,14 +41,13 @@ def test_an_enclosure_never_accepts_what_exact_arithmetic_refuses(rng, d, nudge)
     X, signs = rng.normal(size=(d + 2, d)), np.append(np.ones(d + 1, int), -1)
     weights = np.append(rng.random(d), nudge * rng.choice([-1, 1]))  # at the simplex's edge
     X[-1] = weights @ X[:-1] / weights.sum()
-    matrix, rows = Matrix.from_array(X), np.arange(d + 2)
-    signed = np.c_[np.ones(d + 2, object), matrix.exact(rows, np.arange(d))[0]] * signs[:, None]
-    assert (core.weights(matrix, rows, signs) is None) == (core.exact_weights(signed) is None)
+    lines = two_sided(X, signs)
+    assert (cores.prove(lines) is None) == (cores.exact_weights(lines.integers()[1]) is None)
 
 
 def test_an_equation_outside_the_square_system_counts():
     X = np.array([[1 / 3, 2 / 7, 1 / 9], [1 / 3, 2 / 7, np.nextafter(1 / 9, 1)]])
-    assert core.weights(Matrix.from_array(X), np.arange(2), np.array([1, -1])) is None
+    assert cores.prove(two_sided(X, np.array([1, -1]))) is None
 
 
 @given(rngs, st.integers(1, 6))
@@ -137,3 +141,15 @@ def test_numbers_may_be_fractions_hexadecimal_or_very_long():
 def test_certificates_of_format_1_still_verify(path):
     assert json.loads(path.read_text())["format"] == 1
     assert sepgpu.verify(sepgpu.load(STORED / "table.csv", label="kind"), path)
+
+
+def test_the_manual_s_checker_refuses_empty_claims():
+    rows, labels = [[0], [1], [2]], ["a", "b", "a"]
+    no = sepgpu.check(rows, labels).certificate
+    assert planted.proves(rows, labels, no)
+    for change in ({"rows": []}, {"rows": [0]}, {"rows": [0, 1, 7]}, {"verdict": "undecided"}):
+        assert not planted.proves(rows, labels, no | change), change
+    yes = no | {"verdict": "separable", "w": ["0"], "b": "1"}
+    for names in (("x", "y"), ("a", "y"), ("a", "a"), ("x", None)):
+        change = dict(zip(("positive", "negative"), names, strict=True))
+        assert not planted.proves(rows, labels, yes | change), names

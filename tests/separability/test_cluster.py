@@ -7,10 +7,10 @@ import pytest
 
 import sepgpu
 from sepgpu.data.arrays import to_dataset
-from sepgpu.engine.separability import cluster as remote
-from sepgpu.engine.separability import run
-from sepgpu.engine.separability.problems import pose
-from sepgpu.engine.separability.settings import Settings
+from sepgpu.engine import run
+from sepgpu.engine.posing import pose
+from sepgpu.engine.runtime import cluster as remote
+from sepgpu.engine.settings import Settings
 
 distributed = pytest.importorskip("distributed")
 pytestmark = pytest.mark.filterwarnings("ignore")  # Dask warns of the worker that is killed
@@ -34,7 +34,11 @@ def test_a_killed_worker_loses_nothing():
 
         data = to_dataset(X, y)
         results = run.solve(
-            data, pose(data), Settings(), scheduler=cluster.scheduler_address, on_results=kill_once
+            data,
+            pose(data),
+            Settings(),
+            scheduler=cluster.scheduler_address,
+            listener=run.Listener(proved=kill_once),
         )
         assert len(sizes) > 4
         assert [result.verdict for result in results] == expected
@@ -56,7 +60,11 @@ def test_losing_the_cluster_keeps_what_is_finished(monkeypatch, lost):
             cluster.scale(0) if lost == "workers" else cluster.close()
 
         results = run.solve(
-            data, pose(data), Settings(), scheduler=cluster.scheduler_address, on_results=lose
+            data,
+            pose(data),
+            Settings(),
+            scheduler=cluster.scheduler_address,
+            listener=run.Listener(proved=lose),
         )
     (reason,) = {result.reason for result in results if result.verdict == "undecided"}
     assert lost in reason

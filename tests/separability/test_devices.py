@@ -1,4 +1,8 @@
-import importlib.util
+import logging
+import threading
+import time
+from contextlib import contextmanager
+from types import SimpleNamespace
 
 import numpy as np
 import planted
@@ -6,23 +10,15 @@ import pytest
 import simulated
 
 import sepgpu
-from sepgpu.engine.separability import proposals
-from sepgpu.kernels import device, interior
+from sepgpu.engine import methods
+from sepgpu.engine.runtime import devices
+from sepgpu.kernels import interior
 from sepgpu.kernels.backend import Cpu, Cuda
 
-HAS_GPU = importlib.util.find_spec("cupy") is not None and device.choose("auto").kind == "cuda"
 
-
-@pytest.fixture(params=["cpu", "simulated", "cuda"])
-def backend(request):
-    if request.param == "cuda" and not HAS_GPU:
-        pytest.skip("there is no GPU")
-    return {"cpu": Cpu, "simulated": simulated.gpu, "cuda": Cuda.start}[request.param]()
-
-
-def solve_on(monkeypatch, backend, X, y, **options):
-    monkeypatch.setattr(device, "choose", lambda *_: backend)
-    return sepgpu.check_all(X, y, **options)
+def solve_on(backend, X, y, device="cuda", **options):
+    with devices.standing_in(backend):
+        return sepgpu.check_all(X, y, device=device, **options)
 
 
 def catalogue():
@@ -36,70 +32,156 @@ def catalogue():
     yield pytest.param(X.astype(np.uint8), np.repeat([0, 1, 2], [1300, 150, 50]), id="blank pixels")
 
 
+@pytest.fixture
+def mixed(monkeypatch):
+    """Six classes, of whose pairs some are separable, with the CPU's verdicts."""
+    monkeypatch.setattr(devices, "WORTH_A_GPU", 0)
+    monkeypatch.setattr(methods, "WORTH_THE_DEVICE", 0)
+    X, y = planted.blobs(np.random.default_rng(2), 6, 100, 10, 1.2)
+    return X, y, [result.verdict for result in sepgpu.check_all(X, y, device="cpu")]
+
+
 @pytest.mark.parametrize(("X", "y"), list(catalogue()))
-def test_every_back_end_proves_the_same_verdicts(monkeypatch, backend, X, y):
-    expected = sepgpu.check_all(X, y, all_pairs=True, one_vs_rest=True, device="cpu", referee="off")
-    results = solve_on(monkeypatch, backend, X, y, all_pairs=True, one_vs_rest=True)
+def test_every_back_end_proves_the_same_verdicts(device, X, y):
+    kinds = {"all_pairs": True, "one_vs_rest": True}
+    expected = sepgpu.check_all(X, y, **kinds, device="cpu", referee="off")
+    results = sepgpu.check_all(X, y, **kinds, device=device)
     assert [r.verdict for r in results] == [r.verdict for r in expected]
     assert all(sepgpu.verify(X, y, result) and not result.notes for result in results)
 
 
-def test_the_interior_point_method_ends_either_way(backend):
-    rng = np.random.default_rng(1)
-    for make, separable in ((planted.separable, True), (planted.overlapping, False)):
-        X, y = make(rng, 80, 5)
-        signed = np.c_[X, np.ones(80)] * (2 * y - 1)[:, None]
-        *_, last = interior.iterates(backend, signed)
-        if separable:
-            assert (signed @ last.plane > 0).all()
-        else:
-            assert last.weights.sum() >= 1
-            assert np.abs(last.weights @ signed).max() < 1e-6
+@pytest.mark.parametrize("backend", [Cpu, simulated.gpu])
+def test_the_interior_point_method_advances_unlike_problems_together(backend):
+    rng, problems, last = np.random.default_rng(1), [], {}
+    for make, n, d in ((planted.separable, 80, 5), (planted.overlapping, 50, 9)):
+        X, y = make(rng, n, d)
+        problems.append(np.c_[X, np.ones(n)] * (2 * y - 1)[:, None])
+    problems.append(rng.normal(size=(4, 30)))
+    interior.follow(backend(), problems, lambda k, iterate: bool(last.update({k: iterate})))
+    assert all((problems[k] @ last[k].weights > 0).all() and last[k].separated for k in (0, 2))
+    assert last[1].duals.sum() >= 1
+    assert np.abs(last[1].duals @ problems[1]).max() < 1e-6
 
 
-def test_on_a_gpu_problems_advance_together_in_float32(monkeypatch):
+def test_on_a_gpu_problems_advance_together_in_float32(mixed):
     log = []
-    X, y = planted.blobs(np.random.default_rng(2), 6, 100, 10, 3)
-    solve_on(monkeypatch, simulated.gpu(log=log), X, y)
+    solve_on(simulated.gpu(log=log), *mixed[:2])
     assert log[0] == (15, simulated.xp.float32)
 
 
-def test_batches_are_sized_to_free_memory(monkeypatch):
+def test_splits_and_kinds_share_a_batch(run, tmp_path):
+    X, y = planted.blobs(np.random.default_rng(2), 3, 40, 4, 1)
+    np.savez("d.npz", x_train=X[::2], y_train=y[::2], x_test=X[1::2], y_test=y[1::2])
     log = []
-    X, y = planted.blobs(np.random.default_rng(2), 6, 100, 10, 3)
-    results = solve_on(monkeypatch, simulated.gpu(memory=400_000, log=log), X, y)
-    assert 1 < max(size for size, _ in log) < 15
-    assert all(sepgpu.verify(X, y, result) for result in results)
+    with devices.standing_in(simulated.gpu(log=log)):
+        done = run("bench", "--data", "d.npz", "--all-pairs", "--one-vs-rest", "--device", "cuda")
+    assert (done.status, log[0][0]) == (0, 18)
+
+
+def test_stacks_are_sized_to_free_memory(mixed):
+    log = []
+    results = solve_on(simulated.gpu(memory=600_000, log=log), *mixed[:2])
+    assert 1 < log[0][0] < 15
+    assert [result.verdict for result in results] == mixed[2]
 
 
 @pytest.mark.parametrize("largest", [4, 0])
-def test_running_out_of_memory_halves_the_batch(monkeypatch, largest):
+def test_running_out_of_memory_halves_the_batch(mixed, largest):
     log = []
-    X, y = planted.blobs(np.random.default_rng(2), 6, 100, 10, 1.2)
-    expected = [result.verdict for result in sepgpu.check_all(X, y)]
-    monkeypatch.setattr(proposals, "WORTH_THE_DEVICE", 0)
-    results = solve_on(monkeypatch, simulated.gpu(largest_stack=largest, log=log), X, y)
-    assert [result.verdict for result in results] == expected
+    results = solve_on(simulated.gpu(largest_stack=largest, log=log), *mixed[:2])
+    assert [result.verdict for result in results] == mixed[2]
     assert max((size for size, _ in log), default=0) == largest
 
 
-def test_the_full_lp_is_assembled_on_the_device(monkeypatch):
-    X, y = planted.overlapping(np.random.default_rng(3), 30, 3)
-    (result,) = solve_on(monkeypatch, simulated.gpu(), X, y, referee="full")
-    assert result.referee == "infeasible"
+@pytest.mark.parametrize("error", [RuntimeError("CUBLAS_STATUS_EXECUTION_FAILED"), MemoryError()])
+@pytest.mark.parametrize("operation", ["put", "get", "take", "gram", "factor", "solve_triangular"])
+@pytest.mark.parametrize("after", [0, 5])
+def test_under_auto_any_failure_carries_on_on_the_cpu(mixed, caplog, error, operation, after):
+    gpu, calls = simulated.gpu(), []
+    working = getattr(gpu, operation)
+
+    def failing(*arguments, **options):
+        calls.append(operation)
+        if len(calls) > after:
+            raise error
+        return working(*arguments, **options)
+
+    setattr(gpu, operation, failing)
+    with caplog.at_level(logging.WARNING):
+        results = solve_on(gpu, *mixed[:2], device="auto")
+    assert [result.verdict for result in results] == mixed[2]
+    assert results.device.startswith("cpu (the GPU failed")
+    assert caplog.text.count("carried on on the CPU") == 1
 
 
-@pytest.mark.skipif(HAS_GPU, reason="there is a GPU")
+def test_under_cuda_a_failure_is_an_error(mixed):
+    gpu = simulated.gpu()
+    gpu.factor = lambda _: 1 / 0
+    with pytest.raises(sepgpu.InputError, match="no GPU works: division by zero"):
+        solve_on(gpu, *mixed[:2])
+
+
+def test_the_resident_copy_counts_its_column_of_ones(monkeypatch):
+    monkeypatch.setattr(devices, "WORTH_A_GPU", 0)
+    X, y = np.arange(20_000.0)[:, None], np.arange(20_000) > 50
+    gpu = simulated.gpu(memory=int(1.5 * 4 * X.size))
+    assert "does not fit" in solve_on(gpu, X, y, device="auto").device
+    with pytest.raises(sepgpu.InputError, match="does not fit"):
+        solve_on(gpu, X, y)
+
+
+def test_every_worker_uses_the_caller_s_card(monkeypatch):
+    chosen = threading.local()
+
+    @contextmanager
+    def card():
+        chosen.number = 1
+        yield
+        del chosen.number
+
+    gpu = simulated.gpu()
+    put, gpu.card = gpu.put, card
+    gpu.put = lambda host: put(host * chosen.number)
+    cupy = SimpleNamespace(cuda=SimpleNamespace(Device=lambda: SimpleNamespace(id=1)))
+    monkeypatch.setitem(devices.sys.modules, "cupy", cupy)
+    monkeypatch.setattr(devices, "_opened", {})
+    monkeypatch.setattr(Cuda, "start", {1: gpu}.__getitem__)
+    X, y = planted.blobs(np.random.default_rng(2), 6, 2000, 10, 0.3)
+    assert sepgpu.check_all(X, y, device="cuda").device == gpu.name
+
+
+def test_under_auto_the_cpu_starts_at_once_and_the_gpu_joins(monkeypatch):
+    opening, ready, gpu = threading.Event(), threading.Event(), simulated.gpu()
+
+    def start(_):
+        opening.set()
+        ready.wait()
+        return gpu
+
+    monkeypatch.setattr(devices, "_opened", {})
+    monkeypatch.setattr(devices, "find_spec", bool)
+    monkeypatch.setattr(devices, "START_SECONDS", 0)
+    monkeypatch.setattr(Cuda, "start", start)
+    chooser = devices.Devices("auto", devices.WORTH_A_GPU)
+    opening.wait()
+    assert chooser.run(lambda backend: backend) is chooser.cpu
+    ready.set()
+    while chooser.gpu is None:
+        time.sleep(0.01)
+    assert chooser.run(lambda backend: backend) is gpu
+
+
+@pytest.mark.skipif(simulated.HAS_GPU, reason="there is a GPU")
 def test_cuda_without_a_gpu_is_an_error():
     with pytest.raises(sepgpu.InputError, match="no GPU works"):
         sepgpu.check([[0], [1]], [0, 1], device="cuda")
 
 
 @pytest.mark.slow
-def test_mnist_on_a_gpu_or_its_simulation(monkeypatch, mnist_file):
-    backend = Cuda.start() if HAS_GPU else simulated.gpu(memory=4 << 30)
+def test_mnist_on_a_gpu_or_its_simulation(mnist_file):
+    backend = Cuda.start() if simulated.HAS_GPU else simulated.gpu(memory=4 << 30)
     data = sepgpu.load(mnist_file)
-    results = solve_on(monkeypatch, backend, data, None, split="train", classes=[2, 3, 4, 8])
+    results = solve_on(backend, data, None, split="train", classes=[2, 3, 4, 8])
     inseparable = {r.title for r in results if r.verdict != "separable"}
     assert inseparable == {"2 vs 3", "2 vs 8", "3 vs 8"}
     assert all(sepgpu.verify(data, result) for result in results)

@@ -8,9 +8,11 @@ from sklearn.svm import SVC
 
 import sepgpu
 from sepgpu.data.arrays import to_dataset
-from sepgpu.engine.separability import explain, projection, run
-from sepgpu.engine.separability.problems import pose
-from sepgpu.engine.separability.settings import Settings
+from sepgpu.engine import run
+from sepgpu.engine.analyses.explanation import Explanation
+from sepgpu.engine.analyses.separating import outside
+from sepgpu.engine.posing import pose
+from sepgpu.engine.settings import Settings
 
 rngs = st.integers(0, 2**32).map(np.random.default_rng)
 
@@ -52,7 +54,7 @@ def test_projecting_in_floats_gives_the_same_rows(monkeypatch, overlap):
     X[:overlap, 14:], y[:overlap] = 0, rng.integers(0, 2, overlap)
     X, y = np.vstack([X, X[-5:]]), np.append(y, 1 - y[-5:])
     expected = sepgpu.check(X, y, explain=True)
-    monkeypatch.setattr(projection, "COSTLY", 0)
+    monkeypatch.setattr(outside, "COSTLY", 0)
     result = sepgpu.check(X, y, explain=True)
     assert (result.reason, result.separated_rows) == (None, expected.separated_rows)
     assert sepgpu.verify(X, y, result)
@@ -68,9 +70,11 @@ def test_an_interruption_keeps_a_verdict_whose_explanation_is_unfinished(monkeyp
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(explain, "explain", interrupt)
+    monkeypatch.setattr(Explanation, "compute", interrupt)
     data = to_dataset([[0], [1]], [0, 1])
-    (result,) = run.solve(data, pose(data), Settings(explain=True), keep_on_interrupt=True)
+    (result,) = run.solve(
+        data, pose(data), Settings(analyses={"explain": True}), keep_on_interrupt=True
+    )
     assert (result.verdict, result.separation) == ("separable", None)
     assert "unfinished" in result.reason
 

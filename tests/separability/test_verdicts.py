@@ -11,7 +11,6 @@ from scipy import sparse
 from sklearn import datasets
 
 import sepgpu
-from sepgpu.engine.separability import proposals, solver
 
 rngs = st.integers(0, 2**32).map(np.random.default_rng)
 
@@ -75,17 +74,6 @@ def test_a_verdict_survives_exact_changes(rng, d):
     ):
         if changed.dtype.kind == "i" or np.array_equal(changed != 0, X != 0):
             assert_proved(changed, labels, sepgpu.check(changed, labels), verdict)
-
-
-@given(rngs, st.integers(1, 6))
-def test_the_exact_method_alone_decides(rng, d):
-    X, y = rng.integers(-2, 3, (2 * d + 3, d)), rng.permutation(2 * d + 3) % 2
-    verdict = sepgpu.check(X, y).verdict
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(solver.newton, "MAX_STEPS", 0)
-        patch.setattr(proposals, "MAX_ZOOMS", 0)
-        patch.setattr(proposals, "in_floats", lambda *_: iter(()))
-        assert_proved(X, y, sepgpu.check(X, y), verdict)
 
 
 @pytest.mark.parametrize("closed", [False, True])

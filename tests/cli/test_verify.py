@@ -1,0 +1,153 @@
+"""A claim is verified only for the rows that it names, and nothing that is proved is lost."""
+
+import json
+import shutil
+import threading
+from pathlib import Path
+
+import numpy as np
+import planted
+import pytest
+
+import sepgpu
+from sepgpu.engine import referee
+from sepgpu.engine import run as runs
+from sepgpu.engine.analyses import margin
+from sepgpu.engine.runtime.clock import Reason, Stopped
+
+FAULTS = Path(__file__).parents[1] / "cases" / "faults"
+THREE = "u,v,label\n0,0,a\n1,0,a\n5,0,b\n6,1,b\n0,7,c\n1,8,c\n"
+
+
+def saved(path):
+    return json.loads(Path(path).read_text())
+
+
+def edit(path, **changes):
+    Path(path).write_text(json.dumps(saved(path) | changes))
+
+
+@pytest.fixture
+def three(run):
+    Path("t.csv").write_text(THREE)
+    assert run("check", "t.csv", "--max-margin", "--certificates", "c").status == 0
+
+
+@pytest.mark.parametrize("split", [None, "train", "combined"])
+def test_a_split_s_proof_cannot_pass_for_other_rows(run, split):
+    np.savez("d.npz", x_train=[[0], [1], [2]], y_train=[0, 1, 0], x_test=[[0], [1]], y_test=[0, 1])
+    run("check", "d.npz", "--split", "test", "--certificates", "c")
+    assert "1 vs 0 (test), separable" in run("verify", "d.npz", "c").out
+    edit("c/test-1-0.json", split=split)
+    done = run("verify", "d.npz", "c")
+    assert (done.status, "made for the test split's rows alone" in done.out) == (1, True)
+    assert not sepgpu.verify(sepgpu.load("d.npz"), "c/test-1-0.json")
+
+
+def test_false_extras_are_refused():
+    X, y = np.array([[0], [1], [2]]), [0, 1, 0]
+    yes = sepgpu.check(X[:2], y[:2], max_margin=True).certificate
+    widest = yes["max_margin"]
+    no = sepgpu.check(X, y).certificate
+    assert not sepgpu.verify(X, y, no | {"max_margin": widest | {"lower": 0.0}})
+    for bounds in ({"upper": np.inf}, {"lower": -np.inf}, {"lower": -1.0}, {"upper": 10**400}):
+        assert not sepgpu.verify(X[:2], y[:2], yes | {"max_margin": widest | bounds}), bounds
+    assert not sepgpu.verify(X[:2], y[:2], yes | {"max_margin": widest | {"w": ["0"], "lower": 0}})
+    assert not sepgpu.verify(X[:2], y[:2], yes | {"rows": [0, 1]})
+
+
+@pytest.mark.parametrize("columns", [["v", "u"], ["u"], ["u", "age"]])
+def test_false_column_names_are_refused(run, three, columns):
+    edit("c/a-b.json", data=saved("c/a-b.json")["data"] | {"columns": columns})
+    assert run("verify", "t.csv", "c/a-b.json").status == 1
+
+
+def test_a_very_long_number_is_refused_by_its_length(run, three):
+    edit("c/a-b.json", b="1" * 1_000_000)
+    assert "a number of over" in run("verify", "t.csv", "c/a-b.json").out
+
+
+def test_missing_problems_are_named(run, three):
+    assert "MISSING" not in run("verify", "t.csv", "c").out
+    shutil.copy("c/a-b.json", "c/a-c.json")
+    done = run("verify", "t.csv", "c")
+    assert (done.status, "2 of 3 certificates" in done.out) == (1, True)
+    assert "named for a vs c, but proves a vs b" in done.out
+    Path("c/a-c.json").unlink()
+    assert "nothing here proves 1 of the 3 problems of their kinds: a vs c." in (
+        run("verify", "t.csv", "c").out
+    )
+
+
+def test_results_in_the_folder_are_passed_over(run, three):
+    run("check", "t.csv", "--certificates", "c", "--json", "c/results.json")
+    done = run("verify", "t.csv", "c")
+    assert (done.status, "3 of 3" in done.out) == (0, True)
+    assert run("verify", "t.csv", "c/results.json").status == 2
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [["check", "u.csv"], ["check", "t.csv", "--drop", "v"], ["bench", "--data", "u.csv"]],
+)
+def test_proofs_of_other_data_are_not_replaced(run, three, arguments):
+    Path("u.csv").write_text(THREE + "9,9,c\n")
+    before = {path: path.read_bytes() for path in Path("c").iterdir()}
+    done = run(*arguments, "--certificates", "c")
+    assert (done.status, "other data" in done.err) == (2, True)
+    assert {path: path.read_bytes() for path in Path("c").iterdir()} == before
+
+
+@pytest.mark.parametrize(
+    "arguments", [["bench", "--data", "t.csv"], ["check", "t.csv", "--explain"]]
+)
+def test_a_later_run_keeps_the_margin(run, three, arguments):
+    widest = saved("c/a-b.json")["max_margin"]
+    assert run(*arguments, "--certificates", "c").status == 0
+    assert saved("c/a-b.json")["max_margin"] == widest
+    assert run("verify", "t.csv", "c").status == 0
+
+
+def test_a_resumed_run_finishes_the_margin(run, monkeypatch):
+    X, y = planted.separable(np.random.default_rng(0), 200, 6)
+    np.savez("d.npz", X=X, y=y)
+    arguments = ["check", "d.npz", "--certificates", "c", "--json", "r.json"]
+
+    def out_of_time(*_):
+        raise Stopped(Reason.TIME_LIMIT)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(margin, "_in_floats", out_of_time)
+        done = run(*arguments, "--max-margin")
+    assert (done.status, "Support rows" in done.out) == (1, False)
+    assert "widest" not in run(*arguments).out
+    assert run(*arguments, "--max-margin").status == 0
+    for found in (saved("r.json")["problems"][0]["max_margin"], saved("c/1-0.json")["max_margin"]):
+        assert found["upper"] == pytest.approx(found["lower"], rel=1e-5)
+
+
+@pytest.mark.parametrize("ending", ["interrupted", "time_limit"])
+def test_a_proof_is_saved_before_clarabel_returns(run, monkeypatch, ending):
+    released = threading.Event()
+
+    def rule(*_, **__):
+        if ending == "interrupted":
+            raise KeyboardInterrupt
+        released.wait()
+        return "infeasible"
+
+    monkeypatch.setattr(referee, "_status", rule)
+    monkeypatch.setattr(runs, "GRACE_SECONDS", 0)
+    Path("t.csv").write_text("x,label\n0,a\n1,b\n2,a\n")
+    done = run("check", "t.csv", "--certificates", "c", "--json", "r.json", "--time-limit", 3)
+    released.set()
+    (problem,) = saved("r.json")["problems"]
+    assert (problem["verdict"], problem["stopped_by"]) == ("not_separable", ending)
+    assert done.status == (130 if ending == "interrupted" else 1)
+    assert run("verify", "t.csv", "c").status == 0
+
+
+def test_the_margin_of_subnormal_numbers(run):
+    done = run("check", FAULTS / "subnormal.csv", "--max-margin", "--certificates", "c")
+    assert (done.status, "The widest margin is between" in done.out) == (0, True)
+    assert run("verify", FAULTS / "subnormal.csv", "c").status == 0
