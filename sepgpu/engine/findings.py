@@ -69,11 +69,6 @@ class Finding(Struct, frozen=True, eq=False, gc=False):
     stop: Stop | None = None
 
     @property
-    def open(self) -> bool:
-        """Whether it awaits a search."""
-        return self.stage is None and self.stop is None
-
-    @property
     def verdict(self) -> Verdict:
         if self.evidence is None:
             return Verdict.UNDECIDED

@@ -58,8 +58,8 @@ class _Ledger:
 
     def record(self, progress: Progress[Finding]) -> None:
         ahead = [finding for finding in progress.ahead if finding.evidence is not None]
-        self.under_way.update((finding.problem, finding) for finding in ahead)
-        self.finished.update((finding.problem, finding) for finding in progress.finished)
+        self.under_way.update({finding.problem: finding for finding in ahead})
+        self.finished.update({finding.problem: finding for finding in progress.finished})
         self.listener.proved(ahead + [f for f in progress.finished if f.evidence is not None])
         self.listener.finished(len(progress.finished))
 
@@ -108,7 +108,7 @@ def solve(
         ledger.listener.proved([finding for finding in final if finding.evidence is not None])
     return Results(
         dataset,
-        tuple(Result(dataset, finding) for finding in final),
+        tuple(map(partial(Result, dataset), final)),
         device=ledger.device,
         referee=settings.referee,
         seconds=perf_counter() - start,
@@ -140,7 +140,7 @@ def _run_here(
     threads: int,
     ledger: _Ledger,
 ) -> None:
-    scope = covering(finding.problem for finding in findings)
+    scope = covering([finding.problem for finding in findings])
     rows, columns = dataset.split(scope).matrix.shape
     workers = threads if rows * columns * len(findings) >= WORTH_THREADS else 1
     devices = Devices(settings.device, rows * (columns + 1), ledger.listener.device, ledger.warn)

@@ -72,6 +72,13 @@ class Backend(ABC):
     def gram(self, stack: DeviceArray, dual: bool = False) -> DeviceArray:
         """AᵀA, or AAᵀ if `dual`. Only `cholesky` may read them: they can be half filled."""
 
+    def add_gram(self, gram: DeviceArray, rows: DeviceArray, sign: float) -> None:
+        """Add ±AᵀA to one Gram matrix, (1, d, d), for `rows` A, (m, d)."""
+        if sign > 0:
+            gram += self.gram(rows[None, ...])
+        else:
+            gram -= self.gram(rows[None, ...])
+
     @abstractmethod
     def cholesky(self, gram: DeviceArray, damping: HostArray, ridge: HostArray) -> Factors:
         """Factor G + damping·diag(G) + ridge·I, given (b,) each. This may overwrite G."""
@@ -112,6 +119,9 @@ class Cpu(Backend):
 
     def gram(self, stack: DeviceArray, dual: bool = False) -> DeviceArray:
         return lapack.gram(stack, dual)
+
+    def add_gram(self, gram: DeviceArray, rows: DeviceArray, sign: float) -> None:
+        lapack.add_gram(gram[0], rows, sign)
 
     def cholesky(self, gram: DeviceArray, damping: HostArray, ridge: HostArray) -> Factors:
         diagonal = np.einsum("bii->bi", gram)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
 from sepgpu.data.matrix import Index
 from sepgpu.kernels.backend import HostArray
@@ -46,9 +47,12 @@ class Batch:
         order = np.lexsort((spans.sizes, spans.starts))
         self._spans, self._offsets = spans.only(order), offsets[order]
         self._rows = np.full((len(self), self.width), resident.blank, np.int32)
-        for run, shared in self._shared():
+        self.lots = np.zeros((len(self), self.width), np.float32)
+        places = self._places
+        for run, shared in _shared(self._spans):
+            _windows(self.lots, run.stop - run.start)[places[shared]] = resident.lots(run)
             numbers = np.arange(run.start, run.stop, dtype=np.int32)
-            _windows(self._rows, len(numbers))[self._places[shared]] = numbers
+            _windows(self._rows, len(numbers))[places[shared]] = numbers
 
     def __len__(self) -> int:
         return len(self.sizes)
@@ -61,23 +65,12 @@ class Batch:
         kept = spans.owners >= 0
         self._spans, self._offsets = spans.only(kept), self._offsets[kept]
         self.sizes, self.positives = self.sizes[problems], self.positives[problems]
-        self._rows = self._rows[problems]
+        self._rows, self.lots = self._rows[problems], self.lots[problems]
 
     @property
     def _places(self) -> Index:
         """Where each span begins in a flattened array."""
         return self._spans.owners * self.width + self._offsets
-
-    def _shared(self) -> list[tuple[slice, slice]]:
-        """Each distinct run of resident rows, and the spans that are that run."""
-        starts, sizes = self._spans.starts, self._spans.sizes
-        firsts = np.flatnonzero(np.diff(starts, prepend=-1) | np.diff(sizes, prepend=-1))
-        ends = [*firsts[1:].tolist(), len(starts)]
-        runs = zip(starts[firsts].tolist(), sizes[firsts].tolist(), strict=True)
-        return [
-            (slice(start, start + size), slice(first, end))
-            for (start, size), first, end in zip(runs, firsts.tolist(), ends, strict=True)
-        ]
 
     def rows(self, positions: Index) -> NDArray[np.int32]:
         """The resident row at each of `positions`, (problems, m). Padding gives the blank row."""
@@ -90,12 +83,17 @@ class Batch:
         """The margins of weights that are 0."""
         return (self._rows == self.resident.blank) * PADDING
 
-    def margins(self, weights: Singles) -> Singles:
-        """y·(w·x + b) on every line, for `weights`, (problems, d + 1), and 0 on the padding."""
+    def margins(self, weights: Singles, wanted: HostArray | None = None) -> Singles:
+        """y·(w·x + b) on every line, for `weights`, (problems, d + 1).
+
+        It is 0 on the padding, and on the problems that a mask says are not `wanted`.
+        """
         backend, spans, places = self.resident.backend, self._spans, self._places
+        if wanted is not None:
+            spans, places = spans.only(wanted[spans.owners]), places[wanted[spans.owners]]
         signed = backend.put(weights[spans.owners] * spans.signs.astype(np.float32)[:, None])
         out = np.zeros((len(self), self.width), np.float32)
-        for run, shared in self._shared():
+        for run, shared in _shared(spans):
             products = backend.scores(signed[shared, :], self.resident.rows[run, :])
             _windows(out, run.stop - run.start)[places[shared]] = products
         return out
@@ -121,17 +119,28 @@ class Batch:
         """Each problem's mean positive row less its mean negative row, (problems, d + 1)."""
         backend, spans = self.resident.backend, self._spans
         sums = np.empty((len(spans.owners), self.resident.columns), np.float32)
-        for run, shared in self._shared():
+        for run, shared in _shared(self._spans):
             ones = np.ones((1, run.stop - run.start), np.float32)
             sums[shared] = backend.combine(ones, self.resident.rows[run, :][None, ...])
         sides = np.where(spans.signs > 0, *(n[spans.owners] for n in self._side_sizes()))
         sums *= (spans.signs / sides).astype(np.float32)[:, None]
-        order = np.argsort(spans.owners, kind="stable")
-        firsts = np.searchsorted(spans.owners[order], np.arange(len(self)))
-        return np.add.reduceat(sums[order], firsts)
+        owned = np.ones(len(sums), np.float32), (spans.owners, np.arange(len(sums)))
+        return csr_array(owned) @ sums
 
     def _side_sizes(self) -> tuple[Index, Index]:
         return self.positives, self.sizes - self.positives
+
+
+def _shared(spans: Spans) -> list[tuple[slice, slice]]:
+    """Each distinct run of resident rows, and the spans that are that run."""
+    starts, sizes = spans.starts, spans.sizes
+    firsts = np.flatnonzero(np.diff(starts, prepend=-1) | np.diff(sizes, prepend=-1))
+    ends = np.append(firsts, len(starts))[1:].tolist()
+    runs = zip(starts[firsts].tolist(), sizes[firsts].tolist(), strict=True)
+    return [
+        (slice(start, start + size), slice(first, end))
+        for (start, size), first, end in zip(runs, firsts.tolist(), ends, strict=True)
+    ]
 
 
 def gather(array: HostArray, positions: Index) -> HostArray:

@@ -61,6 +61,12 @@ def gram(rows: Reals, dual: bool = False) -> Reals:
     return out
 
 
+def add_gram(gram: Reals, rows: Reals, sign: float) -> None:
+    """Add ±AᵀA, for `rows` A, to the upper triangle of one Gram matrix."""
+    m, d = rows.shape
+    call("syrk", rows.dtype, b"L", b"N", d, m, sign, np.ascontiguousarray(rows), d, 1.0, gram, d)
+
+
 def cholesky(matrices: Reals) -> NDArray[np.bool_]:
     """Overwrite the upper triangles of (b, k, k) with their factors, and say which failed."""
     count, k, _ = matrices.shape
@@ -75,6 +81,14 @@ def cho_solve(factors: Reals, right: Reals) -> Reals:
     out = right.copy()
     for mode in (b"N", b"T"):
         call("trsv", out.dtype, b"L", mode, b"N", k, factors, k, out, 1, stack=count)
+    return out
+
+
+def cho_solve_many(factor: Reals, right: Reals) -> Reals:
+    """The same for one factor, (k, k), and many right-hand sides."""
+    count, k = right.shape
+    out, info = right.copy(), np.zeros(1, np.intc)
+    call("potrs", out.dtype, b"L", k, count, factor, k, out, k, info)
     return out
 
 

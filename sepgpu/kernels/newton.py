@@ -18,11 +18,21 @@ from sepgpu.kernels import directions
 from sepgpu.kernels import tolerances as tol
 from sepgpu.kernels.batch import PADDING, Batch, Singles, gather
 
-MAX_STEPS = 30
+MAX_STEPS = 45
 LINE_SEARCH_STEPS = 4
-GOLDEN = (5**0.5 - 1) / 2  # its multiples spread evenly over [0, 1)
+WORTH_SKIPPING = 1 << 21  # entries in a problem's rows, from which scoring them all is slow
 
 Flags = NDArray[np.bool_]
+_PER_PROBLEM = (
+    "numbers",
+    "weights",
+    "margins",
+    "working",
+    "ridge",
+    "damping",
+    "frozen",
+    "idle_steps",
+)
 
 
 @dataclass(frozen=True)
@@ -98,17 +108,24 @@ class _State:
     def __init__(self, batch: Batch, rounding: Singles) -> None:
         self.batch, self.rounding = batch, rounding
         count, resident = len(batch), batch.resident
-        self.full_size = min(batch.width, working_size(resident.busy_columns))
+        wanted = working_size(resident.busy_columns)
+        large = tol.LARGE_ROWS < wanted < batch.width
+        first_ridge = tol.LARGE_FIRST_RIDGE if large else tol.FIRST_RIDGE
+        self.ridge_shrink = tol.LARGE_RIDGE_SHRINK if large else tol.RIDGE_SHRINK
+        self.full_size = min(batch.width, max(wanted, min(batch.width // tol.SCORED_ROWS, 2048)))
         self.scale = resident.mean_square
-        self.lots = (np.arange(batch.width) * GOLDEN % 1).astype(np.float32)
         self.numbers = np.arange(count)
         self.weights = np.zeros((count, resident.columns), np.float32)
         self.margins = batch.padding()
         self.working = np.zeros((count, 0), np.intp)
-        self.ridge = np.full(count, tol.FIRST_RIDGE * self.scale, np.float32)
+        self.ridge = np.full(count, first_ridge * self.scale, np.float32)
         self.damping = np.full(count, tol.FLOAT32_DAMPING, np.float32)
         self.frozen = np.zeros(count, bool)
         self.converged = np.zeros(count, bool)
+        self.idle_steps = np.zeros(count, int)
+        self.memory: list[directions.Remembered | None] = [None] * count
+        slow_to_score = batch.width * resident.columns > WORTH_SKIPPING
+        self.may_wait = slow_to_score and batch.width > 2 * self.full_size
 
     def choose_working_set(self, step: int) -> None:
         """Keep the members that still fall short, and fill up with the worst other lines.
@@ -119,7 +136,8 @@ class _State:
         if self.full_size == width:
             self.working = np.broadcast_to(np.arange(width), (count, width))
             return
-        size = int(self.full_size * min(1, tol.FIRST_ROWS * tol.GROWTH**step))
+        grown = int(self.full_size * tol.FIRST_ROWS * tol.GROWTH**step)
+        size = min(max(grown, tol.CHEAP_ROWS), self.full_size)
         if step == 0:
             self.working = self.batch.spread(min(size, int(self.batch.sizes.min())))
             return
@@ -127,7 +145,8 @@ class _State:
         if step > 1:
             current = gather(self.margins, self.working)
             kept = (current < 1) | self.frozen[:, None]
-            ranks = np.where(kept, -PADDING * (1 + self.lots[: current.shape[1]]), current)
+            # Ties slow the selection, so the keys of the members that stay are all different.
+            ranks = np.where(kept, -PADDING * (1 + gather(self.batch.lots, self.working)), current)
             np.put_along_axis(keys, self.working, ranks, axis=1)
         self.working = np.argpartition(keys, size - 1, axis=1)[:, :size]
 
@@ -138,29 +157,38 @@ class _State:
         if keys.shape[1] > most:
             short = np.count_nonzero(keys < 1, axis=1)
             crowded = np.flatnonzero(short > most)
-            passed_over = self.lots > (most / short[crowded, None]).astype(np.float32)
-            keys[crowded] += passed_over * (PADDING / 4 * self.lots)
+            lots = self.batch.lots[crowded]
+            passed_over = lots > (most / short[crowded, None]).astype(np.float32)
+            keys[crowded] += passed_over * (PADDING / 4 * lots)
         return keys
 
     def advance(self) -> None:
         """One Newton step, with an exact line search."""
-        batch, ridge = self.batch, self.ridge
+        batch = self.batch
         shortfalls = 1 - gather(self.margins, self.working)
-        lines = directions.WorkingLines(
-            batch.rows(self.working), batch.signs(self.working), shortfalls
+        rows, signs = batch.rows(self.working), batch.signs(self.working)
+        lines = directions.WorkingLines(rows, signs, shortfalls)
+        direction = directions.towards_fit(
+            batch.resident, lines, self.weights, self.ridge, self.damping, self.memory
         )
-        direction = directions.towards_fit(batch.resident, lines, self.weights, ridge, self.damping)
         sound = np.abs(direction).sum(axis=1) < tol.LARGEST_STEP  # false for NaN too
         direction[~sound] = 0
-        change = batch.margins(direction)
+        # A frozen working set takes in no line, so the other lines' margins can wait.
+        waiting = self.frozen & self.may_wait & (self.working.shape[1] == self.full_size)
+        change = batch.margins(direction, ~waiting)
+        for k in np.flatnonzero(waiting).tolist():
+            backend, stack = batch.resident.backend, batch.resident.stack(rows[k, None])
+            scores = backend.scores(backend.put(direction[k, None]), stack[0, ...])
+            change[k, self.working[k]] = signs[k] * scores[0]
         slopes = gather(change, self.working)
         length = self._line_search(shortfalls, slopes, direction)
         self.weights += length[:, None] * direction
         change *= length[:, None]
         self.margins += change
-        before = _loss(shortfalls)
-        after = _loss(shortfalls - length[:, None] * slopes)
-        self._adapt(sound, before, after, length)
+        shortfalls, before = shortfalls - length[:, None] * slopes, _loss(shortfalls)
+        self._adapt(sound, before, _loss(shortfalls), length)
+        if (thawed := waiting & ~self.frozen).any():
+            self.margins[thawed] = (batch.padding() + batch.margins(self.weights, thawed))[thawed]
 
     def _line_search(self, shortfalls: Singles, slopes: Singles, direction: Singles) -> Singles:
         """Minimise the piecewise quadratic along `direction`, by Newton's method again."""
@@ -181,8 +209,8 @@ class _State:
         steady = sound & (before - loss < tol.STEADY_LOSS * loss) & (length > 0.5)
         self.frozen = slight & settled
         self.converged = self.frozen & steady & (self.ridge <= tol.LAST_RIDGE * self.scale)
-        shrink = np.where(self.frozen, tol.RIDGE_SHRINK**2, tol.RIDGE_SHRINK)
-        floor = slight * tol.LAST_RIDGE * tol.RIDGE_SHRINK * self.scale
+        shrink = np.where(self.frozen, self.ridge_shrink**2, self.ridge_shrink)
+        floor = np.where(slight, tol.LAST_RIDGE * self.ridge_shrink, tol.LEAST_RIDGE) * self.scale
         self.ridge = np.minimum(self.ridge, np.maximum(self.ridge * shrink, floor), dtype="f4")
         self.damping[~sound] *= 10
 
@@ -192,7 +220,8 @@ class _State:
         early = self.ridge > tol.LAST_RIDGE * self.scale
         wanted = np.abs(self.weights) @ self.rounding * early
         separated, planes = _separating(self.batch, self.weights, self.margins, wanted)
-        stalled = self.ridge < tol.LEAST_RIDGE * self.scale
+        self.idle_steps += self.ridge < 2 * tol.LEAST_RIDGE * self.scale
+        stalled = self.idle_steps > tol.STEPS_AT_LEAST_RIDGE
         done = separated | self.converged | stalled | last
         unseparated = self._unseparated(np.flatnonzero(done & ~separated))
         step = Step(self.numbers, self.numbers[separated], planes, unseparated)
@@ -214,7 +243,8 @@ class _State:
 
     def _keep(self, problems: Index) -> None:
         self.batch.keep(problems)
-        for name in ("numbers", "weights", "margins", "working", "ridge", "damping", "frozen"):
+        self.memory = [self.memory[k] for k in problems.tolist()]
+        for name in _PER_PROBLEM:
             setattr(self, name, getattr(self, name)[problems])
 
 

@@ -6,12 +6,16 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sepgpu.data.matrix import Index
 from sepgpu.kernels import tolerances as tol
-from sepgpu.kernels.backend import Backend, HostArray
+from sepgpu.kernels.backend import Backend, DeviceArray, HostArray
 
-SAMPLE_ROWS = 256
+SAMPLE_ROWS = 512
+SAMPLE_ENTRIES = 1 << 19
+GOLDEN = (5**0.5 - 1) / 2  # its multiples spread evenly over [0, 1)
+RARITIES = 0.5 ** np.arange(1, 11)
 
 
 class Resident:
@@ -31,7 +35,8 @@ class Resident:
     ) -> None:
         self.backend, self.blank, self.columns = backend, count, len(scale) + 1
         xp = backend.xp
-        stored = fetch(slice(0, count, max(1, count // SAMPLE_ROWS)))
+        sampled = max(16, min(SAMPLE_ROWS, SAMPLE_ENTRIES // self.columns))
+        stored = fetch(slice(0, count, max(1, count // sampled)))
         sample = (stored - shift) * scale
         self.mean_square = float(np.square(sample).sum()) / len(sample) + 1
         filled = np.count_nonzero(sample, axis=0) / len(sample)
@@ -42,6 +47,11 @@ class Resident:
         rare_columns = np.count_nonzero(filled < tol.RARE_COLUMN) > self.columns // 20
         words = -(-self.columns // 64)
         self._patterns = np.zeros((count + 1, 8 * words), np.uint8) if rare_columns else None
+
+        rarer = np.zeros((len(RARITIES), 64 * words), bool)
+        rarer[:, : len(filled)] = filled < RARITIES[:, None]
+        self._rarer_columns = np.packbits(rarer, axis=1).view(np.uint64)
+        self._lots: dict[tuple[int, int], NDArray[np.float32]] = {}
 
         narrow = np.can_cast(stored.dtype, np.float32) and scale.max() < 2.0**100
         work: Any = np.float32 if narrow else np.float64
@@ -65,6 +75,11 @@ class Resident:
 
         list(each(fill, range(0, count, step)))
 
+    def stack(self, rows: HostArray) -> DeviceArray:
+        """The rows with these numbers, (b, m), as (b, m, d + 1)."""
+        taken = self.backend.take(self.rows, rows.ravel().astype(np.intp))
+        return self.backend.xp.reshape(taken, (*rows.shape, self.columns))
+
     def used_columns(self, rows: Index) -> Index:
         """Columns that include all those which some rows touch, in order."""
         if self._patterns is None:
@@ -73,3 +88,20 @@ class Resident:
         used = np.unpackbits(np.bitwise_or.reduce(patterns).view(np.uint8), count=self.columns)
         used[-1] = 1
         return np.flatnonzero(used)
+
+    def lots(self, run: slice) -> NDArray[np.float32]:
+        """A draw from [0, 1) for each row of a run, spread evenly, and lowest for common rows.
+
+        A row is the commoner, the more rows fill the rarest column that it touches. A sample of
+        common rows has fewer columns, and none that settle a row or two by themselves.
+        """
+        key = run.start, run.stop
+        if key not in self._lots:
+            size = run.stop - run.start
+            lots = np.arange(size) * GOLDEN % 1
+            if self._patterns is not None:
+                patterns = self._patterns[run].view(np.uint64)
+                rarity = sum((patterns & mask).any(axis=1) for mask in self._rarer_columns)
+                lots[np.argsort(rarity + lots)] = np.arange(size) / size
+            self._lots[key] = lots.astype(np.float32)
+        return self._lots[key]

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import lstsq, lu_factor
-from scipy.optimize import nnls
+from scipy.linalg.blas import dger
 
 from sepgpu.data.matrix import Index
 from sepgpu.kernels import lapack
@@ -60,6 +60,8 @@ def nearest_to_origin(rows: Doubles) -> tuple[Index, Doubles, Doubles | None]:
     The direction is positive on all the rows, or None if the point is 0. Lawson and Hanson's
     method ends on independent rows, so they are then a core.
     """
+    from scipy.optimize import nnls
+
     widths = np.sqrt(np.einsum("ij,ij->j", rows, rows)) + tol.TINY
     rows = rows / widths
     lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows)) + tol.TINY
@@ -76,34 +78,57 @@ def nearest_to_origin(rows: Doubles) -> tuple[Index, Doubles, Doubles | None]:
 
 def _project_and_pivot(rows: Doubles) -> Cancelling | None:
     """Project the weights onto those that cancel, dropping rows until all stay positive."""
-    positions = kept = np.arange(len(rows))
+    positions = np.flatnonzero(peel(rows)[0])
+    rows = _unit_columns(rows[positions])
+    gram = lapack.gram(rows[None])[0] if rows.size else np.zeros((0, 0))
+    kept = np.ones(len(rows), bool)
     for _ in range(MAX_PROJECTIONS):
-        kept = kept[peel(rows[kept])[0]]
-        if len(kept) < 2:
+        if np.count_nonzero(kept) < 2:
             return None
-        positions = positions[kept]
-        rows = _unit_columns(rows[kept])
-        basis, factors = _column_basis(rows)
-        if factors.min() > tol.KEPT_WEIGHT:
-            chosen, left = _eliminate(basis * factors[:, None])
-            used = left > tol.ZERO_WEIGHT * left.max()
-            return positions[chosen[used]], (left * factors[chosen])[used]
-        kept = np.flatnonzero(factors > tol.KEPT_WEIGHT)
+        factors = _rough_factors(rows, kept, gram)
+        if (factors[kept] > tol.KEPT_WEIGHT).all():
+            basis, factors[kept] = _column_basis(rows[kept], gram)
+            if (factors[kept] > tol.KEPT_WEIGHT).all():
+                basis *= factors[kept, None]
+                chosen, left = _eliminate(basis)
+                used = left > tol.ZERO_WEIGHT * left.max()
+                chosen = np.flatnonzero(kept)[chosen[used]]
+                return positions[chosen], left[used] * factors[chosen]
+        dropped = kept & ~(factors > tol.KEPT_WEIGHT)
+        kept &= ~dropped
+        lapack.add_gram(gram, rows[dropped], -1.0)
     return None
 
 
-def _column_basis(rows: Doubles) -> tuple[Doubles, Doubles]:
+def _rough_factors(rows: Doubles, kept: NDArray[np.bool_], gram: Doubles) -> Doubles:
+    """The part of (1, …, 1) outside the `kept` rows' columns, ignoring nearly dependent ones."""
+    factor = gram[None].copy()
+    np.einsum("bii->bi", factor)[:] += tol.ROUGH_DAMPING
+    if lapack.cholesky(factor)[0]:
+        return np.ones(len(rows))
+    return 1 - rows @ lapack.cho_solve(factor, (kept @ rows)[None])[0]
+
+
+def _column_basis(rows: Doubles, gram: Doubles) -> tuple[Doubles, Doubles]:
     """Independent columns that span those of `rows`, and the part of (1, …, 1) outside that span.
 
     A column that is only nearly dependent, as after layer normalisation in float32, must cancel
-    too. A Gram matrix cannot resolve it, so its residual stands in for it.
+    too. A Gram matrix cannot resolve it, so its residual stands in for it. This overwrites `rows`.
     """
-    factor, chosen = lapack.pivoted_cholesky(lapack.gram(rows[None])[0], tol.RANK)
+    lengths = np.sqrt(np.einsum("ij,ij->j", rows, rows))
+    scales = np.divide(1, lengths, np.zeros_like(lengths), where=lengths > 0)
+    rows *= scales
+    if (lengths[lengths > 0] < tol.WORN_COLUMN).any():  # subtraction has left little but error
+        gram = lapack.gram(rows[None])[0]
+    else:
+        gram = gram * scales
+        gram *= scales[:, None]
+    factor, chosen = lapack.pivoted_cholesky(gram, tol.RANK)
+    others = np.setdiff1d(np.flatnonzero(lengths), chosen)
     basis = rows.take(chosen, axis=1)
-    rest = np.vstack([np.delete(rows, chosen, axis=1).T, np.ones(len(rows))])
+    rest = np.vstack([rows[:, others].T, np.ones(len(rows))])
     for _ in range(2):
-        solved = [lapack.cho_solve(factor[None], right[None])[0] for right in rest @ basis]
-        rest -= np.array(solved) @ basis.T
+        rest -= lapack.cho_solve_many(factor, rest @ basis) @ basis.T
     extra = rest[:-1][np.linalg.norm(rest[:-1], axis=1) > tol.DEPENDENT]
     if len(extra):
         directions, sizes, _ = np.linalg.svd(extra.T, full_matrices=False)
@@ -139,17 +164,29 @@ def _eliminate(rows: Doubles) -> tuple[Index, Doubles]:
         # Pivots so far turn a row t of the tableau into t - t[pivots] @ updates.
         pivots, updates, count = np.zeros(PANEL, np.intp), np.zeros((PANEL, rank)), 0
         for j in range(start, stop):
-            row = tableau[j] - tableau[j, pivots[:count]] @ updates[:count]
+            row = tableau[j]
+            row -= row.take(pivots[:count]).dot(updates[:count])
             rates = row / weights
-            rates[row > -tol.PIVOT] = 0
-            i = int(rates.argmin())
-            moved = 1.0 if rates[i] >= -1 else -1 / rates[i]
-            weights += moved * row
-            if moved < 1:
-                weights[i], basis[i], pivot = 1 - moved, others[j], row[i]
+            i = rates.argmin()
+            if rates[i] < -1 and row[i] > -tol.PIVOT:  # too small a pivot, against a smaller weight
+                rates[row > -tol.PIVOT] = 0
+                i = rates.argmin()
+            if rates[i] >= -1:
+                weights += row
+            else:
+                moved, pivot = -1 / rates[i], row[i]
+                weights += moved * row
+                weights[i], basis[i] = 1 - moved, others[j]
                 row[i] -= 1
-                updates[count] = row / pivot
-                updates[:count] -= updates[:count, i, None] * updates[count]
+                np.divide(row, pivot, out=updates[count])
+                if count:  # a rank-one update in place
+                    dger(
+                        -1.0,
+                        updates[count],
+                        updates[:count, i].copy(),
+                        a=updates[:count].T,
+                        overwrite_a=True,
+                    )
                 pivots[count] = i
                 count += 1
             np.maximum(weights, tol.TINY, out=weights)

@@ -2,13 +2,20 @@
 
 # The batched Newton search. Ridges are relative to the mean squared length of a row.
 WORKING_ROWS_PER_COLUMN = 2.5
-FIRST_ROWS = 0.33  # the first working set's share of the full size
-GROWTH = 1.5  # of the working set in each step, up to the full size
-CANDIDATES = 2.5  # rows that compete for each place in the working set
+FIRST_ROWS = 0.22  # the first working set's share of the full size
+CHEAP_ROWS = 160  # so few cost less than another step, so no working set is smaller
+GROWTH = 1.3  # of the working set in each step, up to the full size
+CANDIDATES = 3.5  # rows that compete for each place in the working set
 FIRST_RIDGE = 0.2
 RIDGE_SHRINK = 0.3
+# A large working set takes several steps to find the worst lines, so its ridge falls more slowly.
+LARGE_ROWS = 512
+LARGE_FIRST_RIDGE = 0.5
+LARGE_RIDGE_SHRINK = 0.4
+SCORED_ROWS = 500  # lines for each one in the working set, beyond which a larger set saves passes
 LAST_RIDGE = 3e-5  # a conflict must persist down to here
 LEAST_RIDGE = 2e-8  # by here float32 has done what it can
+STEPS_AT_LEAST_RIDGE = 12  # for the working set to catch up
 SLIGHT_PENALTY = 0.03  # the ridge term's share of the loss, below which it hardly matters
 NO_PENALTY = 0.005  # the same share, below which a conflict is all but certain
 SETTLED_LOSS = 2  # a step that divides the loss by more is still taking in new rows
@@ -19,8 +26,10 @@ FACTOR_ERROR = 1e-3  # a Cholesky factor that is this far off has failed
 CONJUGATE_RESIDUAL = 0.01
 LARGEST_STEP = 1e12
 TINY = 1e-30
-RARE_COLUMN = 0.01  # a column that so few rows fill is often empty in a working set
-DUAL_ROWS = 1.1  # lines for each column, below which their own Gram matrix is the cheaper
+RARE_COLUMN = 0.1  # a column that so few rows fill can often be left out of a working set
+WORTH_UPDATING = 0.8  # the share of a working set that may change, and its Gram matrix be updated
+MOST_UPDATED = 3  # working sets' worth of changes, after which rounding has built up
+DUAL_ROWS = 0.9  # lines for each column, below which their own Gram matrix is the cheaper
 
 # The interior-point method.
 START = 1e5  # the first slacks; from small ones, large weights are many short steps away
@@ -37,6 +46,8 @@ RESTORED_MARGIN = 1e-3  # of a settled row, relative to the size of its terms
 
 # Shrinking a conflict to a core.
 RANK = 1e-10  # on a Gram matrix with a unit diagonal
+ROUGH_DAMPING = 1e-11  # on the same, where only the weights' signs are wanted
+WORN_COLUMN = 0.03  # if dropped rows leave less of a column's length, the Gram matrix is remade
 DEPENDENT = 1e-12  # a column whose residual is this small, relatively, adds nothing
 KEPT_WEIGHT = 1e-4  # a row whose weight a projection cuts to this share leaves the conflict
 PIVOT = 1e-9

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
 from typing import ClassVar, Self
 
 import numpy as np
@@ -104,13 +103,19 @@ class Comparisons:
 
     @classmethod
     def of(cls, dataset: Dataset, problems: Sequence[Problem]) -> Comparisons:
-        splits = list(dict.fromkeys(problem.split for problem in problems))
+        own_splits = [problem.split for problem in problems]
+        splits = list(dict.fromkeys(own_splits))
         parts = {split: dataset.split(split) for split in splits}
-        listed = [problem.comparisons(parts[problem.split]) for problem in problems]
-        flat = np.fromiter(chain.from_iterable(chain.from_iterable(listed)), np.intp)
-        codes, winners, rivals = flat.reshape(-1, 3).T
-        owners = np.repeat(np.arange(len(problems)), list(map(len, listed)))
-        places = np.array([splits.index(problem.split) for problem in problems])
+        flat: list[int] = []  # a list of tuples would keep the garbage collector busy
+        counts = []
+        for problem in problems:
+            own = problem.comparisons(parts[problem.split])
+            counts.append(len(own))
+            for comparison in own:
+                flat += comparison
+        codes, winners, rivals = np.fromiter(flat, np.intp, len(flat)).reshape(-1, 3).T
+        owners = np.repeat(np.arange(len(problems)), counts)
+        places = np.fromiter(map(splits.index, own_splits), np.intp)
         groups = places[owners] * len(dataset.classes) + codes
         return cls(dataset, splits, owners, groups, winners, rivals)
 

@@ -7,6 +7,7 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import compress, count
+from operator import not_
 from queue import Empty, SimpleQueue
 from threading import Condition, Thread
 from time import perf_counter
@@ -115,7 +116,7 @@ class Flow(Generic[Item]):
         for number in range(first, len(self._steps)):
             if items and any(selected := self._steps[number].select(items)):
                 taken = list(compress(items, selected))
-                items = [item for item, chosen in zip(items, selected, strict=True) if not chosen]
+                items = list(compress(items, map(not_, selected)))
                 batches += [(number, batch) for batch in self._steps[number].batches(taken)]
                 ahead += taken
         self._events.put(Progress(ahead, items))  # before any later news of the same items

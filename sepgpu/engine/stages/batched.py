@@ -66,7 +66,7 @@ class Batched(Search):
         self.workspace.clock.check()
         devices = self.workspace.devices
         further = devices.run(lambda backend: self._run_on(backend, findings), len(findings) > 1)
-        left = sum(finding.open and finding.guess is None for finding in further)
+        left = sum([finding.stage is None and finding.guess is None for finding in further])
         devices.searched += (len(further) - left) / self.workspace.problems
         return further
 

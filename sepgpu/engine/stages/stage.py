@@ -77,7 +77,7 @@ class Search(Stage):
     phase = Phase.SEARCH
 
     def select(self, findings: list[Finding]) -> Sequence[bool]:
-        return [finding.open and self.suits(finding) for finding in findings]
+        return [f.stage is None and f.stop is None and self.suits(f) for f in findings]
 
     def suits(self, finding: Finding) -> bool:
         """Whether it is worth trying on an open problem."""
