@@ -52,6 +52,14 @@ def parts(
             help="Compare with the linear method: kernel-pca, umap, mlp or all. Repeatable.",
         ),
     ] = None,
+    styles: Annotated[
+        int,
+        Option(
+            metavar="N",
+            help="Sort each class into N styles, and analyse each style too.",
+            show_default=False,
+        ),
+    ] = 0,
     sweep: Annotated[int, Option(metavar="K", help="The scree plots' and sweeps' last k.")] = 20,
     shape: Annotated[
         str | None, Option(metavar="HxW[xC]", help="The images' shape, for flat rows.")
@@ -81,16 +89,22 @@ def parts(
     keep_jax_on_cpu(device.value)  # before anything imports JAX
 
     from sepgpu.data import sources
-    from sepgpu.parts import analysis, cuts, document, essay, gallery, models, sampling, tables
-    from sepgpu.parts.schema import MOST_CUTS
+    from sepgpu.parts import analysis, cuts, document, essay, gallery, models, sampling
+    from sepgpu.parts.styles import find as find_styles
     from sepgpu.report import terminal
 
     outputs.reserve(gallery.is_figure_name)
     methods = [
         m for name in method or () for m in (models.available() if name == "all" else [name])
     ]
+    notices = []
+
+    def notify(notice: str) -> None:
+        notices.append(notice)
+        terminal.notice(notice)
+
     if "all" in (method or ()) and "umap" not in methods:
-        terminal.notice("UMAP is left out: pip install umap-learn adds it.")
+        notify("UMAP is left out: pip install umap-learn adds it.")
     recipe = analysis.Recipe(
         components,
         sweep,
@@ -98,6 +112,7 @@ def parts(
         tuple(methods),
         seed,
         pictures=bool(out or json_file or report_file),
+        styles=styles,
     )
     chosen = choose_jax(device.value)
     if device is options.DeviceName.auto:
@@ -118,26 +133,40 @@ def parts(
         count = None if per_class in (None, "all") else int(per_class or 0)
         classes, sample = sampling.draw(data, count, seed), "drawn" if count else "all"
         if count and (short := int((data.counts < count).sum())):
-            terminal.notice(f"Classes with under {count} images ({short}) use all that they have.")
+            notify(f"Classes with under {count} images ({short}) use all that they have.")
 
     began = time.perf_counter()
     with terminal.progress("classes and cuts", len(classes) * len(all_cuts)) as advance:
         results = analysis.analyse(data.matrix, classes, all_cuts, recipe, chosen, advance)
+    styled = find_styles(data, classes, all_cuts, recipe, chosen) if styles else []
     seconds = time.perf_counter() - began
-    found = document.build(data, sample, all_cuts, recipe, chosen, seconds, results)
+    found = document.build(data, sample, all_cuts, recipe, chosen, seconds, results, styled)
+    found.data.notices += notices
     outputs.save(found)
     if outputs.folder:
         _save_figures(found, outputs.folder, outputs)
-    terminal.say(tables.headline(found))
-    terminal.say()
-    for table in tables.overall(found, by_cut=len(all_cuts) <= MOST_CUTS):
-        terminal.table(table)
+    _show(found)
     outputs.exit()
+
+
+def _show(found: "PartsDocument") -> None:
+    from sepgpu.parts import prose, tables
+    from sepgpu.parts.schema import MOST_CUTS
+    from sepgpu.report import terminal
+
+    by_cut = len(found.cuts) <= MOST_CUTS
+    terminal.say(f"{prose.headline(found)} {prose.run(found)}")
+    terminal.say(prose.answer(found), "bold")
+    terminal.say()
+    for table in (*tables.overall(found, by_cut), *tables.of_styles(found, by_cut)):
+        terminal.table(table)
+    rest = "all k correlations" if by_cut else f"each of the {len(found.cuts)} cuts class by class"
+    terminal.say(f"--report and --json give {rest}, and the weights.")
 
 
 def _save_figures(found: "PartsDocument", folder: Path, outputs: Outputs) -> None:
     from sepgpu.documents.words import some
-    from sepgpu.parts import gallery
+    from sepgpu.parts import gallery, prose
     from sepgpu.report import terminal
 
     written = set[str]()
@@ -145,9 +174,9 @@ def _save_figures(found: "PartsDocument", folder: Path, outputs: Outputs) -> Non
         with outputs.writing():
             files.write(folder / name, content)
             written.add(name)
-    shown = len(found.pictured)
-    limit = f", of the first {shown} classes" if shown < len(found.classes) else ""
-    terminal.notice(f"Wrote {len(written)} figures to {folder}{limit}.")
+    terminal.notice(
+        " ".join([f"Wrote {len(written)} figures to {folder}.", *prose.left_out(found)])
+    )
     with outputs.writing():
         if strangers := gallery.remove_earlier(folder, written):
             terminal.notice(f"Not from this run, and left in {folder}: {some(strangers, 5)}.")

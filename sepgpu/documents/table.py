@@ -87,7 +87,8 @@ class Table(NamedTuple):
     """The first column names the row.
 
     `number` is the table's in the paper or the essay. A `timing` table holds seconds, and the
-    page keeps it apart from the verdicts.
+    page keeps it apart from the verdicts. A `listing` has a line for each of many pairs, and the
+    page shows a searchable list in its place.
     """
 
     title: str
@@ -96,6 +97,7 @@ class Table(NamedTuple):
     note: str = ""
     number: int | None = None
     timing: bool = False
+    listing: bool = False
 
     @property
     def heading(self) -> str:

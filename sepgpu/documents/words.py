@@ -1,5 +1,6 @@
 """Wording that the reports of every command share."""
 
+import re
 from collections.abc import Sequence
 
 
@@ -23,6 +24,11 @@ def some(items: Sequence[object], most: int = 15) -> str:
     if len(shown) < 2:
         return "".join(shown)
     return f"{', '.join(shown[:-1])} and {shown[-1]}"
+
+
+def is_cut(text: str) -> bool:
+    """Whether the text holds a list that `some` cut short."""
+    return re.search(r" and [\d,]+ more(?! \w)", text) is not None
 
 
 def capitalised(text: str) -> str:

@@ -1,9 +1,9 @@
 """The analysis of every class under every cut, and the numbers that it reports."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, islice
 from numbers import Integral
 from typing import Any
 
@@ -20,11 +20,15 @@ from sepgpu.parts.schema import Dependence, Sweep
 
 HELD_OUT_ONE_IN = 10
 SWEEP, LONGEST_SWEEP = 20, 100
+MOST_STYLES = 10
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """`sweep` is the largest k of the scree plots and sweeps; `methods` join the linear one."""
+    """`sweep` is the largest k of the scree plots and sweeps; `methods` join the linear one.
+
+    `styles` is the number of styles to sort each class into, or 0.
+    """
 
     components: int = 5
     sweep: int = SWEEP
@@ -32,6 +36,7 @@ class Recipe:
     methods: tuple[str, ...] = ()
     seed: int = 0
     pictures: bool = False
+    styles: int = 0
 
     def __post_init__(self) -> None:
         for name, least in (("components", 1), ("sweep", 0), ("resamples", 0), ("seed", 0)):
@@ -44,6 +49,21 @@ class Recipe:
             raise InputError("one resample gives no interval: ask for more, such as 200")
         for method in self.methods:
             models.require(method)
+        if not isinstance(self.styles, Integral) or self.styles not in (
+            0,
+            *range(2, MOST_STYLES + 1),
+        ):
+            raise InputError(f"styles must be from 2 to {MOST_STYLES}, not {self.styles}")
+
+    @property
+    def fewest_images(self) -> int:
+        """Of a class, with its held-out tenth."""
+        fitted = fitting.fewest_images(self.components)
+        return max(HELD_OUT_ONE_IN, fitted + (fitted - 1) // (HELD_OUT_ONE_IN - 1))
+
+    def pictured(self, labels: Iterable[str]) -> set[str]:
+        """The classes whose pictures are kept."""
+        return set(islice(labels, pictures.MOST_CLASSES if self.pictures else 0))
 
 
 def analyse(
@@ -53,13 +73,15 @@ def analyse(
     recipe: Recipe,
     device: Any,
     advance: Callable[[int], None] = lambda count: None,
+    pictured: Collection[str] | None = None,
 ) -> list[Dependence]:
-    """One result for each cut and class. `classes` maps a label to its rows, in order."""
-    k = recipe.components
+    """One result for each cut and class. `classes` maps a label to its rows, in order.
+
+    `pictured` names the classes whose pictures are kept, in place of the recipe's choice.
+    """
+    k, fewest = recipe.components, recipe.fewest_images
     depth = max(k, recipe.sweep)
-    pictured = set(list(classes)[: pictures.MOST_CLASSES] if recipe.pictures else ())
-    fewest = fitting.fewest_images(k)
-    fewest = max(HELD_OUT_ONE_IN, fewest + (fewest - 1) // (HELD_OUT_ONE_IN - 1))
+    pictured = recipe.pictured(classes) if pictured is None else pictured
 
     def survey(label: str) -> packing.Group:
         rows = classes[label]

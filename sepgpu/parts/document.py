@@ -7,7 +7,7 @@ from sepgpu.data.dataset import Dataset
 from sepgpu.documents import envelope, thumbnails
 from sepgpu.parts.analysis import Recipe
 from sepgpu.parts.cuts import Cut
-from sepgpu.parts.schema import CutEntry, Dependence, PartsDocument
+from sepgpu.parts.schema import CutEntry, Dependence, PartsDocument, StyledClass
 
 
 def build(
@@ -18,6 +18,7 @@ def build(
     device: Any,
     seconds: float,
     results: list[Dependence],
+    styles: list[StyledClass],
 ) -> PartsDocument:
     device_name = "cpu" if device.platform == "cpu" else f"cuda ({device.device_kind})"
     return PartsDocument(
@@ -29,6 +30,7 @@ def build(
         seed=recipe.seed,
         cuts=[_entry(cut) for cut in cuts],
         results=results,
+        styles=styles,
     )
 
 

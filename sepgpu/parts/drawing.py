@@ -3,6 +3,7 @@
 import io
 from collections.abc import Sequence
 from functools import cache
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from numpy.typing import NDArray
 from sepgpu.documents.words import plain
 
 BLUE, ORANGE, GREEN, PINK, GREY = "#0072b2", "#e69f00", "#009e73", "#cc79a7", "#666666"
+SIGNED = "RdBu_r"  # ColorBrewer's: safe for colour-blind readers, and as dark at both ends
 DPI = 200
 # In dots: an image's longer side, its least, and the space between.
 CELL, THINNEST, GAP = 168, 40, 14
@@ -23,6 +25,7 @@ LONGEST_LABEL = 22
 MARKERS = "os^vDPX*<>"
 
 Image = NDArray[np.float64]
+Masks = Image | list[Image | None] | None
 
 
 @cache
@@ -56,7 +59,7 @@ def photo(image: Image) -> Image:
 
 def signed(image: Image) -> Image:
     """Weights, with zero at 0.5, from blue through white to red."""
-    return colormaps["RdBu_r"](image)[..., :3]
+    return colormaps[SIGNED](image)[..., :3]
 
 
 def tinted(image: Image, mask: Image) -> Image:
@@ -68,24 +71,27 @@ def tinted(image: Image, mask: Image) -> Image:
 def sheet(
     title: str,
     columns: Sequence[str],
-    rows: Sequence[tuple[str, Sequence[Image | None], Image | None]],
+    rows: Sequence[tuple[str, Sequence[Image | None], Masks]],
     scale: bool = False,
 ) -> Figure:
-    """A grid of RGB images. A row is its name, its images and any mask whose edge to draw."""
+    """A grid of RGB images. A row is its name, its images and any mask whose edge to draw.
+
+    A list of masks gives each image its own.
+    """
     shape = np.array(next(image for image in rows[0][1] if image is not None).shape[:2])
     down, across = np.maximum(CELL * (1 + (len(columns) < 5)) * shape // shape.max(), THINNEST)
     enlarge = np.ix_(np.arange(down) * shape[0] // down, np.arange(across) * shape[1] // across)
-    stripes = np.add.outer(np.arange(down), np.arange(across)) % 6 < 2
     canvas = np.full((len(rows), down + GAP, len(columns), across + GAP, 3), 255, np.uint8)
-    for i, (_, images, mask) in enumerate(rows):
-        edge = None if mask is None else _edge(photo(mask).mean(2)[enlarge] > 0.5)
-        for j, image in enumerate(images):
+
+    def edge_of(mask: Image | None) -> NDArray[np.bool_] | None:
+        return None if mask is None else _edge(photo(mask).mean(2)[enlarge] > 0.5)
+
+    for i, (_, images, masks) in enumerate(rows):
+        edges = map(edge_of, masks) if isinstance(masks, list) else repeat(edge_of(masks))
+        for j, (image, edge) in enumerate(zip(images, edges, strict=False)):
             if image is not None:
                 cell = canvas[i, :down, j, :across]
                 cell[:] = np.rint(255 * image).astype(np.uint8)[enlarge]
-                if scale:  # negative weights are striped, so that the sign survives in grey
-                    negative = (cell[..., 2] > cell[..., 0]) & stripes
-                    cell[negative] = 170 + cell[negative] // 3
                 if edge is not None:
                     cell[edge] = 255 * np.array(to_rgb(GREY if scale else ORANGE))
     size = len(columns) * (across + GAP) / DPI, len(rows) * (down + GAP) / DPI
@@ -105,9 +111,8 @@ def sheet(
     if scale:
         tall = min(1.8, size[1] - GAP / DPI) / size[1]
         place = figure.add_axes((1 + 0.08 / size[0], 1 - tall, 0.11 / size[0], tall))
-        bar = figure.colorbar(ScalarMappable(Normalize(-1, 1), "RdBu_r"), place, ticks=[-1, 0, 1])
+        bar = figure.colorbar(ScalarMappable(Normalize(-1, 1), SIGNED), place, ticks=[-1, 0, 1])
         bar.set_label("relative weight" if tall * size[1] > 1 else "weight", fontsize=9)
-        place.axhspan(-1, 0, fill=False, hatch="//////", edgecolor="white", linewidth=0)
         place.tick_params(labelsize=8)
     return figure
 

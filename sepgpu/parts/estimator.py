@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin, clone
 from sklearn.utils import assert_all_finite, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from sepgpu.data.matrix import Matrix
 from sepgpu.errors import InputError
 from sepgpu.kernels.device import choose_jax
-from sepgpu.parts import cuts, fitting, inference, models, packing
+from sepgpu.parts import clustering, cuts, fitting, inference, models, packing
 from sepgpu.parts.analysis import Recipe
 from sepgpu.parts.kernels.scope import computing_on, one_blas_thread
 
@@ -41,9 +41,11 @@ class PartsAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
     n_resamples : int
         Bootstrap samples and permutations for the first canonical correlation of the PCA scores.
         Kernel PCA and UMAP have none, and refuse it.
+    n_styles : int
+        Also sort the images into this many styles, and fit each style alone. 0 does not.
     device : {"auto", "cpu", "cuda"}
     random_state : int, RandomState or None
-        Seeds the resampling and the non-linear methods.
+        Seeds the resampling, the styles and the non-linear methods.
 
     Attributes
     ----------
@@ -60,6 +62,10 @@ class PartsAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         For each part and canonical pair, unit weights on the standardised scores.
     interval_, p_value_
         With `n_resamples`: the 95% interval and the permutation test's p-value. Else None.
+    styles_ : (n,)
+        With `n_styles`: each fitted image's style, from 0 for the commonest. Else None.
+    style_analyses_ : list
+        A fitted `PartsAnalysis` for each style, or None for one too small or too uniform to fit.
     """
 
     def __init__(
@@ -70,6 +76,7 @@ class PartsAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         image_shape: Sequence[int] | None = None,
         method: str = "linear",
         n_resamples: int = 0,
+        n_styles: int = 0,
         device: str = "auto",
         random_state: Any = 0,
     ) -> None:
@@ -78,6 +85,7 @@ class PartsAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         self.image_shape = image_shape
         self.method = method
         self.n_resamples = n_resamples
+        self.n_styles = n_styles
         self.device = device
         self.random_state = random_state
 
@@ -85,7 +93,13 @@ class PartsAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         """Fit to every image in `X`."""
         k, seed = self.n_components, self.random_state
         seed = int(seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31))
-        Recipe(components=k, resamples=self.n_resamples, methods=(self.method,), seed=seed)
+        Recipe(
+            components=k,
+            resamples=self.n_resamples,
+            methods=(self.method,),
+            seed=seed,
+            styles=self.n_styles,
+        )
         if self.n_resamples and self.method in ("kernel-pca", "umap"):
             raise InputError(
                 f"n_resamples resamples PCA, which {self.method} replaces: "
@@ -117,7 +131,18 @@ class PartsAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         self.explained_variance_ratio_ = fitted.whole.variances / fitted.whole.total[:, None]
         self.correlations_, self.weights_ = self._model.correlations, self._model.weights
         self._n_features_out = 2 * k
+        self.styles_, self.style_analyses_ = None, []
+        if self.n_styles:
+            self.styles_ = styles = clustering.cluster(group, self.n_styles, seed).styles
+            images = rows.reshape(-1, *image_shape)
+            self.style_analyses_ = [self._of_style(images[styles == s]) for s in np.unique(styles)]
         return self
+
+    def _of_style(self, images: NDArray[Any]) -> PartsAnalysis | None:
+        try:
+            return clone(self).set_params(n_styles=0).fit(images)
+        except InputError:
+            return None
 
     def transform(self, X: Any) -> NDArray[np.float64]:
         """The canonical variates, (n, 2k): the first part's k, then the second's."""

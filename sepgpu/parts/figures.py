@@ -10,18 +10,19 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from msgspec.structs import replace
 
 from sepgpu.documents.thumbnails import Thumbnails, restore
+from sepgpu.documents.words import plural
 from sepgpu.parts import drawing as draw
 from sepgpu.parts.drawing import BLUE, GREEN, GREY, ORANGE, PINK, text
-from sepgpu.parts.schema import METHOD_NAMES, MOST_CUTS, CutEntry, Dependence, PartsDocument
+from sepgpu.parts.schema import METHOD_NAMES, MOST_CUTS, CutEntry, Dependence, PartsDocument, Style
 
 PictureKind = Literal["originals", "completed", "components", "heat"]
 
 SAMPLES = 4
+STYLES_A_SHEET = 10
 HEAT = (
     "The first canonical pair's weights on the raw scores, mapped back to pixels. Ink in the red "
-    "areas of one part goes with ink in the red areas of the other. Blue, which is striped, is "
-    "negative. Colour images show each "
-    "pixel's strongest channel."
+    "areas of one part goes with ink in the red areas of the other. Blue is negative. Colour "
+    "images show each pixel's strongest channel."
 )
 
 
@@ -38,7 +39,7 @@ def overall(document: PartsDocument) -> Iterator[Plate]:
     names, cuts = _names(document), document.cuts
     shown = [replace(r, label=names[r.label]) for r in document.results if r.label in names]
     some = replace(document, results=shown)
-    detailed = cuts if len(cuts) <= MOST_CUTS else cuts[:2]
+    detailed = cuts[:MOST_CUTS]
     yield _samples(some)
     yield _cuts(some)
     yield _scree(some, detailed)
@@ -170,6 +171,43 @@ def _reconstructions(results: list[Dependence], cut: CutEntry, name: str) -> Pla
         f"Cut {cut.name}: each class's first held-out images, and their linear completions.",
         draw.sheet(title, [result.label for result in results], rows),
     )
+
+
+def of_styles(document: PartsDocument) -> Iterator[Plate]:
+    """A row for each style, on sheets that keep a class's styles together."""
+    names, cuts = _names(document), document.cuts[:MOST_CUTS]
+    drawn = [own for own in document.styles if own.label in names]
+    if not (stored := [style.pictures for own in drawn for style in own.styles if style.pictures]):
+        return
+    width = max(pictures.shape[0] for pictures in stored)
+    columns = ["mean", *["typical"] * (width - 1), *(cut.name for cut in cuts)]
+    masks: draw.Masks = [*[None] * width, *map(_mask, cuts)]
+    step = max(1, STYLES_A_SHEET // max(len(own.styles) for own in drawn))
+    caption = (
+        "Each style's mean image and its most typical ones, then its own heat map for each cut, "
+        f"with k = {document.components}. Red is positive, and blue negative."
+    )
+    for sheet, start in enumerate(range(0, len(drawn), step), 1):
+        rows = [
+            (
+                f"{text(names[own.label])}, style {number}\n{plural(len(style.rows), 'image')}",
+                _style_images(style, width, len(cuts)),
+                masks,
+            )
+            for own in drawn[start : start + step]
+            for number, style in enumerate(own.styles, 1)
+            if style.pictures
+        ]
+        if rows:
+            figure = draw.sheet("Styles within each class", columns, rows, scale=True)
+            yield Plate(f"styles-{sheet:02}", caption, figure)
+
+
+def _style_images(style: Style, width: int, cuts: int) -> list[draw.Image | None]:
+    assert style.pictures is not None
+    photos = [draw.photo(image) for image in restore(style.pictures)]
+    heat = [draw.signed(restore(r.heat)[-1]) if r.heat else None for r in style.results[:cuts]]
+    return [*photos, *[None] * (width - len(photos)), *heat]
 
 
 def _scree(document: PartsDocument, cuts: list[CutEntry]) -> Plate:

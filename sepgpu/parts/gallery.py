@@ -11,7 +11,7 @@ from sepgpu.parts.schema import PartsDocument
 _MARK = "sepgpu figure"  # the key, in a PNG's text, of the name that we gave the file
 _FIGURE_NAME = re.compile(
     r"""(
-        samples | cuts | scree | correlations | sweep | angles | methods
+        samples | cuts | scree | correlations | sweep | angles | methods | styles-\d{2,}
         | heat-maps-k\d+
         | (eigen-images|weights|reconstructions)-\d{2,}(-[a-z0-9-]*)?
         | class-\d{2,}-([a-z0-9-]*-)?(patterns|reconstructions)
@@ -30,7 +30,7 @@ def drawn(document: PartsDocument) -> Iterator[tuple[str, bytes]]:
     from sepgpu.parts import drawing, figures
 
     by_class = (figures.of_class(document, label) for label in document.pictured)
-    for plate in chain(figures.overall(document), *by_class):
+    for plate in chain(figures.overall(document), figures.of_styles(document), *by_class):
         name = f"{plate.name}.png"
         yield name, drawing.png(plate.figure, {_MARK: name})
 

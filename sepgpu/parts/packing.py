@@ -64,7 +64,7 @@ class Group:
     def error(self, text: str) -> InputError:
         return InputError(text if self.label is None else f"class {self.label}: {text}")
 
-    def fill(self, out: NDArray[Any], rows: slice = slice(None)) -> None:
+    def fill(self, out: NDArray[Any], rows: slice | Index = slice(None)) -> None:
         """Write some of the rows, as kernels see them, into the corner of `out`."""
         chosen, whole = self.rows[rows], len(self.live) == self.matrix.shape[1]
         centre = self.centre.astype(np.result_type(self.centre, out))

@@ -8,7 +8,7 @@ from sepgpu.documents import thumbnails
 from sepgpu.documents.envelope import Envelope, Finite, Natural, expect, expect_length
 from sepgpu.documents.thumbnails import Thumbnails
 
-MOST_CUTS = 5  # beyond this many, not every cut is shown in detail
+MOST_CUTS = 5  # that get figures of their own, and tables of their own in a terminal
 METHOD_NAMES = {
     "linear": "PCA, linear map",
     "kernel-pca": "kernel PCA, linear map",
@@ -72,6 +72,38 @@ class Dependence(Struct, omit_defaults=True):
     pictures: Pictures | None = None
 
 
+class StyleResult(Struct, omit_defaults=True):
+    """A `Dependence`'s main fields, for one style's images alone."""
+
+    cut: str
+    correlations: Numbers
+    held_out_correlations: Annotated[list[Finite | None], Meta(min_length=1)]
+    r2: Finite
+    interval: tuple[Finite, Finite] | None = None
+    p_value: Finite | None = None
+    heat: Thumbnails | None = None
+
+
+class Style(Struct, omit_defaults=True):
+    """A style's rows, and a result for each cut or the `reason` that it has none.
+
+    `pictures` are its mean image, then its most typical ones.
+    """
+
+    rows: Annotated[list[Natural], Meta(min_length=1)]
+    results: list[StyleResult]
+    reason: str | None = None
+    pictures: Thumbnails | None = None
+
+
+class StyledClass(Struct):
+    """One class's styles, the commonest first."""
+
+    label: str = field(name="class")
+    silhouette: Finite | None
+    styles: Annotated[list[Style], Meta(min_length=1)]
+
+
 class PartsDocument(Envelope):
     """`sample` says how the rows were chosen: essay, listed, drawn or all."""
 
@@ -82,6 +114,7 @@ class PartsDocument(Envelope):
     seed: Natural
     cuts: Annotated[list[CutEntry], Meta(min_length=1)]
     results: Annotated[list[Dependence], Meta(min_length=1)]
+    styles: list[StyledClass] = []  # noqa: RUF012 (msgspec copies an empty default)
 
     @property
     def classes(self) -> list[str]:
@@ -115,6 +148,9 @@ def require_consistent(document: PartsDocument) -> None:
         expect(result.methods.keys() == methods, "the first result's methods", f"{path}.methods")
         for side, spectrum in enumerate(result.spectrum):
             expect_length(spectrum, len(first.spectrum[0]), f"{path}.spectrum[{side}]")
+        _require_k(result, document.components, path)
+        for side, weights in enumerate(result.weights):
+            expect_length(weights, document.components, f"{path}.weights[{side}]")
         for name in Sweep.__struct_fields__:
             expect_length(getattr(result.sweep, name), len(result.sweep.r2), f"{path}.sweep.{name}")
         for name in ("interval", "p_value", "null_95") if document.resamples else ():
@@ -122,6 +158,28 @@ def require_consistent(document: PartsDocument) -> None:
         if result.label in pictured:
             expect(result.pictures, "pictures", f"{path}.pictures")
             _require_pictures(result.pictures, size, f"{path}.pictures")
+    styled = [own.label for own in document.styles]
+    expect(styled in ([], labels), "one entry for each class, in order", "$.styles")
+    for k, own in enumerate(document.styles):
+        for j, style in enumerate(own.styles):
+            _require_style(style, document, size, f"$.styles[{k}].styles[{j}]")
+
+
+def _require_k(result: Dependence | StyleResult, k: int, path: str) -> None:
+    for name in ("correlations", "held_out_correlations"):
+        expect_length(getattr(result, name), k, f"{path}.{name}")
+
+
+def _require_style(style: Style, document: PartsDocument, size: list[int], path: str) -> None:
+    wanted = [] if style.reason else [cut.name for cut in document.cuts]
+    found = [result.cut for result in style.results]
+    expect(found == wanted, "one result for each cut, or a reason", f"{path}.results")
+    if style.pictures:
+        _require_images(style.pictures, size, f"{path}.pictures")
+    for k, result in enumerate(style.results):
+        _require_k(result, document.components, f"{path}.results[{k}]")
+        if result.heat:
+            _require_images(result.heat, size, f"{path}.results[{k}].heat")
 
 
 def _require_pictures(pictures: Pictures | None, size: list[int], path: str) -> None:

@@ -1,36 +1,35 @@
-"""The headline and the tables of a parts analysis, from its document alone."""
+"""The tables of a parts analysis, from its document alone."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from statistics import fmean
 
-from sepgpu.documents.table import Cell, Empty, Interval, Label, Number, Percentage, Table, Text
+from sepgpu.documents.table import (
+    Cell,
+    Count,
+    Empty,
+    Interval,
+    Label,
+    Number,
+    Percentage,
+    Table,
+    Text,
+)
 from sepgpu.documents.words import plural
 from sepgpu.parts import essay
-from sepgpu.parts.schema import METHOD_NAMES, Dependence, PartsDocument
+from sepgpu.parts.schema import METHOD_NAMES, Dependence, PartsDocument, StyleResult
 
 SIZES = (1, 2, 3, 5, 10, 20)
+MOST_TIES = 2  # in a table that must fit a terminal
 TIES = "Ties: components whose variances lie within a standard error, so that either is arbitrary."
 
 
-def headline(document: PartsDocument) -> str:
-    """One sentence on what was analysed."""
-    results = document.select(cut=document.cuts[0].name)
-    sample = ", the essay's sample" if document.sample == "essay" else ""
-    return (
-        f"{document.data.name}: {plural(sum(r.images for r in results), 'image')} of "
-        f"{'×'.join(map(str, document.image_shape))} in {plural(len(results), 'class')}"
-        f"{sample}; k = {document.components}. "
-        f"{document.seconds:.1f} s on {document.device}, compilation included."
-    )
-
-
 def overall(document: PartsDocument, by_cut: bool = True) -> Iterator[Table]:
-    """The tables of all classes."""
+    """The tables of all classes that fit a terminal."""
     yield _explained(document)
     for cut in document.cuts if by_cut else ():
         results = {result.label: result for result in document.select(cut=cut.name)}
         yield _results(f"Cut {cut.name}", "class", cut.parts, results, document.resamples)
-    yield _cuts(document)
+    yield of_cuts(document)
     sizes = _sizes(document.results, document.components)
     if len(sizes) > 1:
         yield _stability(document, sizes[1:])
@@ -38,16 +37,40 @@ def overall(document: PartsDocument, by_cut: bool = True) -> Iterator[Table]:
         yield _methods(document.results)
 
 
+def of_correlations(document: PartsDocument) -> Iterator[Table]:
+    """For each cut, all k canonical correlations of every class."""
+    for cut in document.cuts:
+        results = [(result.label, result) for result in document.select(cut=cut.name)]
+        yield _correlations(f"Every canonical correlation, {cut.name}", "class", results)
+
+
 def of_class(document: PartsDocument, label: str) -> Iterator[Table]:
     """The tables of one class."""
     results = document.select(label=label)
     by_cut = {result.cut: result for result in results}
-    yield _results(f"Class {label}", "cut", ("first", "second"), by_cut, document.resamples)
-    sizes = _sizes(results, document.components)
-    rows = [[Label(r.cut), *(_swept([r.sweep.r2], k) for k in sizes)] for r in results]
-    yield Table("Held-out pixel R² as k grows", ["cut", *(f"k = {k}" for k in sizes)], rows)
+    title = f"Class {label}: {plural(results[0].images, 'image')}, {results[0].held_out:,} held out"
+    yield _results(title, "cut", ("first", "second"), by_cut, document.resamples)
+    yield _correlations("Every canonical correlation", "cut", list(by_cut.items()))
+    yield _weights(document, results)
+    if document.resamples:
+        limits = [[Label(result.cut), _number(result.null_95)] for result in results]
+        note = "A ρ below this could well come from parts that are unrelated."
+        yield Table(
+            "What chance alone reaches", ["cut", "ρ that 95% of shuffles stay below"], limits, note
+        )
     if results[0].methods:
-        yield _methods(results)
+        yield _methods_by_cut(results)
+    styled = [
+        (f"style {number}, {result.cut}", result)
+        for own in document.styles
+        if own.label == label
+        for number, style in enumerate(own.styles, 1)
+        for result in style.results
+    ]
+    if styled:
+        yield _correlations("Every canonical correlation of each style", "style, cut", styled)
+    for cut, result in zip(document.cuts, results, strict=True):
+        yield _growth(result, cut.parts)
 
 
 def _is_mnist(document: PartsDocument) -> bool:
@@ -94,25 +117,143 @@ def _results(
     """A line for each of `results`, which are keyed by their class or their cut, as `by` says."""
     rows = []
     for name, result in results.items():
-        row = [Label(name), _number(result.correlations[0])]
-        if resamples and result.interval and result.p_value is not None:
-            low, high = (Number(end, ".3f") for end in result.interval)
-            row += [Interval(low, high), Number(result.p_value, ".2g")]
-        row += [_number(result.held_out_correlations[0]), _number(result.r2)]
-        row += map(_ties, result.near_ties)
-        rows.append(row)
-    evidence = ["95% interval", "p"] if resamples else []
-    header = [by, "ρ", *evidence, "held-out ρ", "R²", *(f"{part} ties" for part in parts)]
-    note = f"ρ: first canonical correlation. R²: of the second part's pixels, held out. {TIES}"
+        ties = (_ties(own, MOST_TIES) for own in result.near_ties)
+        rows.append([Label(name), *_scores(result, resamples), *ties])
+    header = [by, *_score_names(resamples), *(f"{part} ties" for part in parts)]
+    note = "ρ: first canonical correlation. R²: of the second part's pixels, held out. "
+    note += "p: how often shuffled parts correlate as much. " * bool(resamples) + TIES
+    if any(len(own) > MOST_TIES for result in results.values() for own in result.near_ties):
+        note += " …: more, in --json and in each class's weights on the page."
     return Table(title, header, rows, note)
 
 
-def _ties(components: list[int]) -> Text:
-    first = " ".join(f"{j}≈{j + 1}" for j in components[:2])
-    return Text(f"{first}…" if len(components) > 2 else first)
+def _score_names(resamples: int) -> list[str]:
+    return ["ρ", *["95% interval", "p"] * bool(resamples), "held-out ρ", "R²"]
 
 
-def _cuts(document: PartsDocument) -> Table:
+def _scores(result: Dependence | StyleResult, resamples: int) -> list[Cell]:
+    evidence: list[Cell] = [_number(None)] * 2 * bool(resamples)
+    if resamples and result.interval and result.p_value is not None:
+        low, high = (Number(end, ".3f") for end in result.interval)
+        evidence = [Interval(low, high), Number(result.p_value, ".2g")]
+    fitted, held_out = result.correlations[0], result.held_out_correlations[0]
+    return [_number(fitted), *evidence, _number(held_out), _number(result.r2)]
+
+
+def _ties(components: list[int], most: int | None = None) -> Text:
+    shown = components[:most]
+    return Text(" ".join(f"{j}≈{j + 1}" for j in shown) + "…" * (len(shown) < len(components)))
+
+
+def _correlations(
+    title: str, by: str, results: Sequence[tuple[str, Dependence | StyleResult]]
+) -> Table:
+    pairs = range(1, len(results[0][1].correlations) + 1)
+    header = [by, *(f"ρ{j}" for j in pairs), *(f"held-out ρ{j}" for j in pairs)]
+    rows = [
+        [Label(name), *map(_number, [*result.correlations, *result.held_out_correlations])]
+        for name, result in results
+    ]
+    note = "Each canonical pair correlates as much as it can while uncorrelated with those before."
+    return Table(title, header, rows, note)
+
+
+def _weights(document: PartsDocument, results: list[Dependence]) -> Table:
+    rows = [
+        [
+            Label(cut.name),
+            Text(part),
+            Percentage(100 * result.explained[side]),
+            *map(_number, result.weights[side]),
+            _ties(result.near_ties[side]),
+        ]
+        for cut, result in zip(document.cuts, results, strict=True)
+        for side, part in enumerate(cut.parts)
+    ]
+    components = (f"PC {j + 1}" for j in range(document.components))
+    note = "Explained: the part's variance in k components. Weights are on standardised scores."
+    header = ["cut", "part", "explained", *components, "ties"]
+    return Table("Weights of the first canonical pair", header, rows, note)
+
+
+def _growth(result: Dependence, parts: tuple[str, str]) -> Table:
+    sweep = result.sweep
+    curves = (sweep.correlation, sweep.held_out_correlation, sweep.r2, sweep.stability)
+    rows = [
+        [
+            Count(j + 1),
+            *(Percentage(100 * share) for share in shares),
+            *(_number(curve[j] if j < len(curve) else None) for curve in curves),
+        ]
+        for j, shares in enumerate(zip(*result.spectrum, strict=True))
+    ]
+    note = (
+        "Under a part's name: its share of variance in component k. The rest: the analysis with k "
+        "components. Stability: correlation with the variates at k = 1."
+    )
+    header = ["k", *parts, "ρ", "held-out ρ", "R²", "stability"]
+    return Table(f"As k grows, {result.cut}", header, rows, note)
+
+
+def of_styles(document: PartsDocument, by_cut: bool = True) -> Iterator[Table]:
+    """How distinct each class's styles are, then their results under each cut."""
+    if not document.styles:
+        return
+    sizes = [
+        [
+            Label(own.label),
+            Text(", ".join(str(len(s.rows)) for s in own.styles)),
+            _number(own.silhouette),
+        ]
+        for own in document.styles
+    ]
+    note = (
+        "Styles come from k-means on whole images. The silhouette is near 1 where they stand "
+        "apart; under about 0.25, they are slices of one continuum."
+    )
+    for own in document.styles:
+        for number, style in enumerate(own.styles, 1):
+            if style.reason:
+                note += f" Class {own.label}, style {number} has no results: {style.reason}."
+    yield Table(
+        "Styles within each class", ["class", "images of each style", "silhouette"], sizes, note
+    )
+    for position in range(len(document.cuts) if by_cut else 0):
+        yield _style_results(document, position)
+
+
+def _style_results(document: PartsDocument, position: int) -> Table:
+    cut, names = document.cuts[position].name, _score_names(document.resamples)
+    rows: list[list[Cell]] = []
+    for own, whole in zip(document.styles, document.select(cut=cut), strict=True):
+        label = Label(own.label)
+        rows.append([label, Text("all"), Count(whole.images), *_scores(whole, document.resamples)])
+        for number, style in enumerate(own.styles, 1):
+            scores = [_number(None)] * len(names)
+            if style.results:
+                scores = _scores(style.results[position], document.resamples)
+            rows.append([label, Count(number), Count(len(style.rows)), *scores])
+    note = (
+        "Each style is analysed alone, and its R² is against its own mean image. Where ρ falls "
+        "within the styles, the parts were linked partly by the style itself. Sorting saw every "
+        "image whole, so these scores describe the styles, and are no test of them."
+    )
+    return Table(f"Styles, {cut}", ["class", "style", "images", *names], rows, note)
+
+
+def _methods_by_cut(results: list[Dependence]) -> Table:
+    rows = [
+        [Label(METHOD_NAMES[name]), Label(r.cut), _number(s.r2), _number(s.held_out_correlation)]
+        for r in results
+        for name, s in r.methods.items()
+    ]
+    return Table(
+        "Each method, on the same held-out rows", ["method", "cut", "R²", "held-out ρ"], rows
+    )
+
+
+def of_cuts(document: PartsDocument) -> Table:
+    """A line for each cut."""
     rows = []
     for cut in document.cuts:
         results = document.select(cut=cut.name)

@@ -79,7 +79,7 @@ class Album:
 
 def _show_cores(data: Dataset, cases: list[Case], album: Album) -> None:
     """The heaviest rows of each side, and the weighted mean that both sides share."""
-    each, most_columns = (8, 12) if len(cases) <= MANY else (2, 6)
+    each, most_columns = (8, 20) if len(cases) <= MANY else (2, 6)
     room = album.room(colour=True)
     each = max(2, min(each, room // (2 * len(cases) + 1) - 1)) if room else each
     for finding, shown in cases:

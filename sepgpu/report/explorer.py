@@ -10,7 +10,7 @@ from sepgpu.documents.envelope import Split
 from sepgpu.documents.thumbnails import Thumbnails
 from sepgpu.documents.words import capitalised, plain
 from sepgpu.engine.findings import Verdict
-from sepgpu.report import prose
+from sepgpu.report import prose, verdicts
 from sepgpu.report.schema import MOST_DETAILED, PAIR, REST, Document, Entry
 
 _THE_REST = -1  # in place of the second class's position
@@ -19,10 +19,13 @@ _THE_REST = -1  # in place of the second class's position
 class Explorer(Struct):
     """One split's problems on `classes`, which may be tags. `labels` are all the data's classes.
 
-    `pairs` has the first letter of a verdict for each pair i < j, row by row, and `rest` one for
-    each class; a space is a problem that was not posed. `details` is keyed by "i,j" or "i,-1".
+    `pairs` has an outcome's letter for each pair i < j, row by row, and `rest` one for each class;
+    a space is a problem that was not posed. `details` is keyed by "i,j" or "i,-1". `noun`, which
+    is class or tag, and `split` tell a page's explorers apart in its URL.
     """
 
+    noun: str
+    split: str | None
     labels: list[str]
     classes: list[str]
     sizes: list[int | None]
@@ -44,15 +47,19 @@ def explorers(document: Document, split: Split) -> Iterator[Explorer]:
     if on_classes:
         sizes = document.class_sizes(split)
         used = {name: sizes[name] for name in document.classes_in(on_classes)}
-        yield _explorer(document, split, on_classes, used)
+        yield _explorer(document, split, "class", on_classes, used)
     if on_tags:
         posed = {entry.positive for entry in on_tags}
         used_tags = {name: size for name, size in tag_sizes.items() if name in posed}
-        yield _explorer(document, split, on_tags, used_tags)
+        yield _explorer(document, split, "tag", on_tags, used_tags)
 
 
 def _explorer(
-    document: Document, split: Split, entries: list[Entry], sizes: Mapping[str, int | None]
+    document: Document,
+    split: Split,
+    noun: str,
+    entries: list[Entry],
+    sizes: Mapping[str, int | None],
 ) -> Explorer:
     positions: dict[str | None, int] = {name: k for k, name in enumerate(sizes)}
     n = len(sizes)
@@ -69,14 +76,16 @@ def _explorer(
     for entry in entries:
         i, j = place(entry)
         if j == _THE_REST:
-            rest[i] = entry.verdict[0]
+            rest[i] = verdicts.letter(entry)
         else:
-            pairs[i * (2 * n - i - 3) // 2 + j - 1] = entry.verdict[0]
+            pairs[i * (2 * n - i - 3) // 2 + j - 1] = verdicts.letter(entry)
     details = {
         "{},{}".format(*place(entry)): _details(entry, document, positions[entry.positive])
         for entry in nlargest(MOST_DETAILED, entries, key=_priority)
     }
     return Explorer(
+        noun=noun,
+        split=split.name and plain(split.name),
         labels=[plain(label) for label in document.data.classes],
         classes=[plain(name) for name in sizes],
         sizes=list(sizes.values()),
@@ -99,6 +108,8 @@ def _details(entry: Entry, document: Document, positive: int) -> dict[str, Any]:
     found: dict[str, Any] = {"positive": positive, "says": [plain(text) for text in sentences]}
     if entry.evidence:
         found |= to_builtins(entry.evidence)
+    if entry.evidence and entry.evidence.distances:
+        found["plane"] = prose.plane(entry)
     if entry.core and not (entry.evidence and entry.evidence.sides):
         table = prose.core_table(entry.core, entry.two_sided, 5)
         found["table"] = [table.heading, table.header, table.texts, table.note]

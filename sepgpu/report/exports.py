@@ -32,7 +32,8 @@ _LATEX = str.maketrans(
 def render(document: Document | PartsDocument) -> dict[str, str]:
     """Every export of a document, by file name."""
     if isinstance(document, PartsDocument):
-        return _files(list(parts_tables.overall(document)))
+        groups = (parts_tables.overall, parts_tables.of_correlations, parts_tables.of_styles)
+        return _files([table for group in groups for table in group(document)])
     tables, fields = list(verdicts.tables(document)), PROBLEM_FIELDS
     if others := document.others():
         tables.append(verdicts.other_problems(others))

@@ -16,7 +16,7 @@ from sepgpu.documents.table import Cell, Label, Table, seconds
 from sepgpu.documents.words import capitalised, plain
 from sepgpu.engine.findings import Verdict
 from sepgpu.parts.schema import PartsDocument
-from sepgpu.report import explorer, prose, times, verdicts
+from sepgpu.report import comparison, explorer, prose, times, verdicts
 from sepgpu.report.schema import Document, Entry
 
 if TYPE_CHECKING:
@@ -34,6 +34,7 @@ class Card(NamedTuple):
     verdict: Verdict
     sentences: list[str]
     core: Table | None
+    quasi: bool = False
 
 
 class EmbeddedFigure(NamedTuple):
@@ -55,8 +56,12 @@ def render(document: Document | PartsDocument) -> str:
         document=document,
         style=Markup(style),
         script=Markup(script),
-        script_hash=b64encode(sha256(script.encode()).digest()).decode(),
+        script_hash=_hash(script),
     )
+
+
+def _hash(script: str) -> str:
+    return b64encode(sha256(script.encode()).digest()).decode()
 
 
 def _templates() -> Environment:
@@ -71,6 +76,9 @@ def _templates() -> Environment:
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     templates.tests["label"] = lambda cell: isinstance(cell, Label)
     templates.tests["verdict"] = lambda cell: isinstance(cell, verdicts.VerdictCell)
+    templates.filters |= {"letter": verdicts.letter, "seconds": seconds, "capital": capitalised}
+    printing = (TEMPLATES / "printing.js").read_text("utf-8")
+    templates.globals |= {"printing": Markup(printing), "printing_hash": _hash(printing)}
     return templates
 
 
@@ -88,18 +96,17 @@ def _separability(document: Document) -> dict[str, Any]:
         for split in (document.data.splits if explored else ())
         for one in explorer.explorers(document, split)
     ]
-    as_in_paper = [entry.paper.verdict is entry.verdict for entry in entries if entry.paper]
-    undecided = [entry for entry in entries if not entry.decided]
     return {
         "headline": prose.headline(document),
         "counts": {verdict: counts[verdict] for verdict in Verdict if counts[verdict]},
-        "seconds": seconds(document.seconds),
+        "quasi": sum(entry.quasi for entry in entries),
         "summary": [*prose.agreement(document), *prose.timing(document)],
-        "as_in_paper": as_in_paper,
-        "paper_hardware": paper.HARDWARE if as_in_paper else "",
+        "as_in_paper": prose.as_in_paper(document),
+        "paper": (comparison.PAPER_TITLE, comparison.PAPER_ARXIV, paper.HARDWARE),
+        "contenders": comparison.contenders(document) if bench else [],
         "caveat": prose.caveat(document),
         "differences": [entry.heading for entry in prose.differences(document)],
-        "undecided": [prose.verdict(entry) for entry in undecided[:10]],
+        "undecided": list(prose.undecided(entries)),
         "cards": [_card(entry, document) for entry in document.others()],
         "tables": list(verdicts.tables(document, MOST_LINES)),
         "explorers": explorers,
@@ -113,12 +120,13 @@ def _separability(document: Document) -> dict[str, Any]:
 def _card(entry: Entry, document: Document) -> Card:
     sentences = [capitalised(prose.outcome(entry)), *prose.details(entry, document)]
     core = prose.core_table(entry.core, entry.two_sided) if entry.core else None
-    return Card(entry.heading, entry.verdict, sentences, core)
+    return Card(entry.heading, entry.verdict, sentences, core, entry.quasi)
 
 
 def _parts(document: PartsDocument) -> dict[str, Any]:
     """The variables of the template of `parts`."""
     from sepgpu.parts import figures, tables
+    from sepgpu.parts import prose as words
 
     labels = document.classes
     sections = [
@@ -129,12 +137,16 @@ def _parts(document: PartsDocument) -> dict[str, Any]:
         )
         for label in labels[:MOST_LINES]
     ]
+    cuts = tables.of_cuts(document)
+    overall = [*tables.overall(document), *tables.of_correlations(document)]
     return {
-        "headline": tables.headline(document),
-        "tables": list(tables.overall(document)),
+        "headline": words.headline(document),
+        "words": words,
+        "cuts": cuts,
+        "tables": [table for table in overall if table.title != cuts.title],
+        "style_tables": list(tables.of_styles(document)),
         "figures": [_embedded(plate) for plate in figures.overall(document)],
-        "pictured": len(document.pictured),
-        "class_count": len(labels),
+        "style_figures": [_embedded(plate) for plate in figures.of_styles(document)],
         "classes": sections,
     }
 

@@ -1,18 +1,19 @@
 """What `bench` and `check` found, in sentences."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
-from sepgpu.bench import paper
 from sepgpu.documents.table import Cell, Count, Label, Number, Table, seconds
-from sepgpu.documents.words import capitalised, plural, some
+from sepgpu.documents.words import capitalised, is_cut, plural, some
 from sepgpu.engine.analyses.explanation import NOT_YET_SAFE
 from sepgpu.engine.findings import RULINGS, Verdict
-from sepgpu.report import analyses
+from sepgpu.report import analyses, comparison
 from sepgpu.report.schema import Document, Entry, ListedCore, ListedRows, Twins
 from sepgpu.report.verdicts import tally
 
 # What a kind of problem asks, where its title may not say. A kind needs no line here.
 QUESTIONS = {"softmax": "Can one linear layer give every row's own class the highest score?"}
+MOST_NAMED = 3  # undecided problems in a sentence
 
 
 def headline(document: Document) -> str:
@@ -40,9 +41,11 @@ def details(entry: Entry, document: Document) -> Iterator[str]:
     if question := QUESTIONS.get(entry.kind):
         answer = {Verdict.SEPARABLE: " Yes.", Verdict.NOT_SEPARABLE: " No."}
         yield question + answer.get(entry.verdict, "")
-    if entry.classes:
-        yield f"Classes: {some(entry.classes)}."
-    yield from analyses.sentences(entry, document.data.classes)
+    sentences = [f"Classes: {some(entry.classes)}."] if entry.classes else []
+    sentences += analyses.sentences(entry, document.data.classes)
+    yield from sentences
+    if any(map(is_cut, sentences)):
+        yield "--json saves these lists in full."
     if entry.twins and entry.twins.count:
         yield _twins(entry.twins)
     yield from entry.notes
@@ -51,17 +54,24 @@ def details(entry: Entry, document: Document) -> Iterator[str]:
 
 
 def _twins(twins: Twins) -> str:
-    groups = [some(_labelled_rows(group), 4) for group in twins.groups[:5]]
-    left = twins.count - len(groups)
-    more = f"; and {plural(left, 'more group')}" if left > 0 else ""
-    return f"Identical rows carry different labels: {'; '.join(groups)}{more}."
+    groups = [_labelled_rows(group) for group in twins.groups[:5]]
+    if (left := twins.count - len(groups)) > 0:
+        groups.append(f"and {plural(left, 'more group')}")
+    sentence = f"Identical rows carry different labels: {'; '.join(groups)}."
+    if left <= 0 and not is_cut(sentence):
+        return sentence
+    if twins.count == len(twins.groups) and all(g.size == len(g.rows) for g in twins.groups):
+        return f"{sentence} --json lists them all."
+    return f"{sentence} --json lists more; sort the data by its columns to see them all."
 
 
-def _labelled_rows(listed: ListedRows) -> list[str]:
+def _labelled_rows(listed: ListedRows, most: int = 4) -> str:
     rows = [str(row) for row in listed.rows]
     if listed.names:
         rows = [f'{row} "{name}"' for row, name in zip(rows, listed.names, strict=True)]
-    return [f"{row} ({label})" for row, label in zip(rows, listed.labels, strict=True)]
+    shown = [f"{row} ({label})" for row, label in zip(rows, listed.labels, strict=True)][:most]
+    left = listed.size - len(shown)
+    return some([*shown, f"{left:,} more"] if left > 0 else shown)
 
 
 def core_table(core: ListedCore, two_sided: bool, most: int = 10) -> Table:
@@ -83,8 +93,8 @@ def core_table(core: ListedCore, two_sided: bool, most: int = 10) -> Table:
         )
     else:
         why = f"These {core.size:,} rows cannot be separated even on their own."
-    first = f" The heaviest {len(rows)} are shown." if len(rows) < core.size else ""
-    note = f"{why}{first} Data rows count from 0."
+    first = f" The heaviest {len(rows)} are shown; --certificates saves them all."
+    note = f"{why}{first * (len(rows) < core.size)} Data rows count from 0."
     return Table("Conflicting rows, heaviest first", list(columns), rows, note)
 
 
@@ -92,6 +102,32 @@ def caveat(document: Document) -> str:
     """The warning for a no that is not explained, or nothing."""
     unexplained = any(entry.core and not entry.separation for entry in document.problems)
     return NOT_YET_SAFE if unexplained else ""
+
+
+def undecided(entries: list[Entry]) -> Iterator[str]:
+    """A sentence for each reason that left some of these problems undecided."""
+    by_reason: dict[str, list[str]] = defaultdict(list)
+    for entry in entries:
+        if not entry.decided:
+            by_reason[outcome(entry)].append(entry.heading)
+    for reason, headings in by_reason.items():
+        if len(headings) <= MOST_NAMED:
+            yield f"{some(headings)}: {reason}"
+        else:
+            yield f"{len(headings):,} problems are {reason} They are marked ?; --json lists them."
+
+
+def plane(entry: Entry) -> str:
+    """Which of the many separating hyperplanes a yes's evidence shows."""
+    if getattr(entry, "max_margin", None) is None:
+        return (
+            "This is the hyperplane that the search happened to find, and the one in the proof. "
+            "It need not be the widest, so these distances are not the margin, which may be much "
+            "larger. --max-margin finds the widest."
+        )
+    if entry.reason:
+        return "This is the widest hyperplane found before the search for it was stopped."
+    return "This is the widest hyperplane: its distance from the nearest rows is the margin."
 
 
 def differences(document: Document) -> list[Entry]:
@@ -103,6 +139,7 @@ def summary(document: Document) -> Iterator[str]:
     """Agreement, totals and the machine."""
     yield from agreement(document)
     yield from timing(document)
+    yield from _rivals(document)
     phases = [f"{name} {seconds(spent)}" for name, spent in document.phases.items() if spent]
     yield f"Seconds by phase, summed over the workers: {', '.join(phases) or 'none'}."
     yield document.hardware
@@ -110,9 +147,17 @@ def summary(document: Document) -> Iterator[str]:
 
 def agreement(document: Document) -> Iterator[str]:
     entries = document.problems
-    yield f"{plural(len(entries), 'problem')}: {tally(entries)}. Every verdict is proved exactly."
+    yield f"{plural(len(entries), 'problem')}: {tally(entries)}. {_standing(document)}"
     yield from clarabel_agreement(document)
     yield from _paper_agreement(document)
+
+
+def _standing(document: Document) -> str:
+    if document.complete:
+        return "Every verdict is proved exactly."
+    if not document.decided:
+        return "Nothing is proved."
+    return f"Only the {len(document.decided):,} decided are proved."
 
 
 def clarabel_agreement(document: Document) -> Iterator[str]:
@@ -134,43 +179,45 @@ def clarabel_agreement(document: Document) -> Iterator[str]:
 
 
 def _paper_agreement(document: Document) -> Iterator[str]:
-    compared = [(entry, entry.paper) for entry in document.problems if entry.paper]
-    if not compared:
+    if not (agreed := as_in_paper(document)):
         return
-    agreed = sum(ours.verdict is theirs.verdict for ours, theirs in compared)
-    decided = sum(ours.decided for ours, _ in compared)
-    total = sum(theirs.seconds for _, theirs in compared)
-    yield (
-        f"The paper agrees on {agreed} of {decided}. Its times add up to {total:,.1f} s, "
-        f"on {paper.HARDWARE}."
-    )
+    yield f"The paper agrees on {sum(agreed)} of {len(agreed)}."
     if different := differences(document):
-        yield f"DIFFERENT FROM THE PAPER: {some([entry.heading for entry in different])}."
+        named = some([entry.heading for entry in different])
+        yield f"DIFFERENT FROM THE PAPER: {named}.{' The tables show them all.' * is_cut(named)}"
+
+
+def as_in_paper(document: Document) -> list[bool]:
+    """For each decided problem that the paper has, whether the verdicts are the same."""
+    return [entry.paper.verdict is entry.verdict for entry in document.decided if entry.paper]
 
 
 def timing(document: Document) -> Iterator[str]:
+    """How long the run took."""
     solving = f"{seconds(document.seconds)} s"
     cold, warm = document.cold_seconds, document.warm_seconds
-    if cold:
+    if not document.complete:
+        yield (
+            f"The run stopped after {solving} of solving. Undecided problems have no time, and "
+            "are left out of every comparison."
+        )
+    elif cold:
         again = f"Warm: {seconds(warm)} s." if warm else "--warm times a second run."
         yield (
             f"Cold: {seconds(cold)} s with imports and loading, of which {solving} solving. {again}"
         )
     else:
         yield f"Solved in {solving}."
-    for name, peer in document.peers.items():
-        agrees = [
-            entry.peers[name].verdict is entry.verdict
-            for entry in document.problems
-            if entry.peers and name in entry.peers
-        ]
-        basis = f", estimated from a random {len(agrees)} problems" if peer.sampled else ""
-        ratios = [
-            f"{peer.seconds / ours:.1f}× sepgpu's {start} time"
-            for start, ours in (("cold", cold), ("warm", warm))
-            if ours
-        ]
-        yield (
-            f"Peer {name}: {seconds(peer.seconds)} s on the same cores{basis}; {some(ratios)}. "
-            f"It agrees on {sum(agrees)} of {len(agrees)}."
-        )
+
+
+def _rivals(document: Document) -> Iterator[str]:
+    if published := comparison.published(document):
+        cited = f'The paper, "{comparison.PAPER_TITLE}" (arXiv {comparison.PAPER_ARXIV})'
+        yield f"{cited}: {_compared(published)}"
+    for peer in comparison.peers(document):
+        yield f"Peer {peer.name}: {_compared(peer)} {peer.agreement}"
+
+
+def _compared(rival: comparison.Contender) -> str:
+    ratios = f"; {rival.ratios}" if rival.ratios else ""
+    return f"{seconds(rival.seconds)} s {rival.basis}{ratios}."

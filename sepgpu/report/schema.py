@@ -2,13 +2,13 @@
 
 from typing import Annotated
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 from sepgpu.documents.envelope import Duration, Envelope, Finite, Natural, Split
 from sepgpu.documents.thumbnails import Thumbnails
 from sepgpu.engine.findings import Verdict
 from sepgpu.engine.runtime.clock import Reason
-from sepgpu.report.analyses import Analysed
+from sepgpu.report.analyses import Analysed, lead
 
 PAIR, REST = "pair", "rest"  # the kinds of problem that have tables of their own
 MOST_DETAILED = 5050  # problems whose evidence a document holds: all that 100 classes pose
@@ -107,7 +107,8 @@ class Entry(Analysed):
     stage: str | None = None
     reason: str | None = None
     stopped_by: Reason | None = None
-    notes: tuple[str, ...] = ()
+    # Always written, since msgspec omits no tuple that a factory makes. Old files may lack it.
+    notes: tuple[str, ...] = field(default_factory=tuple)
     core: ListedCore | None = None
     twins: Twins | None = None
     evidence: Illustration | None = None
@@ -134,6 +135,11 @@ class Entry(Analysed):
         return self.verdict is not Verdict.UNDECIDED
 
     @property
+    def quasi(self) -> bool:
+        """Whether an analysis found some of its rows separated, which outweighs the verdict."""
+        return lead(self) is not None
+
+    @property
     def heading(self) -> str:
         name = " vs ".join(self.side_names) if self.two_sided else self.title or self.kind
         return f"{name} ({self.split})" if self.split else name
@@ -148,6 +154,16 @@ class Document(Envelope):
     cold_seconds: Duration | None = None
     warm_seconds: Duration | None = None
     peers: dict[str, PeerTotal] = {}  # noqa: RUF012 (msgspec copies an empty default)
+
+    @property
+    def decided(self) -> list[Entry]:
+        """The problems with a verdict. No other has a time to show or to compare."""
+        return [entry for entry in self.problems if entry.decided]
+
+    @property
+    def complete(self) -> bool:
+        """Whether every problem has a verdict."""
+        return all(entry.decided for entry in self.problems)
 
     def select(self, split: Split, kind: str) -> list[Entry]:
         """One split's problems of one kind."""

@@ -27,6 +27,10 @@ def show(document: Document) -> None:
             terminal.table(prose.core_table(entry.core, entry.two_sided, most))
     if len(worth) > MOST_DETAILS:
         terminal.say(f"--json and --report tell of {len(worth) - MOST_DETAILS:,} more problems.")
+    if len(entries) > 1:
+        stopped = [e for e in entries if e.two_sided and e.stopped_by is not Reason.INTERRUPTED]
+        for sentence in prose.undecided(stopped):
+            terminal.say(sentence, "bold")
     if bench:
         for sentence in prose.summary(document):
             terminal.say(sentence)
@@ -38,9 +42,9 @@ def _interest(entry: Entry, bench: bool) -> int:
     """How much there is to say of a problem: 0 where its cell in a table says it all."""
     if not entry.two_sided:
         return 4  # it has no cell
-    if entry.stopped_by is Reason.INTERRUPTED and not entry.decided:
-        return 0
-    if entry.reason or analyses.lead(entry):
+    if not entry.decided:
+        return 0  # they are told together
+    if entry.reason or entry.quasi:
         return 3
     if entry.core and not bench:
         return 2

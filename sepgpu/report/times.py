@@ -6,6 +6,8 @@ from statistics import median
 from typing import NamedTuple
 
 from sepgpu.documents.table import seconds
+from sepgpu.engine.findings import Verdict
+from sepgpu.report.comparison import PAPER
 from sepgpu.report.schema import PAIR, REST, Document, Entry
 
 MOST_DOTS = 200  # in a strip: beyond this, evenly spaced ranks
@@ -25,12 +27,17 @@ class Strip(NamedTuple):
 
 
 class Chart(NamedTuple):
+    """It is `thinned` if some strip has more problems than dots."""
+
     ticks: list[tuple[float, str]]
     groups: dict[str, list[Strip]]
+    thinned: bool
 
 
-def chart(document: Document) -> Chart:
-    """Strips of times on one log scale: the whole run, then each group of problems."""
+def chart(document: Document) -> Chart | None:
+    """Strips of the decided problems' times on one log scale, if there are any."""
+    if not document.decided:
+        return None
     groups = {title: _drawable(series) for title, series in _groups(document)}
     every = [time for series in groups.values() for times in series.values() for time in times]
     low, high = floor(log10(min(every))), floor(log10(max(every))) + 1
@@ -49,7 +56,8 @@ def chart(document: Document) -> Chart:
         title: [strip(name, times) for name, times in series.items()]
         for title, series in groups.items()
     }
-    return Chart(ticks, strips)
+    longest = max(len(times) for series in groups.values() for times in series.values())
+    return Chart(ticks, strips, longest > MOST_DOTS)
 
 
 def phases(document: Document) -> list[tuple[str, float, str]]:
@@ -77,30 +85,26 @@ def _duration(time: float, style: str = ".3g") -> str:
 
 
 def _groups(document: Document) -> Iterator[tuple[str, Series]]:
-    yield "The whole run", _whole_run(document)
     kinds = dict.fromkeys([PAIR, REST, *(entry.kind for entry in document.others())])
     for split in document.data.splits:
         for kind in kinds:
-            if entries := document.select(split, kind):
-                title = _TITLES.get(kind, f"The {kind} problem")
-                yield f"{title}, {split.name}" if split.name else title, _series(document, entries)
-
-
-def _whole_run(document: Document) -> Series:
-    ours = {"sepgpu, cold": document.cold_seconds, "sepgpu, warm": document.warm_seconds}
-    whole = {name: [time] for name, time in ours.items() if time is not None}
-    for name, peer in document.peers.items():
-        whole[f"{name}, estimated" if peer.sampled else name] = [peer.seconds]
-    if published := [entry.paper.seconds for entry in document.problems if entry.paper]:
-        whole["the paper"] = [sum(published)]
-    return whole
+            posed = document.select(split, kind)
+            if not (decided := [entry for entry in posed if entry.decided]):
+                continue
+            title = _TITLES.get(kind, f"The {kind} problem")
+            title += f", {split.name}" if split.name else ""
+            if len(decided) < len(posed):
+                title += f": the {len(decided):,} decided, of {len(posed):,}"
+            yield title, _series(document, decided)
 
 
 def _series(document: Document, entries: list[Entry]) -> Series:
     series = {"sepgpu": [entry.seconds for entry in entries]}
     for name in document.peers:
-        series[name] = [e.peers[name].seconds for e in entries if e.peers and name in e.peers]
+        answers = [e.peers[name] for e in entries if e.peers and name in e.peers]
+        times = [answer.seconds for answer in answers if answer.verdict is not Verdict.UNDECIDED]
+        series[name if len(times) == len(entries) else f"{name}, on {len(times):,}"] = times
     published = [entry.paper for entry in entries if entry.paper]
-    series["the paper"] = [answer.seconds for answer in published]
+    series[PAPER] = [answer.seconds for answer in published]
     series["Zhong et al."] = [a.zhong_seconds for a in published if a.zhong_seconds is not None]
     return series

@@ -15,16 +15,29 @@ SHORT_LABEL = 4  # a longer label is a number in a matrix's header
 _ANSWERS = {Verdict.SEPARABLE: "yes", Verdict.NOT_SEPARABLE: "no", Verdict.UNDECIDED: "?"}
 _PAIR_TABLES: dict[str | None, int] = {"train": 1, "combined": 2, "test": 3}
 _REST_TABLES: dict[str | None, int] = {"train": 6, "combined": 7, "test": 8}
+_URGENCY = "qnus"  # the order of outcomes in a list
 
 SplitEntries = tuple[Split, list[Entry]]
 Line = TypeVar("Line")
 
 
 class VerdictCell(Cell, frozen=True):
+    """Yes, no or ?. A reader also sees a star if the problem is `quasi`-separated."""
+
     verdict: Verdict
+    quasi: bool = False
 
     def __str__(self) -> str:
+        return self.datum + "*" * self.quasi
+
+    @property
+    def datum(self) -> str:
         return _ANSWERS[self.verdict]
+
+
+def letter(outcome: Entry | VerdictCell) -> str:
+    """How the page's styles and script know an outcome: s, n, u, or q for quasi-separated."""
+    return "q" if outcome.quasi else outcome.verdict[0]
 
 
 def tables(document: Document, most_rows: int | None = None) -> Iterator[Table]:
@@ -32,7 +45,11 @@ def tables(document: Document, most_rows: int | None = None) -> Iterator[Table]:
     bench = document.command == "bench"
     pairs, rest = _groups(document, PAIR), _groups(document, REST)
     for split, entries in pairs:
-        yield _pair_verdicts(document, split, entries, most_rows)
+        classes = document.classes_in(entries)
+        if len(classes) <= MATRIX_CLASSES:
+            yield _pair_matrix(document, split, classes, entries)
+        else:
+            yield _pair_list(split, entries, most_rows)
     for _, entries in pairs:
         if (zhong := _zhong(entries)).rows:
             yield zhong
@@ -48,17 +65,35 @@ def tables(document: Document, most_rows: int | None = None) -> Iterator[Table]:
 
 def other_problems(entries: list[Entry]) -> Table:
     """A line for each problem that is neither a pair nor one-vs-rest."""
-    rows = [
-        [Label(entry.heading), Text(entry.kind), VerdictCell(entry.verdict), seconds(entry.seconds)]
-        for entry in entries
-    ]
+    rows = [[Label(e.heading), Text(e.kind), _verdict(e), _time(e)] for e in entries]
     header = ["problem", "kind", "separable", "seconds"]
-    return Table("Whole models", header, rows, f"{tally(entries)}.")
+    return Table("Whole models", header, rows, _key(entries))
 
 
 def tally(entries: list[Entry]) -> str:
     counts = Counter(entry.verdict for entry in entries)
     return ", ".join(f"{counts[v]:,} {v.words}" for v in Verdict if counts[v])
+
+
+def _key(entries: list[Entry]) -> str:
+    """The tally, and what a star means."""
+    quasi = sum(entry.quasi for entry in entries)
+    stars = f" *: quasi-separated ({quasi:,}), so some of the rows are separated." * bool(quasi)
+    return f"{tally(entries)}.{stars}"
+
+
+def _verdict(entry: Entry) -> Cell:
+    return VerdictCell(entry.verdict, entry.quasi)
+
+
+def _time(entry: Entry) -> Cell:
+    return seconds(entry.seconds) if entry.decided else Empty("?")
+
+
+def _untimed(entries: list[Entry]) -> str:
+    if all(entry.decided for entry in entries):
+        return ""
+    return " ?: undecided, so it has no time to show or to compare."
 
 
 def _groups(document: Document, kind: str) -> list[SplitEntries]:
@@ -104,62 +139,58 @@ def _matrix(
     return heads, [[Label(name), *row] for name, row in zip(names, grid, strict=True)]
 
 
-def _pair_verdicts(
-    document: Document, split: Split, entries: list[Entry], most: int | None
+def _pair_matrix(
+    document: Document, split: Split, classes: list[str], entries: list[Entry]
 ) -> Table:
-    classes = document.classes_in(entries)
-    rows: list[list[Cell]]
-    if len(classes) > MATRIX_CLASSES:
-        ranked = [e for verdict in reversed(Verdict) for e in entries if e.verdict is verdict]
-        ranked, note = _cut(ranked, most)
-        header = ["class", "class", "separable", "seconds"]
-        rows = [
-            [*map(Label, entry.side_names), VerdictCell(entry.verdict), seconds(entry.seconds)]
-            for entry in ranked
-        ]
-    else:
-        heads, rows = _matrix(
-            classes,
-            entries,
-            above=lambda entry: VerdictCell(entry.verdict),
-            below=lambda entry: VerdictCell((entry.paper or entry).verdict),
-        )
-        sizes = document.class_sizes(split)
-        for name, row in zip(classes, rows, strict=True):
-            row.insert(1, Count(sizes[name]))
-        header = ["class", "rows", *heads]
-        note = " Above the diagonal: sepgpu. Below: the paper." if _in_paper(entries) else ""
-    number = _PAIR_TABLES.get(split.name) if _in_paper(entries) else None
-    return Table(_title("Separable pairs", split), header, rows, f"{tally(entries)}.{note}", number)
+    heads, rows = _matrix(
+        classes,
+        entries,
+        above=_verdict,
+        below=lambda entry: VerdictCell(entry.paper.verdict) if entry.paper else _verdict(entry),
+    )
+    sizes = document.class_sizes(split)
+    for name, row in zip(classes, rows, strict=True):
+        row.insert(1, Count(sizes[name]))
+    note, number = _key(entries), None
+    if _in_paper(entries):
+        note += " Above the diagonal: sepgpu. Below: the paper."
+        number = _PAIR_TABLES.get(split.name)
+    return Table(_title("Separable pairs", split), ["class", "rows", *heads], rows, note, number)
+
+
+def _pair_list(split: Split, entries: list[Entry], most: int | None) -> Table:
+    ranked, note = _cut(sorted(entries, key=lambda entry: _URGENCY.index(letter(entry))), most)
+    rows = [[*map(Label, entry.side_names), _verdict(entry), _time(entry)] for entry in ranked]
+    title = _title("Pairs, the separable ones last", split)
+    header = ["class", "class", "separable", "seconds"]
+    return Table(title, header, rows, _key(entries) + note, listing=True)
 
 
 def _published_time(entry: Entry) -> Cell:
-    return Number(entry.paper.seconds, ".1f") if entry.paper else Empty()
+    return Number(entry.paper.seconds, ".1f") if entry.paper and entry.decided else Empty()
 
 
 def _pair_times(split: Split, classes: list[str], entries: list[Entry]) -> Table:
-    heads, rows = _matrix(
-        classes, entries, above=lambda entry: seconds(entry.seconds), below=_published_time
-    )
+    heads, rows = _matrix(classes, entries, above=_time, below=_published_time)
     note, number = "Work that a batch shares is amortised over its problems.", None
     if _in_paper(entries):
         note = f"Above the diagonal: sepgpu. Below: the paper, on {paper.HARDWARE}. {note}"
         number = 5
     title = _title("Seconds for each pair", split)
-    return Table(title, ["class", *heads], rows, note, number, timing=True)
+    return Table(title, ["class", *heads], rows, note + _untimed(entries), number, timing=True)
 
 
 def _zhong(entries: list[Entry]) -> Table:
     rows = [
         [
             Label(" vs ".join(entry.side_names)),
-            VerdictCell(entry.verdict),
-            seconds(entry.seconds),
+            _verdict(entry),
+            _time(entry),
             Number(entry.paper.seconds, ".2f"),
             Number(entry.paper.zhong_seconds, ".2f"),
         ]
         for entry in entries
-        if entry.paper and entry.paper.zhong_seconds is not None
+        if entry.decided and entry.paper and entry.paper.zhong_seconds is not None
     ]
     note = f"The paper ran on {paper.HARDWARE}. Zhong et al. ran on {paper.ZHONG_HARDWARE}."
     header = ["pair", "separable", "sepgpu", "paper", "Zhong"]
@@ -176,7 +207,7 @@ def _rest_verdicts(
         name, _ = entry.side_names
         size = sizes[name]
         counts: list[Cell] = [Empty()] * 2 if size is None else [Count(size), Count(total - size)]
-        cells = [Label(name), *counts, VerdictCell(entry.verdict)]
+        cells = [Label(name), *counts, _verdict(entry)]
         if in_paper:
             cells.append(VerdictCell(entry.paper.verdict) if entry.paper else Empty())
         return cells
@@ -187,7 +218,7 @@ def _rest_verdicts(
         _title(f"One {noun} against the rest", split),
         [noun, "rows", "the rest", "separable", *["paper"] * in_paper],
         [line(entry) for entry in shown],
-        f"{tally(entries)}.{note}",
+        _key(entries) + note,
         _REST_TABLES.get(split.name) if in_paper else None,
     )
 
@@ -196,7 +227,7 @@ def _rest_times(groups: list[SplitEntries], most: int | None) -> Table:
     columns: dict[str, dict[str, Cell]] = {}
     for split, entries in groups:
         by_name = {entry.side_names[0]: entry for entry in entries}
-        columns[split.name or "seconds"] = {n: seconds(e.seconds) for n, e in by_name.items()}
+        columns[split.name or "seconds"] = {n: _time(e) for n, e in by_name.items()}
         if _in_paper(entries):
             columns[f"paper {split.name}"] = {n: _published_time(e) for n, e in by_name.items()}
     names = list(dict.fromkeys(name for column in columns.values() for name in column))
@@ -205,12 +236,13 @@ def _rest_times(groups: list[SplitEntries], most: int | None) -> Table:
         [Label(name), *(column.get(name, Empty()) for column in columns.values())] for name in names
     ]
     in_paper = any(_in_paper(entries) for _, entries in groups)
+    untimed = _untimed([entry for _, entries in groups for entry in entries])
     hardware = f"The paper ran on {paper.HARDWARE}. " if in_paper else ""
     return Table(
         "Seconds for one class against the rest",
         ["class", *columns],
         rows,
-        f"{hardware}Shared work is amortised.{note}",
+        f"{hardware}Shared work is amortised.{untimed}{note}",
         9 if in_paper else None,
         timing=True,
     )

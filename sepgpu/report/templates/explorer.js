@@ -4,7 +4,12 @@
 
 const WINDOW = 12; // classes along the matrix; of more, a map shows the whole
 const REST = -1;
-const VERDICTS = { s: ["✓", "separable"], n: ["✕", "not separable"], u: ["?", "undecided"] };
+// In the order of a list: what most needs a look comes first.
+const VERDICTS = {
+  q: ["◐", "quasi-separated, not separable"], n: ["✕", "not separable"], u: ["?", "undecided"], s: ["✓", "separable"],
+};
+const LISTED = 2000; // lines that the list adds at a time
+const SHORT = 11; // letters of a name in the matrix
 const STEPS = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] };
 // Lightness rises with the weight, so the scale reads without its colours.
 const [LOW, ZERO, HIGH] = [[8, 36, 92], [128, 134, 146], [255, 214, 120]];
@@ -39,15 +44,16 @@ function number(value) {
 
 // Long labels often differ only at their ends.
 const short = (label, letters = [...label]) =>
-  letters.length > 11 ? [...letters.slice(0, 6), "…", ...letters.slice(-4)].join("") : label;
+  letters.length > SHORT ? [...letters.slice(0, 6), "…", ...letters.slice(-4)].join("") : label;
 const percent = (share) => `${number(+(100 * share).toPrecision(2))}%`;
 
 function table(label, header, rows, last) {
+  const wrapped = (text) => (`${text}`.length > 24 ? el("span", { class: "label" }, text) : text);
   const line = ([first, ...cells]) =>
-    el("tr", {}, el("th", { scope: "row" }, first), cells.map((cell) => el("td", {}, cell)));
+    el("tr", {}, el("th", { scope: "row" }, first), cells.map((cell) => el("td", {}, wrapped(cell))));
   return el("div", { class: "scroll", tabindex: 0, role: "group", "aria-label": label },
     el("table", {},
-      el("thead", {}, el("tr", {}, header.map((name) => el("th", { scope: "col" }, name)))),
+      el("thead", {}, el("tr", {}, header.map((name) => el("th", { scope: "col" }, wrapped(name))))),
       el("tbody", {}, rows.map(line)),
       last && el("tfoot", {}, line(last))));
 }
@@ -106,7 +112,7 @@ function histogram(sides, names, sizes) {
     const drawn = sum(sides[side].counts);
     const sample = drawn < sizes[side] ? `a sample of ${count(drawn)} of ` : "";
     return el("span", {}, el("b", {}, called(names[side])), `: ${sample}${rowCount(sizes[side] ?? drawn)}`,
-      el("br"), `nearest of all: ${number(sides[side].nearest)}`);
+      el("br"), `its nearest row is ${number(sides[side].nearest)} from this hyperplane`);
   };
   return [
     el("svg", { class: "histogram", role: "img", "aria-label": "Histograms of the distances" },
@@ -121,7 +127,9 @@ function histogram(sides, names, sizes) {
 }
 
 function showYes(data, found, names, sizes) {
-  const distances = [heading("Distance from the hyperplane"), histogram(found.distances, names, sizes)];
+  const distances = [
+    heading("Distance from this hyperplane"), el("p", {}, found.plane), histogram(found.distances, names, sizes),
+  ];
   if (found.picture) {
     return [distances, el("div", { class: "beside" },
       picture(data.pictures, found.picture, "The hyperplane's weights", true),
@@ -134,7 +142,8 @@ function showYes(data, found, names, sizes) {
     el("span", {}, el("i", { class: weight > 0 ? "plus" : "minus", style: `width: ${50 * +effect}%` })),
     el("span", {}, (weight > 0 ? "+" : "") + number(weight)),
   ]);
-  const some = bars.length < data.columns ? `The strongest ${bars.length} of ${count(data.columns)} columns. ` : "";
+  const some = bars.length < data.columns ? `The strongest ${bars.length} of ${count(data.columns)} columns; ` +
+    "--certificates saves every weight. " : "";
   return [distances, heading("The weights"), el("div", { class: "bars" }, bars),
     note(some, `A positive weight counts for ${called(names[0])}. A bar is the weight times its column's range.`)];
 }
@@ -157,7 +166,8 @@ function showNo(data, found, names) {
     return [
       el("div", { class: "beside" }, picture(data.pictures, found.blend, "The blended image"),
         el("div", {}, heading("One image that both classes can make"), el("p", {}, why))),
-      galleries, note("Under each image: its row, from 0, and its share of the blend."),
+      galleries, note("Under each image: its row, from 0, and its share of the blend. ",
+        plus.rows.length + minus.rows.length < plus.size + minus.size && "--certificates saves all the rows."),
     ];
   }
   const { columns = [], values = [], mean } = found;
@@ -170,10 +180,80 @@ function showNo(data, found, names) {
     table("Conflicting rows", ["row", ...named("name"), "label", "share", ...columns], lines,
       mean && ["mean", ...named(""), "both", "", ...mean]),
     note("Rows count from 0, without the header. ",
-      lines.length < size && `The heaviest ${lines.length} of ${count(size)} are shown. `,
+      lines.length < size && `The heaviest ${lines.length} of ${count(size)} are shown; --certificates saves them all. `,
       !mean ? "Their pictures were left out, to keep the page small."
-        : columns.length < data.columns && `${count(data.columns - columns.length)} more columns are left out.`),
+        : columns.length < data.columns &&
+          `${count(columns.length)} of the ${count(data.columns)} columns are shown; the others are in your data, on these rows.`),
   ];
+}
+
+// Whether a name holds a search's word. A number must match whole: 4 does not find 14.
+const holds = (name, word) => (/^\d+$/.test(word) ? name.split(/\D+/).includes(word) : name.includes(word));
+
+// A searchable list of problems. `groups` has the [i, j] of each, under its verdict's letter.
+function finder(groups, names, open) {
+  const lower = names.map((name) => name.toLowerCase());
+  const list = el("ul", { class: "listing", "aria-label": "Problems", keydown: step });
+  const tally = el("p", { class: "note on-screen", role: "status" });
+  const more = el("button", { click: extend }, "List more");
+  const search = el("input", { type: "search", placeholder: "Search by name", "aria-label": "Search by name", input: filter });
+  const kinds = Object.keys(VERDICTS).filter((v) => groups[v].length);
+  const kind = el("select", { "aria-label": "Outcome", change: filter }, el("option", { value: "" }, "every outcome"),
+    kinds.map((v) => el("option", { value: v }, `${VERDICTS[v][1].split(",")[0]} (${count(groups[v].length)})`)));
+  const omitted = el("p", { class: "note on-paper" });
+  let found, current;
+
+  function filter() {
+    const words = search.value.toLowerCase().split(/\s+/).filter((word) => word && word !== "vs");
+    const hits = words.map((word) => lower.map((name) => holds(name, word)));
+    const wanted = ([i, j]) => hits.every((hit) => hit[i] || hit.at(j));
+    found = (kind.value ? [kind.value] : kinds).flatMap((v) => groups[v].filter(wanted).map((at) => ({ v, at })));
+    list.classList.toggle("unfiltered", !words.length && !kind.value);
+    list.replaceChildren();
+    list.scrollTop = 0;
+    extend();
+  }
+
+  function extend() {
+    const from = list.children.length;
+    list.append(...found.slice(from, from + LISTED).map(({ v, at: [i, j] }) => el("li", {},
+      el("button", { tabindex: -1, "data-listed": [i, j], click: (event) => open(i, j, event) }, mark(v),
+        el("span", {}, names[i], el("em", {}, " vs "), names.at(j), el("span", { class: "spoken" }, `: ${VERDICTS[v][1]}`))))));
+    const all = list.children.length === found.length;
+    more.hidden = all;
+    tally.textContent = !found.length ? "No problem matches."
+      : `${all ? "" : `The first ${count(list.children.length)} of `}${count(found.length)} found. Choose one to see its evidence.`;
+    omitted.textContent = list.classList.contains("unfiltered") && (all || found[list.children.length].v === "s")
+      ? `The ${count(groups.s.length)} problems that are not listed are separable.`
+      : "This is a part of the list; --json saves every verdict.";
+    highlight(current);
+  }
+
+  function step(event) {
+    const line = event.target.closest("li");
+    const to = { ArrowUp: line?.previousSibling, ArrowDown: line?.nextSibling }[event.key]?.firstChild;
+    if (!to) return;
+    event.preventDefault();
+    to.focus();
+    to.click();
+  }
+
+  // The list is one stop for the Tab key.
+  function highlight(at) {
+    current = at;
+    for (const one of list.querySelectorAll("[tabindex='0']")) {
+      one.tabIndex = -1;
+      one.removeAttribute("aria-current");
+    }
+    const chosen = list.querySelector(`[data-listed="${at}"]`);
+    chosen?.setAttribute("aria-current", true);
+    (chosen ?? list.querySelector("button"))?.setAttribute("tabindex", 0);
+  }
+
+  filter();
+  const node = el("div", { class: "finder" }, heading("Every problem, the separable ones last"),
+    el("div", { class: "controls" }, search, kind), list, el("div", { class: "controls" }, tally, more), omitted);
+  return { node, highlight };
 }
 
 function explore(root) {
@@ -187,29 +267,36 @@ function explore(root) {
     return letter in VERDICTS ? letter : null;
   };
   const problems = []; // [i, j] of each that is not a yes
-  let total = 0, first;
+  const groups = { q: [], n: [], u: [], s: [] };
   for (const i of range(n)) {
     for (const j of [...(data.pairs ? range(n - i - 1, i + 1) : []), REST]) {
       const v = verdict(i, j);
       if (!v) continue;
-      total++;
-      first ??= [i, j];
+      groups[v].push([i, j]);
       if (v !== "s") problems.push([i, j]);
     }
   }
-  let at = problems[0] ?? first, corner = [0, 0];
+  const total = problems.length + groups.s.length;
+  const shortened = data.pairs !== "" && data.classes.some((label) => short(label) !== label);
+  let at = groups.q[0] ?? problems[0] ?? groups.s[0], corner = [0, 0];
 
   const panel = el("section", { class: "card evidence", "aria-label": "Evidence" });
+  let leftAt = 0; // where the page stood before it moved to the evidence
+  const back = el("button", { class: "back", click: () => scrollTo(0, leftAt) }, "↑ Back to the verdicts");
   const announcer = el("p", { class: "spoken", role: "status" });
   const grid = el("div"), chips = el("div", { class: "chips" }), frame = el("i");
   const menus = [0, 1].map((side) => el("select", {
     "aria-label": side ? "Against" : "Class",
+    // One menu never moves the other, so the arrow keys may pass over a class against itself.
     change: () => {
       const [i, j] = menus.map((menu) => +menu.value);
-      select(i === j && side ? at[1] : i, i === j && !side ? at[0] : j);
+      if (!verdict(i, j)) return panel.replaceChildren(el("h2", {}, i === j ? "Choose two different classes" : "This problem was not posed"));
+      open(i, j);
+      if (side && matchMedia("(pointer: coarse)").matches) reveal();
     },
   }, [...(side && !data.pairs ? [] : range(n)), ...(side && data.rest ? [REST] : [])]
     .map((k) => el("option", { value: k }, name(k)))));
+  const list = total > 1 && (n > WINDOW || shortened) && finder(groups, [...data.classes, name(REST)], open);
 
   function button(i, j, ...text) {
     const v = verdict(i, j);
@@ -217,14 +304,14 @@ function explore(root) {
     const label = `${name(i)} vs ${name(j)}: ${VERDICTS[v][1]}`;
     return el("button", {
       class: v, title: label, "aria-label": label, "data-at": [i, j],
-      click: () => select(i, j, true),
+      click: (event) => open(i, j, event, true),
       keydown: (event) => {
         if (!(event.key in STEPS) || event.altKey || event.metaKey) return;
         event.preventDefault();
         const step = STEPS[event.key], [down, across] = j === REST ? [sum(step), 0] : step;
         let [row, column] = [i + down, j + across];
         if (row === column) [row, column] = [row + down, column + across];
-        if (row >= 0 && row < n && (j === REST || (column >= 0 && column < n))) select(row, column, true);
+        if (row >= 0 && row < n && (j === REST || (column >= 0 && column < n))) open(row, column, null, true);
       },
     }, VERDICTS[v][0], text);
   }
@@ -245,24 +332,28 @@ function explore(root) {
   }
 
   function map() {
-    const colours = { s: [200, 221, 247], n: [150, 45, 5], u: [140, 140, 140], null: [255, 255, 255] };
+    const colours = { s: [200, 221, 247], n: [150, 45, 5], q: [255, 196, 0], u: [140, 140, 140], null: [255, 255, 255] };
     const canvas = el("canvas", {
       role: "img", "aria-label": "A map of every pair",
-      click: ({ offsetX, offsetY }) => select(...[offsetY, offsetX].map(
-        (offset) => Math.max(0, Math.min(n - 1, Math.floor((offset * n) / canvas.clientWidth))))),
+      click: (event) => {
+        const [i, j] = [event.offsetY, event.offsetX].map(
+          (offset) => Math.max(0, Math.min(n - 1, Math.floor((offset * n) / canvas.clientWidth))));
+        open(i, i !== j ? j : j ? j - 1 : 1, event);
+      },
     });
-    // Where pairs share a dot, a no shows.
+    // Where pairs share a dot, the outcome that a list would put first shows.
     const side = Math.min(n, 250), dots = Array(side * side).fill("s");
     const dot = (k) => Math.floor((k * side) / n);
     if (side === n) for (const k of range(n)) dots[k * n + k] = null;
-    for (const [i, j] of problems.filter((problem) => problem[1] !== REST)) {
-      for (const k of [dot(i) * side + dot(j), dot(j) * side + dot(i)]) {
-        if (dots[k] !== "n") dots[k] = verdict(i, j);
+    for (const v of "unq") {
+      for (const [i, j] of groups[v].filter((problem) => problem[1] !== REST)) {
+        dots[dot(i) * side + dot(j)] = dots[dot(j) * side + dot(i)] = v;
       }
     }
     paint(canvas, side, side, (k) => colours[dots[k]]);
     return [heading(`All ${count(n)} classes`), el("div", { class: "map" }, canvas, frame),
-      note("Dark: not separable. Grey: undecided. The frame is the matrix above; click to move it.")];
+      note("Dark: not separable. ", groups.q.length > 0 && "Yellow: quasi-separated. ",
+        groups.u.length > 0 && "Grey: undecided. ", "The frame is the matrix above; click to move it.")];
   }
 
   function evidence(i, j) {
@@ -307,26 +398,67 @@ function explore(root) {
       if (focus) current?.focus();
     }
     menus.forEach((menu, side) => (menu.value = at[side]));
-    panel.replaceChildren(...el("div", {}, evidence(...at)).childNodes);
+    if (list) list.highlight(ordered(...at));
+    panel.replaceChildren(...el("div", {}, evidence(...at), total > 1 && back).childNodes);
   }
 
-  function next() {
+  // Select, and name the problem in the URL. A tap or a click also brings the evidence into view;
+  // a key, whose click has no `detail`, leaves the focus in view instead.
+  function open(i, j, event, focus = false) {
+    select(i, j, focus);
+    try {
+      history.replaceState(null, "", `#${address(...at)}`);
+    } catch {
+      // A sandboxed frame may not change its URL.
+    }
+    if (event?.detail) reveal();
+  }
+
+  function reveal() {
+    const { top } = panel.getBoundingClientRect();
+    if (top >= 0 && top < innerHeight / 2) return;
+    leftAt = scrollY;
+    panel.scrollIntoView();
+  }
+
+  function address(i, j) {
+    const fields = { [data.noun]: name(i), ...(j !== REST && { vs: name(j) }), ...(data.split && { split: data.split }) };
+    return new URLSearchParams(fields);
+  }
+
+  function follow() {
+    const fields = new URLSearchParams(location.hash.slice(1));
+    const [i, j] = [data.noun, "vs"].map((key) => data.classes.indexOf(fields.get(key)));
+    if (i < 0 || (fields.has("vs") && j < 0) || fields.get("split") !== data.split) return;
+    const other = fields.has("vs") ? j : REST;
+    if (!verdict(i, other)) return;
+    select(i, other);
+    reveal();
+  }
+
+  function next(event) {
     const rank = ([i, j]) => i * (n + 1) + (j === REST ? n : j), here = rank(ordered(...at));
-    select(...(problems.find((problem) => rank(problem) > here) ?? problems[0]));
+    open(...(problems.find((problem) => rank(problem) > here) ?? problems[0]), event);
   }
 
   if (data.rest) chips.append(...range(n).map((i) => button(i, REST, " ", name(i)) ?? ""));
   if (total > 1) {
     root.append(el("section", { class: "card", "aria-label": "Verdicts" },
+      n > WINDOW && list.node,
       data.pairs !== "" && grid,
+      shortened && note("The matrix shortens long names. The list and the evidence give them whole."),
       data.rest !== "" && [heading("Against the rest"), chips],
       el("div", { class: "controls" }, menus[0], "vs", menus[1],
         problems.length > 0 && el("button", { click: next }, "Next that is not a yes")),
-      note("Choose a cell, or use the arrow keys, to see its evidence."),
+      groups.q.length > 0 && note(mark("q"), "Quasi-separated: not separable as a whole, but some rows are separated."),
+      el("p", { class: "note on-screen" }, "Choose a cell, or use the arrow keys, to see its evidence."),
+      n <= WINDOW && list.node,
       data.pairs !== "" && n > WINDOW && map(), announcer));
   }
   root.append(panel);
   select(...at);
+  addEventListener("load", follow);
+  addEventListener("hashchange", follow);
 }
 
 document.querySelectorAll(".explorer").forEach(explore);
