@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 
 from sepgpu.data.matrix import Index, chunks
 from sepgpu.parts.packing import Group
@@ -15,14 +16,15 @@ MOST_SAMPLED, MOST_VALUES = 2000, 1 << 26  # images and pixels that PCA and the 
 
 
 class Clustering(NamedTuple):
-    """Each image's style, from 0 for the commonest, and its distance from that style's centre.
+    """Each image's style, from 0 for the commonest, and how `typical` of that style it is.
 
+    That is the cosine between the ways in which it and its style depart from the class's mean.
     `silhouette` is near 1 for styles that stand apart, near 0 for slices of one continuum, and
     None where the images make only one style.
     """
 
     styles: Index
-    distances: NDArray[np.float64]
+    typical: NDArray[np.float64]
     silhouette: float | None
 
 
@@ -31,25 +33,31 @@ def cluster(group: Group, count: int, seed: int) -> Clustering:
     from sklearn.cluster import KMeans
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.metrics import silhouette_score
+    from sklearn.preprocessing import normalize
 
     random = np.random.default_rng(seed)
     most = int(np.clip(MOST_VALUES // len(group.live), 10 * COMPONENTS, MOST_SAMPLED))
     sample = np.sort(random.permutation(len(group.rows))[:most])
     state = int(random.integers(2**32))
-    scores = _scores(group, sample, state)
-    means = KMeans(min(count, len(scores)), n_init=STARTS, random_state=state)
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # of duplicates
+    means = KMeans(min(count, len(group.rows)), n_init=STARTS, random_state=state)
+    # Threads would only slow problems this small. The warning is of duplicate images.
+    with (
+        threadpool_limits(1),
+        warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
+    ):
+        scores = _scores(group, sample, state)
         labels = means.fit_predict(scores)
-    distances = np.linalg.norm(scores - means.cluster_centers_[labels], axis=1)
+    centres = means.cluster_centers_[labels]
+    typical = np.sum(normalize(scores) * normalize(centres), axis=1)
     commonest_first = np.argsort(-np.bincount(labels), kind="stable")
     silhouette = None
     if 1 < len(np.unique(labels[sample])) < len(sample):
         silhouette = float(silhouette_score(scores[sample], labels[sample]))
-    return Clustering(np.argsort(commonest_first)[labels], distances, silhouette)
+    return Clustering(np.argsort(commonest_first)[labels], typical, silhouette)
 
 
 def _scores(group: Group, sample: Index, state: int) -> NDArray[np.float64]:
-    """Every image's scores, (n, components), on the principal components of a sample."""
+    """Every image's centred scores, (n, components), on the principal components of a sample."""
     from sklearn.utils.extmath import randomized_svd
 
     def pixels(rows: Index | slice) -> NDArray[np.float64]:
@@ -61,4 +69,5 @@ def _scores(group: Group, sample: Index, state: int) -> NDArray[np.float64]:
     centred -= centred.mean(0)
     components = randomized_svd(centred, min(COMPONENTS, *centred.shape), random_state=state)[2]
     parts = chunks(len(group.rows), len(group.live))
-    return np.concatenate([pixels(part) @ components.T for part in parts])
+    scores = np.concatenate([pixels(part) @ components.T for part in parts])
+    return scores - scores.mean(0)

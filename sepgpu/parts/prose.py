@@ -9,10 +9,9 @@ from sepgpu.parts.schema import MOST_CUTS, Dependence, PartsDocument
 
 ESSAY = "Zixiang Zhang's essay on linear dependencies between the parts of MNIST digits (CC BY 4.0)"
 _SAMPLES = {
-    "essay": "the essay's sample",
-    "listed": "the rows that --rows listed",
-    "drawn": "a random draw from each class",
-    "all": "all the images",
+    "essay": ", the essay's sample",
+    "listed": ", as --rows listed them",
+    "drawn": ", drawn at random",
 }
 
 
@@ -38,7 +37,7 @@ def means(document: PartsDocument) -> Means:
 def headline(document: PartsDocument) -> str:
     """One sentence on what was analysed."""
     results = document.select(cut=document.cuts[0].name)
-    sample = ", the essay's sample" if document.sample == "essay" else ""
+    sample = _SAMPLES.get(document.sample, "")
     return (
         f"{document.data.name}: {plural(sum(r.images for r in results), 'image')} of "
         f"{'×'.join(map(str, document.image_shape))} in {plural(len(results), 'class')}"
@@ -47,24 +46,25 @@ def headline(document: PartsDocument) -> str:
 
 
 def run(document: PartsDocument) -> str:
-    """How the images were chosen, and how long they took."""
-    return (
-        f"Analysed {_SAMPLES.get(document.sample, document.sample)}, with seed {document.seed}, in "
-        f"{document.seconds:.1f} s on {document.device}, compilation included."
-    )
+    """The time and the seed."""
+    took = f"{document.seconds:.1f} s on {document.device}"
+    return f"It took {took}, compilation included, with seed {document.seed}."
 
 
 def answer(document: PartsDocument) -> str:
     """How well the first part predicts the second, and where best and worst."""
     r2, results = means(document).r2, document.results
-    whose = "On average, on" if len(results) > 1 else "On"
+    average = " on average" * (len(results) > 1)
     if r2 > 0:
-        effect = f"removes {r2:.0%} of the error of guessing the other part from"
+        sentence = (
+            f"On images that the fit never saw, one part predicts {r2:.0%} of how the other "
+            f"varies within its class{average}."
+        )
     else:
-        effect = f"does not help (R² = {r2:z.2f}) in guessing the other part, compared with using"
-    sentence = (
-        f"{whose} images that the fit never saw, knowing one part {effect} the class's mean image."
-    )
+        sentence = (
+            f"On images that the fit never saw, one part does not predict the other{average}: "
+            "the class's mean image is as good a guess, or better."
+        )
     if len(results) == 1:
         return sentence
     ranked = sorted(results, key=lambda result: result.r2)
@@ -93,7 +93,13 @@ def terms(document: PartsDocument) -> Iterator[tuple[str, str]]:
         "A canonical correlation, from 0 to 1. There are k; plain ρ is the first and largest.",
     )
     yield "held out", "Scored on the last tenth of a class, by a fit to the other nine tenths."
-    yield "R²", "The share of the second part's squared pixel error that the prediction removes."
+    yield (
+        "R²",
+        (
+            "The share of the second part's squared pixel error that the prediction removes, held "
+            "out. Guessing the class's mean image scores 0."
+        ),
+    )
     if count := document.resamples:
         yield (
             "p",

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sepgpu.data.dataset import Dataset
 from sepgpu.data.matrix import Index, Matrix, chunks
@@ -39,7 +40,7 @@ def find(
             style = styles[name] = Style(data.source_rows(rows[own]), [])
             members[name] = rows[own]
             if label in pictured:
-                style.pictures = _pictures(data.matrix, rows[own], sorting.distances[own], shape)
+                style.pictures = _pictures(data.matrix, rows[own], sorting.typical[own], shape)
             found[-1].styles.append(style)
 
     analyse = partial(
@@ -63,9 +64,9 @@ def _wherever_possible(
     members: Mapping[str, Index],
     fewest: int,
 ) -> tuple[list[Dependence], dict[str, str]]:
-    """The results, and why some styles have none. Unlike a class, a style is not the user's choice."""
+    """The results, and why some styles have none. One odd style must not end the run."""
     enough = {name: rows for name, rows in members.items() if len(rows) >= fewest}
-    refusals = {name: f"it has under {fewest} images" for name in members if name not in enough}
+    refusals = {name: f"too few images, under {fewest}" for name in members if name not in enough}
     try:
         return analyse(enough) if enough else [], refusals
     except InputError:
@@ -91,10 +92,10 @@ def _brief(result: Dependence) -> StyleResult:
 
 
 def _pictures(
-    matrix: Matrix, rows: Index, distances: Any, shape: tuple[int, ...]
+    matrix: Matrix, rows: Index, typical: NDArray[np.float64], shape: tuple[int, ...]
 ) -> thumbnails.Thumbnails:
-    """The style's mean image, then the images that lie nearest to its centre."""
+    """The style's mean image, then its most typical images."""
     parts = chunks(len(rows), matrix.shape[1])
     mean = sum((matrix.dense(rows[part]) / len(rows)).sum(0, dtype=float) for part in parts)
-    images = np.vstack([mean, matrix.dense(rows[np.argsort(distances)[:EXAMPLES]])])
+    images = np.vstack([mean, matrix.dense(rows[np.argsort(-typical)[:EXAMPLES]])])
     return thumbnails.store(images.reshape(-1, *shape), (images.min(), images.max()))

@@ -79,7 +79,7 @@ def contenders(document: Document) -> list[Contender]:
 
 
 def _in_common(shared: list[Entry]) -> str:
-    return f"the {plural(len(shared), 'problem')} in common that sepgpu decided"
+    return f"{plural(len(shared), 'problem')} that sepgpu decided"
 
 
 def _ratios(time: float, document: Document, shared: list[Entry]) -> str:

@@ -49,7 +49,8 @@ class EmbeddedFigure(NamedTuple):
 def render(document: Document | PartsDocument) -> str:
     content = _parts(document) if isinstance(document, PartsDocument) else _separability(document)
     style = (TEMPLATES / "page.css").read_text("utf-8")
-    script = (TEMPLATES / "explorer.js").read_text("utf-8") if content.get("explorers") else ""
+    scripts = ("finder.js", "explorer.js") if content.get("explorers") else ()
+    script = "".join((TEMPLATES / name).read_text("utf-8") for name in scripts)
     template = _templates().get_template(f"{document.command}.html")
     return template.render(
         content,
@@ -104,6 +105,7 @@ def _separability(document: Document) -> dict[str, Any]:
         "as_in_paper": prose.as_in_paper(document),
         "paper": (comparison.PAPER_TITLE, comparison.PAPER_ARXIV, paper.HARDWARE),
         "contenders": comparison.contenders(document) if bench else [],
+        "uncompared": list(prose.uncompared(document)),
         "caveat": prose.caveat(document),
         "differences": [entry.heading for entry in prose.differences(document)],
         "undecided": list(prose.undecided(entries)),

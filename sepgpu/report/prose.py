@@ -208,6 +208,15 @@ def timing(document: Document) -> Iterator[str]:
         )
     else:
         yield f"Solved in {solving}."
+    yield from uncompared(document)
+
+
+def uncompared(document: Document) -> Iterator[str]:
+    """A sentence for each peer that ran only on problems that we left undecided."""
+    compared = {peer.name for peer in comparison.peers(document)}
+    for name in document.peers:
+        if name not in compared:
+            yield f"Peer {name} is not compared: it ran on no problem that sepgpu decided."
 
 
 def _rivals(document: Document) -> Iterator[str]:

@@ -202,6 +202,19 @@ def test_a_small_class_does_not_shorten_the_others_sweep(tmp_path, draw):
     assert re.search(r"many( +[\d.]+){4}", text)
 
 
+def test_negative_weights_are_drawn_as_solidly_as_positive_ones():
+    images = [drawing.signed(np.full((4, 4), level)) for level in (0.0, 1.0)]
+    canvas = drawing.sheet("", ["", ""], [("", images, None)], True).axes[0].images[0].get_array()
+    colours, areas = np.unique(np.reshape(canvas, (-1, 3)), axis=0, return_counts=True)
+    assert len(colours) == 3  # blue, red and the white between
+    assert areas[0] == areas[1]
+
+
+def test_cuts_without_a_table_of_their_own_are_mentioned(data):
+    text = parts("--data", data, "--cut", "sweep:6", "--components", 1, "--sweep", 0)
+    assert "--report and --json give each of the 6 cuts" in text
+
+
 def test_figures_need_neither_colour_nor_every_glyph():
     styles = [drawing.line_style(i) for i in range(20)]
     assert len({(style["marker"], style["linestyle"]) for style in styles}) == 20

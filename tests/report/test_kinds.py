@@ -97,7 +97,7 @@ def test_a_later_kind_needs_only_a_title(content, shown):
 def test_the_card_fits_a_phone_beside_the_matrix(content, visit):
     content["problems"].append(SOFTMAX)
     tab = visit(content)
-    assert f"{TITLE}: not separable" in tab.inner_text(".problem h2")
+    assert f"{TITLE}: quasi-separated, not separable" in tab.inner_text(".problem h2")
     assert "<i>Ann</i>" in tab.inner_text(".problem table")
     assert tab.locator(".matrix").count() == 1
     assert tab.evaluate("document.documentElement.scrollWidth <= innerWidth")
@@ -110,6 +110,14 @@ def test_an_interruption_is_known_by_its_field_and_not_by_its_sentence(content, 
     text, _, _ = shown(content)
     assert "a vs b: undecided" not in text
     assert "a vs c: undecided, because of something." in text
+
+
+def test_a_cut_list_says_where_the_rest_is(content, shown):
+    whole, _, _ = shown(content | {"problems": [SOFTMAX]})
+    longer = SOFTMAX | {"separated_rows": list(range(40)), "core": SOFTMAX["core"] | {"size": 9}}
+    cut, _, _ = shown(content | {"problems": [longer]})
+    for pointer in ("and 25 more. --json saves these lists", "--certificates saves them all"):
+        assert (pointer in whole, pointer in cut) == (False, True)
 
 
 def test_names_stand_beside_row_numbers(content, shown, visit):

@@ -169,7 +169,9 @@ def test_a_long_label_leaves_the_verdicts_in_view(visit, checked, classes):
     X, y = blobs(classes)
     tab = visit(checked(X, [f"{k}{'x' * 150}" for k in y]))
     tab.evaluate(OPEN_ALL)
-    verdict = tab.locator("details .word").first.bounding_box()
+    verdict = tab.locator(
+        "details .word" if classes == 3 else ".listing .mark"
+    ).first.bounding_box()
     assert verdict["x"] + verdict["width"] < 360
 
 
@@ -178,3 +180,84 @@ def test_bench_keeps_times_apart_from_verdicts(visit):
     titles = tab.locator("details h3").all_text_contents()
     assert titles == ["Seconds for each pair", "Seconds for one class against the rest"]
     assert tab.inner_text("main").count("Device: ") == 1
+
+
+def in_view(tab):
+    return 0 <= tab.locator(".evidence h2").bounding_box()["y"] < tab.viewport_size["height"] / 2
+
+
+@pytest.mark.parametrize("name", ["check", "bench"])
+def test_notices_come_before_the_title(visit, saved, name):
+    document = saved(name)
+    document["data"]["notices"] = ["Dropped 3 rows."]
+    text = visit(document).inner_text("body")
+    assert text.splitlines()[2] == "Dropped 3 rows."
+    assert text.count("Dropped") == 1
+
+
+def test_one_menu_never_moves_the_other(visit, checked):
+    tab = visit(checked(*blobs(10)))
+    tab.get_by_label("Class", exact=True).select_option("4")
+    tab.get_by_label("Against", exact=True).focus()
+    for _ in range(3):
+        tab.keyboard.press("ArrowDown")
+    assert title(tab) == "Choose two different classes"
+    for _ in range(5):
+        tab.keyboard.press("ArrowDown")
+    assert title(tab).endswith("4 vs 9: separable")
+
+
+@pytest.mark.parametrize("cell", ["2,3", "1,-1"])
+def test_a_tap_brings_the_evidence_into_view_and_the_url_keeps_it(visit, cell):
+    tab = visit("check")
+    tab.click(f"[data-at='{cell}']")
+    opened = title(tab)
+    assert in_view(tab)
+    tab.get_by_text("Back to the verdicts").click()
+    assert not in_view(tab)
+    tab.reload()
+    assert title(tab) == opened
+    tab.evaluate("location.hash = 'class=nothing&vs=%'")
+    assert title(tab) == opened
+
+
+def test_many_classes_have_one_searchable_list_with_whole_names(visit, checked):
+    X, y = blobs(30)
+    X[y < 22] = np.tile(X[:3], (22, 1))
+    names = [f"a rather long name, number {k}" for k in range(30)]
+    tab = visit(checked(X, np.array(names)[y]))
+    lines = tab.locator(".listing button")
+    assert (lines.count(), tab.locator(".listing .n").count()) == (435, 231)
+    assert tab.locator("details").count() == 0
+    tab.get_by_label("Search by name").fill("NUMBER 2 vs 27")
+    lines.click()
+    assert title(tab).endswith(f"{names[2]} vs {names[27]}: separable")
+    assert in_view(tab)
+    tab.get_by_label("Outcome").select_option("n")
+    assert "No problem matches" in tab.inner_text(".finder")
+
+
+def test_quasi_separated_pairs_stand_out(visit, checked):
+    X = np.array([[0, 0], [1, 0], [0, 1], [0, 0], [1, 0], [0, 0], [1, 0]])
+    tab = visit(checked(X, [0, 0, 0, 1, 1, 2, 2], explain=True))
+    marks = [tab.inner_text(f"[data-at='{at}']") for at in ("0,1", "0,2", "1,2")]
+    assert marks == ["◐", "◐", "✕"]
+    assert "2 of those quasi-separated" in tab.inner_text(".tiles")
+    assert tab.locator("details .word .q").all_text_contents() == ["no*"] * 4
+
+
+@pytest.mark.parametrize(
+    ("widest", "words"), [(False, "--max-margin finds the widest"), (True, "This is the widest")]
+)
+def test_a_yes_says_which_hyperplane_it_shows(visit, checked, widest, words):
+    assert words in visit(checked(*blobs(2), max_margin=widest)).inner_text(".evidence")
+
+
+def test_parts_answers_first_and_clips_no_table(visit, saved):
+    tab, results = visit("parts"), saved("parts")["results"]
+    tab.set_viewport_size({"width": 1280, "height": 800})
+    tab.evaluate(OPEN_ALL)
+    assert f"predicts {np.mean([r['r2'] for r in results]):.0%}" in tab.inner_text("header")
+    assert tab.locator(".terms").bounding_box()["y"] < 500
+    clipped = "(boxes) => boxes.filter((box) => box.scrollWidth > box.clientWidth).length"
+    assert tab.locator(".scroll").evaluate_all(clipped) == 0

@@ -105,6 +105,7 @@ def test_stored_results_lose_no_field_in_the_schema(name):
     written = json.loads(msgspec.json.encode(read(STORED / f"{name}.json")))
     for entry in written.get("problems", ()):
         assert entry.pop("kind") == ("rest" if entry["negative"] is None else "pair")
+        assert entry.pop("notes") == []
     assert written == json.loads((STORED / f"{name}.json").read_text())
 
 

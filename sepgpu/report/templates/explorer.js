@@ -8,7 +8,6 @@ const REST = -1;
 const VERDICTS = {
   q: ["◐", "quasi-separated, not separable"], n: ["✕", "not separable"], u: ["?", "undecided"], s: ["✓", "separable"],
 };
-const LISTED = 2000; // lines that the list adds at a time
 const SHORT = 11; // letters of a name in the matrix
 const STEPS = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] };
 // Lightness rises with the weight, so the scale reads without its colours.
@@ -31,7 +30,12 @@ const sum = (values) => values.reduce((a, b) => a + b, 0);
 const count = (value) => value.toLocaleString("en");
 const rowCount = (value) => `${count(value)} row${value === 1 ? "" : "s"}`;
 const called = (name) => (/^[-+.\d]+$/.test(name) ? `class ${name}` : name);
-const note = (...text) => el("p", { class: "note" }, text);
+// An option such as --json is set as code, which a line's end cannot split.
+const withOptions = (text) =>
+  text.split(/\B(--[a-z][a-z-]*)/).map((piece, k) => (k % 2 ? el("code", {}, piece) : piece));
+const paragraph = (text) => el("p", {}, withOptions(text));
+const note = (...pieces) =>
+  el("p", { class: "note" }, pieces.map((piece) => (typeof piece === "string" ? withOptions(piece) : piece)));
 const heading = (text) => el("h3", {}, text);
 const mark = (v) => el("span", { class: `mark ${v}`, "aria-hidden": true }, VERDICTS[v][0]);
 
@@ -128,7 +132,7 @@ function histogram(sides, names, sizes) {
 
 function showYes(data, found, names, sizes) {
   const distances = [
-    heading("Distance from this hyperplane"), el("p", {}, found.plane), histogram(found.distances, names, sizes),
+    heading("Distance from this hyperplane"), paragraph(found.plane), histogram(found.distances, names, sizes),
   ];
   if (found.picture) {
     return [distances, el("div", { class: "beside" },
@@ -185,75 +189,6 @@ function showNo(data, found, names) {
         : columns.length < data.columns &&
           `${count(columns.length)} of the ${count(data.columns)} columns are shown; the others are in your data, on these rows.`),
   ];
-}
-
-// Whether a name holds a search's word. A number must match whole: 4 does not find 14.
-const holds = (name, word) => (/^\d+$/.test(word) ? name.split(/\D+/).includes(word) : name.includes(word));
-
-// A searchable list of problems. `groups` has the [i, j] of each, under its verdict's letter.
-function finder(groups, names, open) {
-  const lower = names.map((name) => name.toLowerCase());
-  const list = el("ul", { class: "listing", "aria-label": "Problems", keydown: step });
-  const tally = el("p", { class: "note on-screen", role: "status" });
-  const more = el("button", { click: extend }, "List more");
-  const search = el("input", { type: "search", placeholder: "Search by name", "aria-label": "Search by name", input: filter });
-  const kinds = Object.keys(VERDICTS).filter((v) => groups[v].length);
-  const kind = el("select", { "aria-label": "Outcome", change: filter }, el("option", { value: "" }, "every outcome"),
-    kinds.map((v) => el("option", { value: v }, `${VERDICTS[v][1].split(",")[0]} (${count(groups[v].length)})`)));
-  const omitted = el("p", { class: "note on-paper" });
-  let found, current;
-
-  function filter() {
-    const words = search.value.toLowerCase().split(/\s+/).filter((word) => word && word !== "vs");
-    const hits = words.map((word) => lower.map((name) => holds(name, word)));
-    const wanted = ([i, j]) => hits.every((hit) => hit[i] || hit.at(j));
-    found = (kind.value ? [kind.value] : kinds).flatMap((v) => groups[v].filter(wanted).map((at) => ({ v, at })));
-    list.classList.toggle("unfiltered", !words.length && !kind.value);
-    list.replaceChildren();
-    list.scrollTop = 0;
-    extend();
-  }
-
-  function extend() {
-    const from = list.children.length;
-    list.append(...found.slice(from, from + LISTED).map(({ v, at: [i, j] }) => el("li", {},
-      el("button", { tabindex: -1, "data-listed": [i, j], click: (event) => open(i, j, event) }, mark(v),
-        el("span", {}, names[i], el("em", {}, " vs "), names.at(j), el("span", { class: "spoken" }, `: ${VERDICTS[v][1]}`))))));
-    const all = list.children.length === found.length;
-    more.hidden = all;
-    tally.textContent = !found.length ? "No problem matches."
-      : `${all ? "" : `The first ${count(list.children.length)} of `}${count(found.length)} found. Choose one to see its evidence.`;
-    omitted.textContent = list.classList.contains("unfiltered") && (all || found[list.children.length].v === "s")
-      ? `The ${count(groups.s.length)} problems that are not listed are separable.`
-      : "This is a part of the list; --json saves every verdict.";
-    highlight(current);
-  }
-
-  function step(event) {
-    const line = event.target.closest("li");
-    const to = { ArrowUp: line?.previousSibling, ArrowDown: line?.nextSibling }[event.key]?.firstChild;
-    if (!to) return;
-    event.preventDefault();
-    to.focus();
-    to.click();
-  }
-
-  // The list is one stop for the Tab key.
-  function highlight(at) {
-    current = at;
-    for (const one of list.querySelectorAll("[tabindex='0']")) {
-      one.tabIndex = -1;
-      one.removeAttribute("aria-current");
-    }
-    const chosen = list.querySelector(`[data-listed="${at}"]`);
-    chosen?.setAttribute("aria-current", true);
-    (chosen ?? list.querySelector("button"))?.setAttribute("tabindex", 0);
-  }
-
-  filter();
-  const node = el("div", { class: "finder" }, heading("Every problem, the separable ones last"),
-    el("div", { class: "controls" }, search, kind), list, el("div", { class: "controls" }, tally, more), omitted);
-  return { node, highlight };
 }
 
 function explore(root) {
@@ -373,7 +308,7 @@ function explore(root) {
       body = note("This evidence is damaged.");
     }
     const [said, ...more] = found?.says ?? [];
-    return [el("h2", {}, mark(v), title), said && note(said), more.map((text) => el("p", {}, text)), body];
+    return [el("h2", {}, mark(v), title), said && note(said), more.map(paragraph), body];
   }
 
   function select(i, j, focus = false) {

@@ -1,5 +1,6 @@
 // On paper nothing opens and nothing scrolls. So before printing, every folded section is opened,
-// and a table that is too wide is dealt into several, each led by its first column.
+// and a table that is too wide is dealt into several, each led by its first column. Words with
+// hyphens, such as --json and 1e-05, are kept whole.
 "use strict";
 {
   const PAPER = 660; // the pixels that a table may take across A4 or Letter
@@ -36,6 +37,20 @@
     return widths;
   };
 
+  const keepWhole = () => {
+    for (const block of document.querySelectorAll("p, small, dd, figcaption, h2, h3, .notices li")) {
+      for (const text of [...block.childNodes].filter((node) => node.nodeType === Node.TEXT_NODE)) {
+        const pieces = text.data.split(/(?<!\S)(?=\S{1,30}(?!\S))(\S*[-–]\S+)/);
+        if (pieces.length === 1) continue;
+        const line = document.createElement("span");
+        line.append(...pieces.map((textContent, k) =>
+          (k % 2 ? Object.assign(document.createElement("span"), { className: "whole", textContent }) : textContent)));
+        text.replaceWith(line);
+        undo.push(() => line.replaceWith(text));
+      }
+    }
+  };
+
   const restore = () => {
     undo.forEach((step) => step());
     undo = [];
@@ -47,6 +62,7 @@
       section.open = true;
       undo.push(() => (section.open = false));
     }
+    keepWhole();
     const tables = [...document.querySelectorAll(".scroll > table")].filter((table) => table.rows.length);
     measure(tables).map(runs).forEach((columns, k) => {
       if (columns.length < 2) return;
