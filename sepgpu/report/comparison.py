@@ -93,7 +93,7 @@ def _ratios(time: float, document: Document, shared: list[Entry]) -> str:
 
 
 def _times(ratio: float) -> str:
-    return f"{ratio:{',.0f' if ratio >= 100 else '.1f' if ratio >= 1 else '.2g'}}×"
+    return f"{ratio:{',.0f' if ratio >= 99.95 else '.1f' if ratio >= 1 else '.2g'}}×"
 
 
 def _agreement(name: str, verdicts: list[tuple[Verdict, Verdict]]) -> str:

@@ -114,7 +114,7 @@ def undecided(entries: list[Entry]) -> Iterator[str]:
         if len(headings) <= MOST_NAMED:
             yield f"{some(headings)}: {reason}"
         else:
-            yield f"{len(headings):,} problems are {reason} They are marked ?; --json lists them."
+            yield f"{len(headings):,} problems are {reason} A ? marks each one."
 
 
 def plane(entry: Entry) -> str:

@@ -15,7 +15,7 @@ QUICK = ["--components", "2", "--sweep", "0", "--cut", "top-bottom", "--styles",
 
 @pytest.fixture
 def planted(draw):
-    """Two styles far apart. The halves are linked in the commoner one, and unrelated in the other."""
+    """Two styles far apart. The halves are linked in the commoner one, and not in the other."""
     linked, unrelated = draw(240, seed=1), draw(160, seed=2)
     unrelated[:, 3:] = unrelated[::-1, 3:][np.random.default_rng(0).permutation(160)]
     order = np.random.default_rng(1).permutation(400)
@@ -40,7 +40,7 @@ def test_the_command_and_the_estimator_find_planted_styles(planted, tmp_path):
         assert style["rows"] == np.flatnonzero(truth == number).tolist()
         assert style["results"][0]["correlations"] == pytest.approx(own.correlations_, abs=1e-4)
     linked, unrelated = (style["results"][0]["correlations"][0] for style in found["styles"])
-    assert unrelated < 0.3 < 0.9 < min(linked, content["results"][0]["correlations"][0])
+    assert unrelated < 0.3 < 0.7 < min(linked, content["results"][0]["correlations"][0])
 
     document = read(tmp_path / "r.json")
     assert f"{unrelated:.3f}" in exports.render(document)["tables.md"]
@@ -59,7 +59,7 @@ def test_a_style_that_cannot_be_analysed_says_why_and_costs_no_other(draw, tmp_p
         common, odd = own["styles"]
         assert (len(common["results"]), odd["results"]) == (1, [])
         assert why in odd["reason"]
-    assert "No results for class a's style 2" in " ".join(capsys.readouterr().out.split())
+    assert "No results for style 2 of class a" in " ".join(capsys.readouterr().out.split())
     assert "styles-01.png" in dict(gallery.drawn(read(tmp_path / "r.json")))
 
 

@@ -31,7 +31,7 @@ def _style_sizes(document: PartsDocument) -> Table:
         rows.append([Label(own.label), Text(sizes), pieces.number(own.silhouette)])
         for number, style in enumerate(own.styles, 1):
             if style.reason:
-                refused[style.reason].append(f"class {own.label}'s style {number}")
+                refused[style.reason].append(f"style {number} of class {own.label}")
     note = (
         "Styles come from k-means on whole images. The silhouette is near 1 where they stand "
         "apart; under about 0.25, they are slices of one continuum."

@@ -116,7 +116,7 @@ function histogram(sides, names, sizes) {
     const drawn = sum(sides[side].counts);
     const sample = drawn < sizes[side] ? `a sample of ${count(drawn)} of ` : "";
     return el("span", {}, el("b", {}, called(names[side])), `: ${sample}${rowCount(sizes[side] ?? drawn)}`,
-      el("br"), `its nearest row is ${number(sides[side].nearest)} from this hyperplane`);
+      el("br"), `nearest to this plane: ${number(sides[side].nearest)}`);
   };
   return [
     el("svg", { class: "histogram", role: "img", "aria-label": "Histograms of the distances" },
