@@ -107,8 +107,8 @@ class Entry(Analysed):
     stage: str | None = None
     reason: str | None = None
     stopped_by: Reason | None = None
-    # Always written, since msgspec omits no tuple that a factory makes. Old files may lack it.
-    notes: tuple[str, ...] = field(default_factory=tuple)
+    # Always written, since msgspec omits no default that a function makes. Old files may lack it.
+    notes: tuple[str, ...] = field(default_factory=lambda: ())
     core: ListedCore | None = None
     twins: Twins | None = None
     evidence: Illustration | None = None
