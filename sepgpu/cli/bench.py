@@ -70,16 +70,16 @@ def bench(
     from sepgpu.engine import run
     from sepgpu.engine.posing import pose
     from sepgpu.engine.settings import Settings
-    from sepgpu.report import document, terminal
+    from sepgpu.report import document
 
     settings = Settings(device.value, referee.value, time_limit)
     chosen: Sequence[str | None] = list(dict.fromkeys(splits or dataset.splits)) or [None]
     lone = [s for s in chosen if (dataset.split(s).counts > 0).sum() < 2]
     if not splits and 0 < len(lone) < len(chosen):
-        terminal.notice(f"Left out, with only one class: the {' and '.join(map(str, lone))} split.")
+        session.notify(f"Left out, with only one class: the {' and '.join(map(str, lone))} split.")
         chosen = [split for split in chosen if split not in lone]
     problems = [
-        p for split in chosen for p in pose(dataset, split, asked.kinds, (), terminal.notice)
+        p for split in chosen for p in pose(dataset, split, asked.kinds, (), session.notify)
     ]
     results = session.solve(dataset, problems, settings, resume=False)
     cold = perf_counter() - start

@@ -40,11 +40,10 @@ def check(
     from sepgpu.data import sources
     from sepgpu.engine.posing import pose
     from sepgpu.engine.settings import Settings
-    from sepgpu.report import terminal
 
     settings = Settings(device.value, referee.value, time_limit, asked.analyses)
     dataset = announce(sources.read(source, reading))
-    problems = pose(dataset, split, asked.kinds, classes or (), terminal.notice)
+    problems = pose(dataset, split, asked.kinds, classes or (), session.notify)
     results = session.solve(dataset, problems, settings, resume=True)
     document = session.document("check", results)
     if json_file or report_file:

@@ -35,11 +35,19 @@ class Session(Outputs):
 
     scheduler: str | None = None
     certificates: CertificateFolder | None = field(default=None, init=False)
+    notices: list[str] = field(default_factory=list, init=False)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.scheduler:  # the results tell of a lost cluster, and Dask's log would bury them
             os.environ.setdefault("DASK_LOGGING__DISTRIBUTED", "critical")
+
+    def notify(self, notice: str) -> None:
+        """Say it now, and keep it for the results and the page."""
+        from sepgpu.report import terminal
+
+        self.notices.append(notice)
+        terminal.notice(notice)
 
     def solve(
         self, dataset: Dataset, problems: Sequence[Problem], settings: Settings, resume: bool
@@ -48,7 +56,7 @@ class Session(Outputs):
         from sepgpu.engine import run
         from sepgpu.report import terminal
 
-        known, notices = [], []
+        known = []
         if self.folder:
             from sepgpu.cli.certificates import CertificateFolder
 
@@ -56,8 +64,7 @@ class Session(Outputs):
             known = [folder.verified[p] for p in problems if resume and p in folder.verified]
         if known:
             count = f"{len(known):,} of {len(problems):,}"
-            notices.append(f"Resuming: {count} verdicts come from certificates.")
-            terminal.notice(notices[-1])
+            self.notify(f"Resuming: {count} verdicts come from certificates.")
         with terminal.progress("problems", len(problems)) as advance:
             listener = run.Listener(
                 device=lambda name: terminal.notice(f"device: {name}"),
@@ -74,7 +81,7 @@ class Session(Outputs):
                 listener=listener,
                 keep_on_interrupt=True,
             )
-        return replace(results, notices=(*notices, *results.notices))
+        return replace(results, notices=(*self.notices, *results.notices))
 
     def _save_certificates(self, findings: list[Finding]) -> None:
         if self.certificates:
