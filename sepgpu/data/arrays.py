@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 
 from sepgpu.data import classes, gaps, given_labels, labels, limits, sparse
 from sepgpu.data.dataset import Dataset
-from sepgpu.data.host import is_frame, on_host
+from sepgpu.data.host import is_frame, is_hugging_face, on_host
 from sepgpu.data.matrix import Matrix, chunks
 from sepgpu.data.options import ReadingOptions
+from sepgpu.data.readers import hugging_face
 from sepgpu.data.tables import former, frames, roles
 from sepgpu.data.wording import describe, numbered
 from sepgpu.errors import InputError
@@ -57,20 +58,38 @@ def labelled(
     """
     if y is not None and options.label is not None:
         raise InputError("--label names a column, but the labels come separately here: omit it")
+    if is_hugging_face(X):
+        table, splits = hugging_face.to_arrow(X)
+        return _as_table(table, y, options, fingerprint).with_splits(splits)
     if is_frame(X):
-        return _as_table(X, y, options, fingerprint)
+        return _as_table(X, y, options, fingerprint).with_row_names(_index(X))
     X, image_shape = _flatten(on_host(X, "X"))
     dense = isinstance(X, np.ndarray)
+    if not dense and options.id is not None:
+        raise InputError("--id does not apply to sparse rows: omit it")
     if not dense and (y is None or options.categorical or X.dtype.kind not in "biuf"):
         raise InputError("sparse X must hold real numbers, with the labels given separately")
     plain = X.dtype.kind in "biuf" and X.dtype.itemsize <= 8 and not hasattr(X, "mask")
-    if y is None or options.categorical or not plain:
+    if y is None or options.categorical or options.id is not None or not plain:
         data = _as_table(X, y, options, fingerprint)
     else:
         data = _as_numbers(X, y, options, names)
     whole = image_shape and not (options.columns or options.drop)
     fits = whole and data.matrix.shape[1] == X.shape[1]
     return replace(data, image_shape=image_shape) if fits else data
+
+
+def _index(frame: Any) -> NDArray[Any] | None:
+    """A pandas index, unless it only counts the rows from 0."""
+    if not hasattr(frame, "iloc"):
+        return None
+    index = frame.index
+    if index.nlevels > 1:
+        return np.array([" ".join(map(str, key)) for key in index], object)
+    if index.dtype.kind not in "iu":
+        return index.to_numpy(object)
+    numbers = index.to_numpy()
+    return None if np.array_equal(numbers, np.arange(len(numbers))) else numbers
 
 
 def _as_table(X: Any, y: Any, options: ReadingOptions, fingerprint: str | None) -> Dataset:

@@ -12,8 +12,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sepgpu.data.fingerprint import fingerprint
+from sepgpu.data.labels import as_text
 from sepgpu.data.matrix import Matrix
 from sepgpu.errors import InputError
+
+COMBINED = "combined"  # the split that is all the others, one after another
+
+
+def split_ranges(sizes: Mapping[str, int]) -> dict[str, range]:
+    """The rows of splits that follow one another."""
+    splits, start = {}, 0
+    for name, size in sizes.items():
+        if size:
+            splits[name] = range(start, start + size)
+        start += size
+    if len(splits) > 1:
+        splits[COMBINED] = range(start)
+    return splits
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -90,10 +105,35 @@ class Dataset:
         return (rows if self.row_numbers is None else self.row_numbers[rows]).tolist()
 
     def names_of(self, rows: Sequence[int] | NDArray[np.intp]) -> list[str] | None:
-        """The names of some of these rows, or `None` where rows have no names."""
-        if self.row_names is None:
+        """The names of some of these rows, or `None` where rows have no names.
+
+        Failing any other name, a row of several splits is known by its place, such as "test 12".
+        """
+        if self.row_names is not None:
+            names = self.row_names[np.asarray(rows, np.intp)].tolist()
+            return [as_text(name) or "" for name in names]
+        if COMBINED not in self.splits:
             return None
-        return [str(name) for name in self.row_names[np.asarray(rows, np.intp)].tolist()]
+        splits = [(self.split_of(row), row) for row in map(int, rows)]
+        return [f"{split} {row - self.splits[split].start}" for split, row in splits]
+
+    def split_of(self, row: int) -> str:
+        """The split that holds a row of data with splits."""
+        return next(name for name, rows in self.splits.items() if name != COMBINED and row in rows)
+
+    def with_row_names(self, names: NDArray[Any] | None) -> Dataset:
+        """The data with these names for all the source's rows, unless it has names already."""
+        if names is None or self.row_names is not None:
+            return self
+        return replace(
+            self, row_names=names if self.row_numbers is None else names[self.row_numbers]
+        )
+
+    def with_splits(self, splits: Mapping[str, range]) -> Dataset:
+        """The data with these splits of the source's rows."""
+        if splits and self.row_numbers is not None:
+            raise InputError("--drop-missing would renumber its splits: save the rows as X and y")
+        return replace(self, splits=splits)
 
     def column_name(self, column: int) -> str:
         return self.columns[column] if self.columns else f"column {column}"
@@ -108,7 +148,10 @@ class Dataset:
         if name not in self._parts:
             rows = slice(self.splits[name].start, self.splits[name].stop)
             matrix, codes = self.matrix.take(rows), self.codes[rows]
-            part = replace(self, matrix=matrix, codes=codes, splits={}, split_name=name)
+            names = None if self.row_names is None else self.row_names[rows]
+            part = replace(
+                self, matrix=matrix, codes=codes, row_names=names, splits={}, split_name=name
+            )
             self._parts.setdefault(name, part)
         return self._parts[name]
 

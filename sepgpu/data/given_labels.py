@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from sepgpu.data import labels, sparse
-from sepgpu.data.host import is_frame, on_host
+from sepgpu.data.host import is_frame, on_host, unpacked
 from sepgpu.data.labels import RawLabels
 from sepgpu.data.tables import columns, frames, tags
 from sepgpu.data.tables.columns import CellError, Column, ListColumn, NumberColumn
@@ -16,6 +16,7 @@ from sepgpu.errors import InputError
 
 def read(y: Any, rows: int) -> RawLabels:
     """One label a row, one list of tags a row, or a column of 0 and 1 for each tag."""
+    y = unpacked(y)
     try:
         if is_frame(y):
             return _from_table(frames.to_table(y), rows)

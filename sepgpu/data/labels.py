@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sepgpu.data.host import is_tensor, on_host
 from sepgpu.data.limits import MAX_CLASSES
 from sepgpu.errors import InputError
 
@@ -44,6 +45,8 @@ def as_text(value: Any) -> str | None:
         return None
     if isinstance(value, float | np.floating | Decimal | np.datetime64) and value != value:
         return None
+    if is_tensor(value) and tuple(value.shape) in ((), (1,)):
+        return as_text(on_host(value, "a label").ravel()[0])
     return str(value)
 
 

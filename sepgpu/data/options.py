@@ -38,6 +38,9 @@ class ReadingOptions:
     label: str | None = field(
         default=None, metadata=_flag("--label", "COLUMN", "The column that holds the classes.")
     )
+    id: str | None = field(
+        default=None, metadata=_flag("--id", "COLUMN", "Name the rows by this; it is no feature.")
+    )
     columns: Sequence[str] = field(
         default=(), metadata=_flag("--column", "COLUMN", "Use only these. Repeatable.")
     )
@@ -61,9 +64,15 @@ class ReadingOptions:
     sheet: str | None = field(
         default=None, metadata=_flag("--sheet", "NAME", "The sheet of a workbook.", files_only=True)
     )
+    array: str | None = field(
+        default=None,
+        metadata=_flag(
+            "--array", "KEY", "The rows of a .npz, .safetensors or HDF5 file.", files_only=True
+        ),
+    )
     labels: str | os.PathLike[str] | None = field(
         default=None,
-        metadata=_flag("--labels", "FILE", "The labels of a .npy or IDX file.", files_only=True),
+        metadata=_flag("--labels", "FILE", "The labels of a file of arrays.", files_only=True),
     )
 
     def __post_init__(self) -> None:

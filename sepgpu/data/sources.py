@@ -11,13 +11,25 @@ from pathlib import Path
 from tokenize import TokenError
 from typing import Any
 
+import msgspec
 from zlib_ng import zlib_ng
 
 from sepgpu.data import arrays
 from sepgpu.data.dataset import Dataset
 from sepgpu.data.named import keras, mnist
 from sepgpu.data.options import ReadingOptions
-from sepgpu.data.readers import array_files, formats, images, json_records, svmlight, text
+from sepgpu.data.readers import (
+    archives,
+    array_files,
+    formats,
+    hdf5,
+    images,
+    json_records,
+    safetensors,
+    streams,
+    svmlight,
+    text,
+)
 from sepgpu.data.readers.formats import FileFormat
 from sepgpu.data.tables import former
 from sepgpu.data.tables.table import SourceTable
@@ -25,7 +37,7 @@ from sepgpu.errors import InputError
 
 _DAMAGE: tuple[Any, ...] = (
     OSError, EOFError, ValueError, NotImplementedError, RuntimeError, SyntaxError, TokenError,
-    struct.error, zipfile.BadZipFile, zlib.error, zlib_ng.error, KeyError,
+    struct.error, zipfile.BadZipFile, zlib.error, zlib_ng.error, KeyError, msgspec.DecodeError,
 )  # fmt: skip
 
 
@@ -49,6 +61,7 @@ def read(
     path = mnist.locate() if source == "mnist" else Path(source).expanduser()
     with _reporting(path), ExitStack() as stack:
         if source in (*keras.OFFERED, *keras.PICKLED) and not path.exists():
+            _refuse_unsuited(FileFormat.IDX_FOLDER, options)
             data = _from_arrays(*keras.read(str(source)), options)
         else:
             data = _read(stack.enter_context(_seekable(path)), options, need_labels, fingerprint)
@@ -56,7 +69,7 @@ def read(
     if options.labels is not None:
         record["labels"] = _beside(path, Path(options.labels).expanduser())
     if known := mnist.recognise(data):
-        return replace(known, reading=record)
+        return replace(known, reading=record, row_names=data.row_names)
     name = Path(os.path.abspath(path)).name  # noqa: PTH100 (a link keeps its own name)
     if source == "mnist" and not (options.columns or options.drop or options.categorical):
         notice = f"{path} does not hold MNIST: its content differs."
@@ -64,6 +77,22 @@ def read(
     name = "./mnist" if name == "mnist" else name
     origin = path.absolute() if path.is_file() else None
     return replace(data, name=name, reading=record, origin=origin)
+
+
+def row_arrays(source: str | os.PathLike[str], options: ReadingOptions) -> list[str]:
+    """What `--array` could name in a file of several arrays; nothing for any other source.
+
+    A source that does not exist is refused.
+    """
+    path = Path(source).expanduser()
+    named = source in ("mnist", mnist.SAMPLE, *keras.OFFERED, *keras.PICKLED)
+    if named or os.path.isdir(path):  # noqa: PTH112 (never raises)
+        return []
+    with _reporting(path), ExitStack() as stack:
+        if path.is_fifo():  # it can be read only once
+            return []
+        kind = formats.identify(path)
+        return _archive(path, kind, options, stack).row_arrays() if kind in formats.ARCHIVES else []
 
 
 def default_data() -> Dataset:
@@ -122,20 +151,38 @@ def _read(
     path: Path, options: ReadingOptions, need_labels: bool, fingerprint: str | None
 ) -> Dataset:
     kind = formats.identify(path)
-    if options.sheet is not None and kind is not FileFormat.WORKBOOK:
-        raise InputError("--sheet applies only to a workbook: omit it")
-    if options.labels is not None and kind is not FileFormat.ARRAY:
-        raise InputError("--labels applies only to a .npy or IDX file: omit it")
-    if kind in (FileFormat.NPZ, FileFormat.ARRAY, FileFormat.IDX_FOLDER):
-        with ExitStack() as stack:
+    _refuse_unsuited(kind, options)
+    with ExitStack() as stack:
+        if kind in formats.ARCHIVES:
+            return _from_archive(_archive(path, kind, options, stack), options, need_labels, stack)
+        if kind in (FileFormat.ARRAY, FileFormat.IDX_FOLDER):
             return _from_array_files(path, kind, options, need_labels, fingerprint, stack)
     if kind is FileFormat.IMAGE_FOLDER:
-        X, y, notices = images.read(path, need_labels)
-        data = arrays.labelled(X, y, options)
-        return replace(data, notices=(*notices, *data.notices))
+        found = images.read(path, need_labels)
+        data = arrays.labelled(found.pixels, found.labels, options).with_row_names(found.names)
+        return replace(data, notices=(*found.notices, *data.notices))
     if kind is FileFormat.SVMLIGHT:
         return svmlight.read(path, options)
-    return former.to_dataset(_read_table(path, kind, options), options, None, fingerprint)
+    data = former.to_dataset(_read_table(path, kind, options), options, None, fingerprint)
+    if kind is FileFormat.PARQUET:
+        from sepgpu.data.readers import parquet
+
+        return data.with_row_names(parquet.index(path))
+    return data
+
+
+def _refuse_unsuited(kind: FileFormat, options: ReadingOptions) -> None:
+    if options.sheet is not None and kind is not FileFormat.WORKBOOK:
+        raise InputError("--sheet applies only to a workbook: omit it")
+    if options.array is not None and kind not in formats.ARCHIVES:
+        raise InputError(
+            "--array applies only to a .npz, .safetensors or HDF5 file: omit it, "
+            "or name a table's column with --column"
+        )
+    if options.labels is not None and kind not in (FileFormat.ARRAY, *formats.ARCHIVES):
+        raise InputError("--labels applies only to a file of arrays, such as .npy: omit it")
+    if options.id is not None and kind in (FileFormat.IMAGE_FOLDER, FileFormat.IDX_FOLDER):
+        raise InputError("--id names a column, and images have none: omit it")
 
 
 def _read_table(path: Path, kind: FileFormat, options: ReadingOptions) -> SourceTable:
@@ -166,9 +213,7 @@ def _from_array_files(
     stack: ExitStack,
 ) -> Dataset:
     named_labels = Path(options.labels).expanduser() if options.labels else None
-    if kind is FileFormat.NPZ:
-        parts = array_files.open_npz(stack.enter_context(zipfile.ZipFile(path)), stack, need_labels)
-    elif kind is FileFormat.IDX_FOLDER:
+    if kind is FileFormat.IDX_FOLDER:
         parts = array_files.open_idx_folder(array_files.idx_files(path), stack)
     elif labels := named_labels or array_files.idx_labels(path):
         parts = array_files.SplitsOnDisk(
@@ -186,8 +231,55 @@ def _from_array_files(
     return _from_arrays(*parts.read(), options)
 
 
+def _archive(
+    path: Path, kind: FileFormat, options: ReadingOptions, stack: ExitStack
+) -> archives.Archive:
+    if kind is FileFormat.NPZ:
+        openers = array_files.npz_arrays(path, stack)
+    elif kind is FileFormat.HDF5:
+        openers = hdf5.arrays(path, stack)
+    else:
+        openers = safetensors.arrays(stack.enter_context(streams.open_bytes(path)))
+    return archives.Archive(openers, options)
+
+
+def _from_archive(
+    archive: archives.Archive, options: ReadingOptions, need_labels: bool, stack: ExitStack
+) -> Dataset:
+    keys = archive.rows()
+    rows = archive.open(keys)
+    labels: archives.Parts | None
+    if options.labels is None:
+        labels = archive.labels(keys)
+    elif len(rows) > 1 or options.label is not None:
+        raise InputError("--labels is for one array of rows: name it with --array, and no --label")
+    else:
+        labels = dict.fromkeys(
+            rows, array_files.open_array(Path(options.labels).expanduser(), stack)
+        )
+    is_table = any(array.dtype.names for array in rows.values())
+    in_columns = labels is None and (is_table or options.label is not None)
+    if labels is None and need_labels and not in_columns:
+        raise archive.incomplete()
+    parts = {split: (array, labels[split] if labels else None) for split, array in rows.items()}
+    X, y, splits = array_files.SplitsOnDisk(parts).read()
+    if in_columns:
+        data = _from_arrays(X, None, splits, options)
+    else:  # --label and --id name arrays
+        data = _from_arrays(X, y, splits, replace(options, label=None, id=None))
+        data = data.with_row_names(_ids(archive, keys, options, len(X)))
+    notices = (*archive.notices, *archive.left_out(keys), *data.notices)
+    return replace(data, notices=notices, reading=options.record())
+
+
+def _ids(archive: archives.Archive, keys: archives.Keys, options: ReadingOptions, rows: int) -> Any:
+    if options.id is None:
+        return None
+    ids = array_files.concatenate([*archive.beside(keys, options.id, "--id").values()])
+    if ids.shape not in ((rows,), (rows, 1)):
+        raise InputError(f"--id: its shape is {ids.shape}, for {rows:,} rows: give one id a row")
+    return ids.ravel()
+
+
 def _from_arrays(X: Any, y: Any, splits: Mapping[str, range], options: ReadingOptions) -> Dataset:
-    data = arrays.labelled(X, y, options)
-    if splits and data.row_numbers is not None:
-        raise InputError("--drop-missing would renumber its splits: save the rows as X and y")
-    return replace(data, splits=splits)
+    return arrays.labelled(X, y, options).with_splits(splits)

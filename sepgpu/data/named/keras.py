@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sepgpu.data import caches
+from sepgpu.data.dataset import split_ranges
 from sepgpu.data.readers import array_files
 from sepgpu.errors import InputError
 
@@ -48,4 +49,4 @@ def through_keras(name: str) -> SplitArrays:
         reason = " ".join(str(error).split())[:200]
         raise InputError(f"Keras could not load it ({reason}): check the network") from None
     X, y = map(np.concatenate, zip(train, test, strict=True))
-    return X, y, array_files.split_ranges({"train": len(train[1]), "test": len(test[1])})
+    return X, y, split_ranges({"train": len(train[1]), "test": len(test[1])})

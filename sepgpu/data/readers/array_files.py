@@ -3,9 +3,10 @@
 import re
 import struct
 import zipfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from zlib_ng import zlib_ng
 
 from sepgpu.data import limits
 from sepgpu.data.arrays import one_class
+from sepgpu.data.dataset import split_ranges
 from sepgpu.data.readers.streams import open_bytes
 from sepgpu.errors import InputError
 
@@ -39,15 +41,22 @@ class ArrayOnDisk:
         direct = out.dtype == self.dtype and not self.fortran
         shape_on_disk = self.shape[::-1] if self.fortran else self.shape
         target = out if direct else np.empty(shape_on_disk, self.dtype)
+        self.fill(target)
+        if self.file.read(1):  # reading to the end also checks the checksum
+            raise ValueError(f"{self.name} is longer than its header says")
+        if not direct:
+            out[...] = target.T if self.fortran else target
+
+    def fill(self, target: NDArray[Any]) -> None:
+        """Fill an array with the file's next bytes."""
         space = target.reshape(-1).view(np.uint8)
         for start in range(0, len(space), _BLOCK):
             block = space[start : start + _BLOCK]
             if self.file.readinto(block.data) != len(block):
                 raise EOFError(f"{self.name} ends early")
-        if self.file.read(1):  # reading to the end also checks the checksum
-            raise ValueError(f"{self.name} is longer than its header says")
-        if not direct:
-            out[...] = target.T if self.fortran else target
+
+
+Openers = Mapping[str, Callable[[], ArrayOnDisk]]  # a file's arrays, by key
 
 
 @dataclass(frozen=True)
@@ -70,18 +79,6 @@ class SplitsOnDisk:
         every_label = concatenate(labels) if all(labels) else one_class(len(X))
         sizes = {name: x.shape[0] for name, (x, _) in self.parts.items() if name}
         return X, every_label, split_ranges(sizes)
-
-
-def split_ranges(sizes: dict[str, int]) -> dict[str, range]:
-    """The rows of splits that follow one another."""
-    splits, start = {}, 0
-    for name, size in sizes.items():
-        if size:
-            splits[name] = range(start, start + size)
-        start += size
-    if len(splits) > 1:
-        splits["combined"] = range(start)
-    return splits
 
 
 def concatenate(parts: Sequence[ArrayOnDisk]) -> NDArray[Any]:
@@ -139,30 +136,20 @@ def _header(name: str, file: Any) -> ArrayOnDisk:
     return ArrayOnDisk(name, file, shape, dtype, fortran)
 
 
-def open_npz(archive: zipfile.ZipFile, stack: ExitStack, need_labels: bool = True) -> SplitsOnDisk:
-    """Keras's arrays, or X and y, in any letter case."""
-    members = {name.removesuffix(".npy").lower(): name for name in archive.namelist()}
+def npz_arrays(path: Path, stack: ExitStack) -> Openers:
+    """The arrays of a .npz file."""
+    archive = stack.enter_context(zipfile.ZipFile(path))
 
-    def member(key: str) -> ArrayOnDisk:
-        if key not in members:
-            held = ", ".join(name.removesuffix(".npy") for name in archive.namelist()[:8])
-            raise InputError(
-                f"it holds {held or 'no arrays'}: "
-                "save X and y, or x_train, y_train, x_test and y_test"
-            )
-        info = archive.getinfo(members[key])
+    def member(info: zipfile.ZipInfo) -> ArrayOnDisk:
         file: Any = stack.enter_context(archive.open(info))
         if info.compress_type == zipfile.ZIP_DEFLATED:
             # zipfile has no hook for this. zlib-ng inflates over twice as fast as zlib.
             file._decompressor = zlib_ng.decompressobj(-zlib_ng.MAX_WBITS)
         return _header(info.filename.removesuffix(".npy"), file)
 
-    splits = [split for split in ("train", "test") if {f"x_{split}", f"y_{split}"} & {*members}]
-    ends: dict[str | None, str] = {split: f"_{split}" for split in splits} or {None: ""}
-    labelled = need_labels or any(f"y{end}" in members for end in ends.values())
-    return SplitsOnDisk(
-        {s: (member(f"x{end}"), member(f"y{end}") if labelled else None) for s, end in ends.items()}
-    )
+    return {
+        info.filename.removesuffix(".npy"): partial(member, info) for info in archive.infolist()
+    }
 
 
 def idx_files(folder: Path) -> dict[tuple[str | None, str], Path]:

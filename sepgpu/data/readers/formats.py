@@ -5,7 +5,7 @@ import zipfile
 from enum import Enum, auto
 from pathlib import Path
 
-from sepgpu.data.readers import array_files, foreign, streams, svmlight
+from sepgpu.data.readers import array_files, foreign, hdf5, safetensors, streams, svmlight
 from sepgpu.errors import InputError
 
 
@@ -13,6 +13,8 @@ class FileFormat(Enum):
     IDX_FOLDER = auto()
     IMAGE_FOLDER = auto()
     NPZ = auto()
+    SAFETENSORS = auto()
+    HDF5 = auto()
     ARRAY = auto()  # .npy or IDX
     WORKBOOK = auto()
     PARQUET = auto()
@@ -20,6 +22,9 @@ class FileFormat(Enum):
     JSON_LINES = auto()
     JSON_ARRAY = auto()
     DELIMITED = auto()
+
+
+ARCHIVES = (FileFormat.NPZ, FileFormat.SAFETENSORS, FileFormat.HDF5)
 
 
 def identify(path: Path) -> FileFormat:
@@ -30,7 +35,16 @@ def identify(path: Path) -> FileFormat:
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     if not start:
         raise InputError("it is empty: give a file that holds data")
-    if start.startswith(b"\x80") or suffix in (".pkl", ".pickle", ".joblib", ".pt"):
+    # This comes first, since the length of its header may begin as a pickle does.
+    if safetensors.looks_like(start) or suffix == ".safetensors":
+        return FileFormat.SAFETENSORS
+    if start.startswith(hdf5.MAGIC) or suffix in hdf5.SUFFIXES:
+        return FileFormat.HDF5
+    if suffix in (".pt", ".pth", ".ckpt") or re.match(
+        rb"(?s)PK\x03\x04.{26}[^/]*/data\.pkl", start
+    ):
+        raise _torch_refusal(path)
+    if start.startswith(b"\x80") or suffix in (".pkl", ".pickle", ".joblib"):
         raise InputError("pickles are never loaded: save the data as .npz, Parquet or CSV")
     if start.startswith(b"\xd0\xcf\x11\xe0") or suffix in (".ods", ".xlsb", ".numbers"):
         raise InputError("this kind of workbook is not read: save it as .xlsx with no password")
@@ -52,3 +66,12 @@ def identify(path: Path) -> FileFormat:
         return FileFormat.JSON_ARRAY
     foreign.refuse(text)
     return FileFormat.DELIMITED
+
+
+def _torch_refusal(path: Path) -> InputError:
+    source, target = str(path), str(path.with_suffix(".safetensors"))
+    return InputError(
+        "PyTorch's files are pickles, which are never loaded. Convert a dictionary of tensors in "
+        "Python: `import torch, safetensors.torch as st; st.save_file({k: v.contiguous().clone() "
+        f"for k, v in torch.load({source!r}, 'cpu', weights_only=True).items()}}, {target!r})`"
+    )

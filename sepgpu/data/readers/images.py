@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from math import prod
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,10 +22,17 @@ _SUFFIXES = set(" ".join(_FORMATS.values()).split())
 _DEEP = {"I;16": "u2", "I;16L": "u2", "I;16B": "u2", "I": "i4", "F": "f4"}  # grey past 8 bits
 
 
-def read(
-    folder: Path, need_labels: bool = True
-) -> tuple[NDArray[Any], NDArray[np.str_], list[str]]:
-    """Pixels, (n, height, width) or (n, height, width, channels), labels, and notices.
+class Images(NamedTuple):
+    """`pixels` are (n, height, width[, channels]). `names` are the files' paths in the folder."""
+
+    pixels: NDArray[Any]
+    labels: NDArray[np.str_]
+    names: NDArray[np.str_]
+    notices: list[str]
+
+
+def read(folder: Path, need_labels: bool = True) -> Images:
+    """A folder's images, in the order of their paths.
 
     Without `need_labels`, a folder whose images lie in no subfolder is one class.
     """
@@ -77,7 +84,7 @@ def read(
         example = quote(skipped[0].name)
         notices.append(f"Skipped {len(skipped):,} files that are not images, such as {example}.")
     labels = one_class(len(files)) if flat else np.array([file.parts[0] for file in files])
-    return pixels, labels, notices
+    return Images(pixels, labels, np.array([file.as_posix() for file in files]), notices)
 
 
 @contextmanager

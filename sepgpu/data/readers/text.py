@@ -2,6 +2,7 @@
 
 import io
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -96,12 +97,17 @@ def _has_tiny_number(text: bytes) -> bool:
 
 
 def _encoding(path: Path) -> str:
-    from charset_normalizer import from_bytes
-
     with streams.open_bytes(path) as stream:
         start = stream.read(_BLOCK)
     if len(start) == _BLOCK:
         start = start.rstrip(_NON_ASCII)  # a character may have been cut in two
+    if b"\0" not in start:  # which UTF-16 has
+        with suppress(UnicodeDecodeError):
+            start.decode()
+            return "utf_8"
+
+    from charset_normalizer import from_bytes
+
     usual = ["utf_8", "utf_16", "cp1252"]
     text = from_bytes(start, threshold=1e9, cp_isolation=usual, preemptive_behaviour=False).best()
     if text is None or "\0" in str(text):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Collection, Sequence
 from functools import reduce
 from typing import Any, NamedTuple
@@ -22,7 +21,6 @@ from sepgpu.data.tables.table import SourceTable
 from sepgpu.data.wording import describe, fold, listing, quote
 from sepgpu.errors import InputError
 
-_ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|index|row|rownames|unnamed: 0))|.*[a-z]I[dD]")
 _FEWEST_ID_ROWS = 8  # a shorter run of integers is as likely to be a measurement
 _MOST_NOTICES = 8
 
@@ -51,7 +49,8 @@ def to_dataset(
             notices.append(
                 f"Using {describe(names[label])} as the label; choose another with --label."
             )
-    naming = [j for j in roles.row_names(table, options) if j != label]
+    ids = roles.identifier(names, options)
+    naming = [j for j in roles.row_names(table, options) if j != label and j not in ids]
     if naming:
         which = (
             "The first column has" if len(naming) == 1 else f"The first {len(naming)} columns have"
@@ -75,7 +74,7 @@ def to_dataset(
         notices=(*notices, *remarks),
         row_numbers=kept,
         reading=options.record(),
-        row_names=_row_names(table, naming)[rows] if naming else None,
+        row_names=row_names(table, ids or naming)[rows] if ids or naming else None,
         tags=found.tags,
     )
 
@@ -129,9 +128,9 @@ def _features(
     return [Feature(j, name, column)]
 
 
-def _row_names(table: SourceTable, naming: Sequence[int]) -> NDArray[Any]:
-    """Whole numbers stay numbers, since a large table's names are seldom looked at."""
-    first = table.read(naming[0])
+def row_names(table: SourceTable, naming: Sequence[int]) -> NDArray[Any]:
+    """The rows' names, from some columns. Whole numbers stay so, being seldom looked at."""
+    first = table.read(naming[0], as_text=True)
     whole = isinstance(first, NumberColumn) and first.values.dtype.kind in "iu"
     if isinstance(first, NumberColumn) and whole and len(naming) == 1 and not first.missing.any():
         return first.values
@@ -204,7 +203,7 @@ def _refuse_identifiers(name: str, levels: onehot.CodedColumn) -> None:
         raise InputError(
             f"{describe(name)} is text with {count:,} distinct values in {rows:,} rows, such as "
             f"{quote(levels.names[0])}, and coding it would make anything separable: "
-            "leave it out with --drop, or insist with --categorical"
+            "leave it out with --drop or --id, or insist with --categorical"
         )
 
 
@@ -217,8 +216,8 @@ def _id_remark(name: str, values: NDArray[Any]) -> str:
         and int(values.max()) - int(values.min()) < len(values)
         and values[0] < 1e9
     )
-    if (counts or _ID_NAME.fullmatch(name)) and (np.diff(np.sort(values)) >= 1).all():
-        return "looks like a row id, and is kept: leave it out with --drop if it is one"
+    if (counts or roles.ID_NAME.fullmatch(name)) and (np.diff(np.sort(values)) >= 1).all():
+        return "looks like a row id, and is kept: name it with --id if it is one"
     return ""
 
 

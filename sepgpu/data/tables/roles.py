@@ -9,6 +9,7 @@ from sepgpu.data.wording import fold, listing, quote
 from sepgpu.errors import InputError
 
 LABEL_NAMES = ("label", "labels", "class", "target", "classes", "targets", "y")
+ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|index|row|rownames|unnamed: 0))|.*[a-z]I[dD]")
 _NO_NAME = re.compile(r"(Unnamed: 0(\.\d+)?)?")  # as Polars and pandas read an empty name
 
 
@@ -17,9 +18,15 @@ def label(names: Sequence[str], options: ReadingOptions, usual: Sequence[str] = 
     if options.label is not None:
         return find([options.label], names, "--label")[0]
     taken = {*find(options.drop, names, "--drop"), *find(options.columns, names, "--column")}
+    taken.update(identifier(names, options))
     free = [j for j in range(len(names)) if j not in taken] or [len(names) - 1]
     named = (j for name in usual for j in free if fold(names[j]) == name)
     return next(named, free[-1])
+
+
+def identifier(names: Sequence[str], options: ReadingOptions) -> list[int]:
+    """The column that `--id` names, if it is given."""
+    return find([] if options.id is None else [options.id], names, "--id")
 
 
 def row_names(table: SourceTable, options: ReadingOptions) -> list[int]:
@@ -44,7 +51,7 @@ def features(
 ) -> list[int]:
     """The columns to use, in the order that they were asked for. `others` have another role."""
     chosen = find(options.columns, names, "--column") or range(len(names))
-    left_out = {*others, *find(options.drop, names, "--drop")}
+    left_out = {*others, *identifier(names, options), *find(options.drop, names, "--drop")}
     kept = [j for j in dict.fromkeys(chosen) if j not in left_out]
     if not kept:
         raise InputError("no column is left beside the label: keep at least one")
