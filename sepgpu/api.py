@@ -8,12 +8,12 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from sepgpu import files
 from sepgpu.data import arrays
 from sepgpu.data.dataset import Dataset
-from sepgpu.data.options import FLAGS, shown_as_keywords
+from sepgpu.data.options import FLAGS, ReadingOptions, shown_as_keywords
 from sepgpu.engine import run
 from sepgpu.engine.posing import pose
 from sepgpu.engine.results import Result, Results
@@ -22,6 +22,9 @@ from sepgpu.engine.switches import ANALYSIS_SWITCHES, KIND_SWITCHES, Asked
 from sepgpu.errors import InputError, with_keywords
 from sepgpu.proof import verification
 from sepgpu.proof.notation import Refused
+
+if TYPE_CHECKING:
+    from sepgpu.probes.schema import Probes, Suspects
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -78,6 +81,7 @@ def check(
     *,
     classes: Sequence[Any] = (),
     split: str | None = None,
+    suspects: int | None = None,
     time_limit: float | None = None,
     device: str = "auto",
     referee: str = "reduced",
@@ -96,7 +100,9 @@ def check(
         raise InputError(
             f"that makes {len(problems):,} problems: use check_all, or name two in `classes`"
         )
-    return run.solve(dataset, problems, settings, listener=run.Listener(notice=_log.warning))[0]
+    found = _suspects(dataset.split(split), suspects, device, classes)
+    (result,) = run.solve(dataset, problems, settings, listener=run.Listener(notice=_log.warning))
+    return replace(result, suspects=found)
 
 
 @python_errors()
@@ -108,6 +114,7 @@ def check_all(
     *,
     classes: Sequence[Any] = (),
     split: str | None = None,
+    suspects: int | None = None,
     time_limit: float | None = None,
     device: str = "auto",
     referee: str = "reduced",
@@ -116,14 +123,98 @@ def check_all(
 ) -> Results:
     """`check` for many problems: all pairs of classes, unless other kinds alone are asked for.
 
-    `scheduler` is the address of a Dask scheduler, or a `distributed.Client`.
+    `scheduler` is the address of a Dask scheduler, or a `distributed.Client`. With `suspects=N`,
+    the results' `suspects` are the N likeliest label errors.
     """
     asked = Asked.pop(keywords)
     settings = Settings(device, referee, time_limit, asked.analyses)
     dataset = _dataset(X, y, keywords)
     problems = pose(dataset, split, asked.kinds, classes, _log.warning)
     listener = run.Listener(notice=_log.warning)
-    return run.solve(dataset, problems, settings, scheduler=scheduler, listener=listener)
+    found = _suspects(dataset.split(split), suspects, device, classes)
+    results = run.solve(dataset, problems, settings, scheduler=scheduler, listener=listener)
+    return replace(results, suspects=found)
+
+
+def _suspects(
+    data: Dataset, count: int | None, device: str, classes: Sequence[Any]
+) -> "Suspects | None":
+    if count is None:
+        return None
+    from sepgpu.probes import suspects
+
+    return suspects.find(data, count, device, classes)
+
+
+@python_errors()
+@shown_as_keywords(files=False)
+def find_suspects(
+    X: Any,
+    y: Any = None,
+    count: int = 20,
+    *,
+    classes: Sequence[Any] = (),
+    split: str | None = None,
+    device: str = "auto",
+    **reading: Any,
+) -> "Suspects":
+    """The `count` likeliest label errors, likeliest first, with no verdicts. It is an estimate."""
+    from sepgpu.probes import suspects
+
+    return suspects.find(_dataset(X, y, reading).split(split), count, device, classes)
+
+
+@python_errors()
+@shown_as_keywords(files=True)
+def probe(
+    layers: Any,
+    y: Any = None,
+    *,
+    arrays: Sequence[str] = (),
+    seed: int = 0,
+    time_limit: float | None = None,
+    device: str = "auto",
+    **reading: Any,
+) -> "Probes":
+    """Compare sets of features: separable pairs, a shuffled control, margin and accuracy.
+
+    `layers` is one set, a list of them, or a dictionary of them by name. Each is a path, or any
+    `X` that `check` takes, with the labels `y`. `arrays` chooses among a file's arrays.
+    """
+    from sepgpu.probes.layers import Prober
+    from sepgpu.probes.schema import Probes
+
+    prober = Prober(device, time_limit, seed, _log.warning)
+    for name, dataset in _layers(layers, y, arrays, reading):
+        prober.add(name, dataset)
+    if not prober.probes:
+        raise InputError("there is nothing to probe: give at least one set of features")
+    return Probes(prober.probes)
+
+
+def _layers(
+    layers: Any, y: Any, keys: Sequence[str], reading: dict[str, Any]
+) -> Iterator[tuple[str, Dataset]]:
+    """Each set of features by name, read only when its turn comes."""
+    from sepgpu.probes.sources import by_name, is_path, listed
+
+    named = by_name(layers)
+    paths = [layer for _, layer in named if is_path(layer)]
+    if paths and y is not None and not isinstance(y, str):
+        raise InputError("a file has its own labels: omit y, or name their file with --labels")
+    if keys and not paths:
+        raise InputError("`arrays` chooses among a file's arrays: omit it")
+    for name, layer in named:
+        if not is_path(layer):
+            yield name or "data", _dataset(layer, y, reading)
+            continue
+        options = ReadingOptions.from_keywords(reading | ({"label": y} if y else {}), files=True)
+        every = listed([layer], [keys] if isinstance(keys, str) else keys, options)
+        for features in every:
+            if len(every) > 1 and name:
+                yield f"{name}:{features.name}", _notify(features.read())
+            else:
+                yield name or features.name, _notify(features.read())
 
 
 @python_errors()

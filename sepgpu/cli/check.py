@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
@@ -12,6 +12,10 @@ from sepgpu.cli.session import Session, announce
 from sepgpu.cli.switches import with_switches
 from sepgpu.data.options import ReadingOptions
 from sepgpu.engine.switches import ANALYSIS_SWITCHES, KIND_SWITCHES, Asked
+
+if TYPE_CHECKING:
+    from sepgpu.data.dataset import Dataset
+    from sepgpu.report.schema import Document
 
 
 @options.with_reading
@@ -24,6 +28,9 @@ def check(
         list[str] | None, Option("--class", metavar="LABEL", help="Only these classes. Repeatable.")
     ] = None,
     split: Annotated[str | None, Option(metavar="NAME", help="Only this split's rows.")] = None,
+    suspects: Annotated[
+        int | None, Option(metavar="N", help="List the N likeliest label errors: an estimate.")
+    ] = None,
     reading: ReadingOptions,
     time_limit: options.TimeLimit = None,
     device: options.Device = options.DeviceName.auto,
@@ -38,6 +45,7 @@ def check(
     session = Session(json_file, report_file, certificates, scheduler, inputs=inputs)
 
     from sepgpu.data import sources
+    from sepgpu.engine.held_out import on_test
     from sepgpu.engine.posing import pose
     from sepgpu.engine.settings import Settings
     from sepgpu.report import terminal
@@ -45,10 +53,32 @@ def check(
     settings = Settings(device.value, referee.value, time_limit, asked.analyses)
     dataset = announce(sources.read(source, reading))
     problems = pose(dataset, split, asked.kinds, classes or (), terminal.notice)
+    if suspects is not None:
+        from sepgpu.probes.suspects import require_possible
+
+        require_possible(dataset.split(split), suspects)
     results = session.solve(dataset, problems, settings, resume=True)
     document = session.document("check", results)
+    counts = on_test(dataset, [result.finding for result in results])
+    for entry, count in zip(document.problems, counts, strict=True):
+        entry.test = count
+    if suspects is not None and not results.interrupted:
+        _add_suspects(document, dataset.split(split), suspects, device.value, classes or [])
     if json_file or report_file:
         from sepgpu.report import evidence
 
         evidence.add(document, results)
     session.finish(document)
+
+
+def _add_suspects(
+    document: Document, data: Dataset, count: int, device: str, classes: list[str]
+) -> None:
+    """Ctrl-C here costs none of the verdicts."""
+    from sepgpu.probes.suspects import find
+    from sepgpu.report import suspects
+
+    try:
+        suspects.add(document, find(data, count, device, classes), data)
+    except KeyboardInterrupt:
+        document.interrupted = True

@@ -1,0 +1,1 @@
+"""The numerical work of the probes: arrays in, arrays out."""

@@ -1,0 +1,150 @@
+"""The table, the sentences and the plot of `probe`."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+from sepgpu.documents.table import Cell, Count, Empty, Label, Number, Percentage, Table
+from sepgpu.documents.words import plural, some
+from sepgpu.probes.schema import Probe, ProbeDocument
+from sepgpu.report import terminal
+from sepgpu.report.verdicts import VerdictCell
+
+# The plot's frame, in the units of its SVG.
+LEFT, RIGHT, TOP, BOTTOM = 90, 700, 15, 235
+LONGEST_TICK = 20
+MOST_TICKS = 30
+
+
+class Series(NamedTuple):
+    """A line of the plot: its points' places, and what each says."""
+
+    name: str
+    colour: str
+    dashes: str
+    points: list[tuple[float, float, str]]
+
+
+def headline(document: ProbeDocument) -> str:
+    """Which features do best."""
+    results = document.results
+    scored = [probe for probe in results if probe.accuracy is not None]
+    if not scored:
+        return f"{plural(len(results), 'set')} of features, with too few rows to hold any out."
+    best = max(scored, key=lambda probe: probe.accuracy or 0)
+    figures = f"{best.accuracy:.1%} of {plural(best.test_rows, 'held-out row')}"
+    baseline = f"naming the commonest class gets {best.baseline or 0:.1%}"
+    lead = f"Of {len(results):,} sets of features, a linear probe does best on"
+    lead = lead if len(results) > 1 else "A linear probe was fitted to"
+    return f"{lead} {best.name}: it is right on {figures}, where {baseline}."
+
+
+def table(document: ProbeDocument) -> Table:
+    """One row for each set of features."""
+    header = ["features", "rows", "columns", "pairs", "separable", "shuffled", "softmax"]
+    rows = [
+        [
+            Label(probe.name),
+            Count(probe.rows),
+            Count(probe.columns),
+            Count(probe.pairs),
+            Count(probe.separable_pairs),
+            Count(probe.shuffled_separable_pairs),
+            VerdictCell(probe.softmax),
+            Empty("–") if probe.margin is None else Number(probe.margin, ".2g"),
+            _percentage(probe.accuracy),
+        ]
+        for probe in document.results
+    ]
+    note = (
+        "The verdicts are proved. shuffled: the pairs that are separable under random labels. "
+        "margin: the median widest margin of the separable pairs, over their rows' spread. "
+        f"accuracy: an estimate, on {_held_out(document)}."
+    )
+    return Table("Separability and accuracy", [*header, "margin", "accuracy"], rows, note)
+
+
+def _percentage(share: float | None) -> Cell:
+    return Empty("–") if share is None else Percentage(100 * share, ".1f")
+
+
+def _held_out(document: ProbeDocument) -> str:
+    split, fifth = "the test split", "a seeded, stratified fifth of the rows"
+    used = dict.fromkeys(split if probe.split else fifth for probe in document.results)
+    return ", or else on ".join(sorted(used, reverse=True))
+
+
+def remarks(document: ProbeDocument) -> Iterator[str]:
+    """What the table alone could mislead about."""
+    results = document.results
+    if lucky := [p.name for p in results if 2 * p.shuffled_separable_pairs >= p.pairs]:
+        yield (
+            f"On {some(lucky)}, shuffled labels separate half of the pairs or more, so a yes says "
+            "little there: go by the margin and the accuracy."
+        )
+    if trained := [probe.name for probe in results if probe.split]:
+        yield f"The verdicts on {some(trained)} are for the training rows."
+    tested = [
+        f"{p.plane_accuracy:.1%} for {p.name}" for p in results if p.plane_accuracy is not None
+    ]
+    if tested:
+        yield f"On their pairs' test rows, the proved planes' mean accuracy is {some(tested)}."
+    for probe in results:
+        left = {
+            "pair": probe.undecided_pairs,
+            "shuffled pair": probe.shuffled_undecided_pairs,
+            "margin": probe.unfinished_margins,
+        }
+        if counts := [plural(count, noun) for noun, count in left.items() if count]:
+            yield f"Unfinished on {probe.name}, and not counted: {some(counts)}."
+
+
+def show(document: ProbeDocument) -> None:
+    """Print the results."""
+    terminal.say(headline(document))
+    terminal.say()
+    terminal.table(table(document))
+    for remark in remarks(document):
+        terminal.say(remark)
+
+
+def variables(document: ProbeDocument) -> dict[str, Any]:
+    """Those of the page's template."""
+    results = document.results
+    places = [LEFT + (RIGHT - LEFT) * (k + 0.5) / len(results) for k in range(len(results))]
+
+    def series(name: str, colour: str, dashes: str, of: Callable[[Probe], float | None]) -> Series:
+        points = [
+            (round(x, 1), _height(share), f"{probe.name}, {name}: {share:.1%}")
+            for x, probe in zip(places, results, strict=True)
+            if (share := of(probe)) is not None
+        ]
+        return Series(name, colour, dashes, points)
+
+    ticks = [(round(x, 1), _short(probe.name)) for x, probe in zip(places, results, strict=True)]
+    return {
+        "headline": headline(document),
+        "table": table(document),
+        "remarks": list(remarks(document)),
+        "frame": (LEFT, RIGHT, BOTTOM),
+        "levels": [(_height(share), f"{share:.0%}") for share in (0, 0.25, 0.5, 0.75, 1)],
+        "ticks": ticks[:: -(-len(ticks) // MOST_TICKS)],
+        "series": [
+            series("separable pairs", "amber", "none", lambda p: p.separable_pairs / p.pairs),
+            series(
+                "with shuffled labels",
+                "soft",
+                "5 4",
+                lambda p: p.shuffled_separable_pairs / p.pairs,
+            ),
+            series("held-out accuracy", "blue", "none", lambda p: p.accuracy),
+        ],
+    }
+
+
+def _height(share: float) -> float:
+    return round(BOTTOM - share * (BOTTOM - TOP), 1)
+
+
+def _short(name: str) -> str:
+    """The end of a name, which is where layers differ."""
+    return name if len(name) <= LONGEST_TICK else "…" + name[1 - LONGEST_TICK :]
