@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
-from sklearn.model_selection import cross_val_predict, train_test_split
+from sklearn.model_selection import StratifiedShuffleSplit, cross_val_predict, cross_val_score
 from sklearn.preprocessing import StandardScaler
 
 from sepgpu import api
@@ -44,13 +44,13 @@ def _timed(method: Callable[[Any], float], versions: Sequence[Any]) -> Measured:
 
 
 def accuracies(X: Any, y: Any) -> dict[str, Measured]:
-    """Each classifier's accuracy on a fifth of the rows, in percent."""
-    train, test = train_test_split(np.arange(len(y)), test_size=0.2, stratify=y, random_state=0)
+    """Each classifier's accuracy, in percent, on three held-out fifths of the rows."""
+    splits = StratifiedShuffleSplit(len(SEEDS), test_size=0.2, random_state=SEEDS[0])
 
     def accuracy(classifier: Any, X: Any) -> float:
-        return 100 * classifier.fit(X[train], y[train]).score(X[test], y[test])
+        return 100 * cross_val_score(classifier, X, y, cv=splits).mean()
 
-    versions = [X, StandardScaler().fit(X[train]).transform(X)]
+    versions = [X, StandardScaler().fit_transform(X)]
     return {
         "LinearProbe": _timed(partial(accuracy, LinearProbe()), [X]),
         "LogisticRegressionCV": _timed(partial(accuracy, LogisticRegressionCV()), versions),

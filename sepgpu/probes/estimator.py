@@ -25,12 +25,13 @@ class LinearProbe(ClassifierMixin, BaseEstimator):
     """Multinomial logistic regression, with its ridge penalty chosen by cross-validation.
 
     The folds and the penalties are fitted as one batch, on the CPU or a GPU. The features need no
-    scaling. `X` and `y` may also be PyTorch, JAX or CuPy arrays, of any floating type.
+    scaling: they are tried as they are and standardised. `X` and `y` may also be PyTorch, JAX or
+    CuPy arrays, of any floating type.
 
     Parameters
     ----------
     cv : int
-        The number of stratified folds. Large data uses only enough to hold out 5,000 rows.
+        The number of stratified folds. Large data uses only enough to hold out 3,000 rows.
     device : {"auto", "cpu", "cuda"}
     random_state : int, RandomState or None
         Seeds the folds.
@@ -39,10 +40,13 @@ class LinearProbe(ClassifierMixin, BaseEstimator):
     ----------
     classes_ : (k,)
     coef_, intercept_ : (k, d) and (k,); with two classes, (1, d) and (1,), for the later one
-    penalty_ : the chosen weight of |w|²/2 beside the summed loss, for rows scaled to a mean
-        squared distance of 1 from their centre
     device_ : where the fit ran
     """
+
+    classes_: NDArray[Any]
+    coef_: NDArray[np.float64]
+    intercept_: NDArray[np.float64]
+    device_: str
 
     def __init__(self, *, cv: int = 5, device: str = "auto", random_state: Any = 0) -> None:
         self.cv = cv
@@ -65,9 +69,9 @@ class LinearProbe(ClassifierMixin, BaseEstimator):
                 layer = training.fit(devices, matrix, codes, seed, int(self.cv))
         except InputError as error:
             raise InputError(with_keywords(str(error), {"--device": "device="})) from None
-        w, b = layer.w, layer.b
+        w, b = layer
         self.coef_, self.intercept_ = (w, b) if len(w) > 2 else (w[1:] - w[:1], b[1:] - b[:1])
-        self.classes_, self.penalty_, self.device_ = classes, layer.penalty, devices.name
+        self.classes_, self.device_ = classes, devices.name
         return self
 
     def decision_function(self, X: Any) -> NDArray[np.float64]:
@@ -95,7 +99,7 @@ class LinearProbe(ClassifierMixin, BaseEstimator):
     def _scores(self, X: Any) -> NDArray[np.float64]:
         check_is_fitted(self)
         X = validate_data(self, _from_any(X, "X"), reset=False, **_ACCEPTED)
-        scores = training.Layer(self.coef_, self.intercept_, self.penalty_).scores(X)
+        scores = training.Layer(self.coef_, self.intercept_).scores(X)
         return scores if len(self.classes_) > 2 else np.hstack([np.zeros_like(scores), scores])
 
     def __sklearn_tags__(self) -> Any:

@@ -18,7 +18,6 @@ from sepgpu.probes.kernels import neighbours
 from sepgpu.probes.kernels import tolerances as tol
 from sepgpu.probes.schema import Suspect, Suspects
 
-JUDGES = 1000  # held-out rows that choose the penalty
 NEIGHBOURS = 30
 FEWEST_SHORTLISTED, MOST_SHORTLISTED = 500, 3000  # rows whose neighbours are asked: about a tenth
 
@@ -46,14 +45,17 @@ def find(data: Dataset, count: int, device: str = "auto", classes: Sequence[Any]
     eligible = np.flatnonzero(np.isin(codes, chosen))
     size = max(2 * count, int(np.clip(len(codes) // 10, FEWEST_SHORTLISTED, MOST_SHORTLISTED)))
 
-    def judge(tuned: training.Tuned) -> tuple[Index, HostArray]:
+    def judge(candidates: list[training.Tuned]) -> tuple[Index, HostArray]:
+        tuned = candidates[0]
         beliefs = training.probabilities(tuned.held_out_scores())
         doubted = eligible[np.argsort(beliefs[eligible, codes[eligible]], kind="stable")[:size]]
         return doubted, beliefs[doubted] * _votes(tuned, codes, beliefs, doubted)
 
     folds = training.stratified(codes, training.FOLDS, seed=0)
     with training.devices_for(device, data.matrix) as devices:
-        rows, support = training.with_tuned(judge, devices, data.matrix, codes, folds, JUDGES)
+        rows, support = training.with_tuned(
+            judge, devices, data.matrix, codes, folds, thorough=False
+        )
     own = np.arange(len(rows)), codes[rows]
     trust = support[own] / support.sum(axis=1)
     support[own] = -1

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from math import ceil
@@ -20,8 +20,9 @@ from sepgpu.probes.kernels import tolerances as tol
 from sepgpu.probes.kernels.entropy import CrossEntropy
 
 PENALTIES = np.geomspace(tol.STRONGEST_PENALTY, tol.WEAKEST_PENALTY, 9)
+FIRST_TRIED = (3, 4, 5, 6)  # of those
 FOLDS = 5
-JUDGES = 5000  # held-out rows that are enough to choose a penalty
+JUDGES, QUICK_JUDGES = 3000, 1000  # held-out rows that are enough to choose a penalty
 MOST_STEPS = 500
 MOST_TUNING_STEPS = 150
 PATIENCE = 8  # steps before a penalty may be given up
@@ -32,11 +33,10 @@ Outcome = TypeVar("Outcome")
 
 
 class Layer(NamedTuple):
-    """One score for each class: `w`, (k, d), and `b`, (k,), fitted under `penalty`."""
+    """One score for each class: `w`, (k, d), and `b`, (k,)."""
 
     w: HostArray
     b: HostArray
-    penalty: float
 
     def scores(self, values: Any) -> HostArray:
         """The scores, (n, k), of dense or sparse rows."""
@@ -65,7 +65,7 @@ class Tuned:
         fits = descent.Descent(
             self.entropy, everything, np.array([self.penalty]), tol.CONVERGED, self.near
         )
-        return Layer(*self.basis.lift(_finished(fits)[0]), self.penalty)
+        return Layer(*self.basis.lift(_finished(fits)[0]))
 
     def held_out_scores(self) -> HostArray:
         """Each row's scores, (n, k), from a fit that saw none of its fold."""
@@ -94,8 +94,20 @@ def devices_for(
 
 
 def fit(devices: Devices, matrix: Matrix, codes: Index, seed: int, folds: int = FOLDS) -> Layer:
-    """The layer for rows whose `codes`, (n,), count from 0 with none missing."""
-    return with_tuned(Tuned.layer, devices, matrix, codes, stratified(codes, folds, seed), JUDGES)
+    """The layer for rows whose `codes`, (n,), count from 0 with none missing.
+
+    Features may do better as they are or standardised. Where held-out rows cannot tell, the mean
+    of the two layers is steadier than either.
+    """
+
+    def averaged(candidates: list[Tuned]) -> Layer:
+        bar = tol.AS_GOOD * candidates[0].held_out_loss
+        layers = [tuned.layer() for tuned in candidates if tuned.held_out_loss <= bar]
+        return Layer(*(np.mean(part, axis=0) for part in zip(*layers, strict=True)))
+
+    return with_tuned(
+        averaged, devices, matrix, codes, stratified(codes, folds, seed), thorough=True
+    )
 
 
 def probabilities(scores: HostArray) -> HostArray:
@@ -114,53 +126,62 @@ def stratified(codes: Index, count: int, seed: int) -> Index:
 
 
 def with_tuned(
-    use: Callable[[Tuned], Outcome],
+    use: Callable[[list[Tuned]], Outcome],
     devices: Devices,
     matrix: Matrix,
     codes: Index,
     folds: Index,
-    judges: int,
+    thorough: bool,
 ) -> Outcome:
-    """Choose a penalty, on enough folds to hold out `judges` rows, and `use` the result.
+    """Choose a penalty for each choice of units, and `use` the results, which come best first.
 
-    `codes`, (n,), count from 0, and every one occurs.
+    `codes`, (n,), count from 0, and every one occurs. Unless `thorough`, fewer folds and units
+    are tried.
     """
     classes, fold_count = int(codes.max()) + 1, int(folds.max()) + 1
+    judges = JUDGES if thorough else QUICK_JUDGES
     judging = min(fold_count, ceil(judges * fold_count / len(codes)))
     workers = cores() if matrix.values.size >= WORTH_THREADS else 1
 
+    def on_device(backend: Backend, turned: basis.Basis) -> CrossEntropy:
+        if backend.kind == "cpu" or not isinstance(turned.rows, np.ndarray):
+            return CrossEntropy(devices.cpu, turned.rows, codes, classes, workers, each)
+        return CrossEntropy(backend, turned.rows, codes, classes)
+
     def work(backend: Backend) -> Outcome:
-        best = None
-        for units in basis.candidate_units(matrix.extremes):
-            turned = basis.of(backend, matrix.values, units)
-            chosen = backend if isinstance(turned.rows, np.ndarray) else devices.cpu
-            shares = workers if chosen.kind == "cpu" else 1
-            threads = each if shares > 1 else map
-            entropy = CrossEntropy(chosen, turned.rows, codes, classes, shares, threads)
-            with pools.blas_threads(1):
-                tuned = _tune(turned, entropy, folds, judging)
-            if best is None or tuned.held_out_loss < best.held_out_loss:
-                best = tuned
-        assert best is not None
+        units = basis.candidate_units(matrix, thorough)
+        bases = [basis.of(backend, matrix.values, one) for one in units]
         with pools.blas_threads(1):
-            return use(best)
+            tuned: list[Tuned] = []
+            for turned in bases:
+                likely = _around(tuned[0].penalty) if tuned else FIRST_TRIED
+                tuned.append(_tune(turned, on_device(backend, turned), folds, judging, likely))
+            return use(sorted(tuned, key=lambda one: one.held_out_loss))
 
     with pools.mapper(workers) as each:
         return devices.run(work)
 
 
-def _tune(turned: basis.Basis, entropy: CrossEntropy, folds: Index, judging: int) -> Tuned:
-    """Try every penalty on the first `judging` folds: at once, or strongest first if need be."""
+def _around(penalty: float) -> list[int]:
+    """The places of the three penalties that are nearest to this one."""
+    return sorted(np.argsort(np.abs(np.log(PENALTIES / penalty)))[:3].tolist())
+
+
+def _tune(
+    turned: basis.Basis, entropy: CrossEntropy, folds: Index, judging: int, likely: Sequence[int]
+) -> Tuned:
+    """Try the `likely` penalties on `judging` folds, and more while the best is at an end."""
     size = _batch_size(entropy)
     held_out = folds == np.arange(min(judging, size))[:, None]
-    at_once = size // len(held_out)
-    losses, near = np.zeros(0), np.zeros(0)
-    for start in range(0, len(PENALTIES), at_once):
-        latest, weights = _race(entropy, held_out, PENALTIES[start : start + at_once])
-        losses = np.append(losses, latest)
-        if losses.argmin() < start:
-            break
-        near = weights
+    losses, near = np.full(len(PENALTIES), np.inf), np.zeros(0)
+    untried, waiting = set(range(len(PENALTIES))), list(likely)
+    while waiting:
+        batch = waiting[: size // len(held_out)]
+        losses[batch], weights = _race(entropy, held_out, PENALTIES[batch])
+        untried.difference_update(batch)
+        if (best := int(losses.argmin())) in batch:
+            near = weights
+        waiting = sorted(untried & {*waiting, best - 1, best + 1})
     return Tuned(turned, entropy, folds, _lowest_point(losses), float(losses.min()), near)
 
 

@@ -12,6 +12,7 @@ from sepgpu.report.verdicts import VerdictCell
 # The plot's frame, in the units of its SVG.
 LEFT, RIGHT, TOP, BOTTOM = 90, 700, 15, 235
 LONGEST_TICK = 20
+TICK_DROP = 4  # how far each character of a slanted name reaches down
 MOST_TICKS = 30
 
 
@@ -50,7 +51,7 @@ def table(document: ProbeDocument) -> Table:
             Count(probe.separable_pairs),
             Count(probe.shuffled_separable_pairs),
             VerdictCell(probe.softmax),
-            Empty("–") if probe.margin is None else Number(probe.margin, ".2g"),
+            Empty("–") if probe.margin is None else Number(probe.margin, "#.2g"),
             _percentage(probe.accuracy),
         ]
         for probe in document.results
@@ -125,7 +126,7 @@ def variables(document: ProbeDocument) -> dict[str, Any]:
         "headline": headline(document),
         "table": table(document),
         "remarks": list(remarks(document)),
-        "frame": (LEFT, RIGHT, BOTTOM),
+        "frame": (LEFT, RIGHT, BOTTOM, BOTTOM + 30 + TICK_DROP * max(len(t) for _, t in ticks)),
         "levels": [(_height(share), f"{share:.0%}") for share in (0, 0.25, 0.5, 0.75, 1)],
         "ticks": ticks[:: -(-len(ticks) // MOST_TICKS)],
         "series": [

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from sepgpu.data.limits import require_memory
-from sepgpu.data.matrix import chunks
+from sepgpu.data.matrix import Matrix, chunks
 from sepgpu.kernels.backend import Backend, HostArray
 from sepgpu.probes.kernels import tolerances as tol
 
@@ -41,20 +41,31 @@ class Basis:
         return w, weights[:, -1] - w @ self.centre
 
 
-def candidate_units(extremes: HostArray) -> list[HostArray]:
-    """Units, (d,), worth trying for columns with these least and greatest values, (2, d).
+def candidate_units(matrix: Matrix, thorough: bool) -> list[HostArray]:
+    """Units, (d,), worth trying for the columns.
 
-    Features of one kind share a unit, so that a weak column stays weak. Columns whose ranges are
-    far apart are also tried each in its own.
+    The first is shared, so that a weak column stays weak. The second gives each column its own,
+    and is left out where they are alike or, unless `thorough`, where they are not far apart.
     """
-    ranges = extremes[1] / 2 - extremes[0] / 2
-    varying = ranges[ranges > 0]
-    if not len(varying):
-        return [np.ones(len(ranges))]
-    shared = np.full(len(ranges), varying.max())
-    if np.quantile(varying, 0.25, method="lower") * tol.UNLIKE_RANGES > varying.max():
-        return [shared]
-    return [shared, np.where(ranges > 0, ranges, shared)]
+    low, high = matrix.extremes
+    ranges = high / 2 - low / 2
+    varying = ranges > 0
+    if not varying.any():
+        return [np.where(high == 0, 1.0, np.abs(high))]
+    shared = np.full(len(ranges), ranges.max())
+    own = np.where(varying, ranges, shared)
+    if not matrix.sparse:
+        # The share of the range keeps a column that is nearly always 0 from being blown up.
+        own *= _deviations(matrix.values, own) + tol.RANGE_SHARE
+    weak = np.quantile(own[varying], 0.25, method="lower")
+    alike = own[varying].max() < weak * (tol.ALIKE_UNITS if thorough else tol.UNLIKE_UNITS)
+    return [shared] if alike else [shared, own]
+
+
+def _deviations(values: HostArray, units: HostArray) -> HostArray:
+    centre = _mean(values, units)
+    squares = (np.square((values[part] - centre) / units).sum(0) for part in chunks(*values.shape))
+    return np.sqrt(sum(squares) / len(values))
 
 
 def of(backend: Backend, values: Any, units: HostArray) -> Basis:

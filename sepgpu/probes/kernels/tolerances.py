@@ -2,7 +2,9 @@
 
 # The basis.
 NEGLIGIBLE_SPREAD = 1e-9  # of the largest: a direction with less variance is left out
-UNLIKE_RANGES = 30  # columns whose ranges differ by more are probably in different units
+ALIKE_UNITS = 1.25  # columns whose deviations differ by less gain nothing from standardising
+UNLIKE_UNITS = 100  # those that differ by more are probably in different units
+RANGE_SHARE = 0.02  # of half a column's range, added to its deviation
 
 # The fit. Penalties are for rows whose mean squared distance from their centre is 1.
 STRONGEST_PENALTY = 30.0
@@ -17,6 +19,7 @@ LOWEST_SCORE = -30.0  # below a row's highest. Lower ones would make slow, subno
 # Choosing a penalty.
 LEAST_BELIEF = 0.02  # added to a held-out probability, so that wrong labels cannot set the penalty
 HOPELESS = 1.03  # a held-out loss this many times the best one, will not recover
+AS_GOOD = 1.15  # fits in different units whose held-out losses are this close are averaged
 
 # Suspects.
 LEAST_VOTE = 1e-6  # for a class that no neighbour has
