@@ -58,6 +58,7 @@ def listed(
     named: Sequence[str | os.PathLike[str]], arrays: Sequence[str], options: ReadingOptions
 ) -> list[Features]:
     """Each of the `arrays` in each source. With none named, a file of several gives them all."""
+    arrays = [*arrays, options.array] if options.array else arrays
     found = []
     for name, source in zip(_file_names(named), named, strict=True):
         held = sources.row_arrays(source, options)

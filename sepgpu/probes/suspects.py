@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from sepgpu.data.dataset import COMBINED, Dataset
+from sepgpu.data.limits import require_memory
 from sepgpu.data.matrix import Index
 from sepgpu.engine.posing import code_of
 from sepgpu.errors import InputError
@@ -39,6 +40,7 @@ def find(data: Dataset, count: int, device: str = "auto", classes: Sequence[Any]
     """
     require_possible(data, count)
     present, codes = np.unique(data.codes, return_inverse=True)
+    require_memory(16 * len(codes) * len(present), "a score for every row and class")
     known = {data.classes[code]: k for k, code in enumerate(present.tolist())}
     names = [classes] if isinstance(classes, str) else classes
     chosen = [code_of(name, known, data.name) for name in names] or list(known.values())

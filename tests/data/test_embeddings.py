@@ -108,6 +108,14 @@ def test_nothing_doubtful_is_guessed(load, arrays, options, words):
         load(arrays, **options)
 
 
+def test_an_array_that_is_not_read_matters_only_if_it_is_needed():
+    np.savez("a.npz", emb=X, labels=Y, notes=Y.astype(object))
+    assert sepgpu.load("a.npz").X.tolist() == X.tolist()
+    np.savez("a.npz", emb=X.astype(object), labels=Y)
+    with pytest.raises(sepgpu.InputError, match="emb holds pickled"):
+        sepgpu.load("a.npz")
+
+
 def test_labels_in_a_file_of_their_own(load):
     np.save("y.npy", Y)
     assert load({"a": X}, labels="y.npy").codes.tolist() == Y.tolist()

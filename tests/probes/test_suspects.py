@@ -57,7 +57,7 @@ def test_classes_choose_the_rows_listed_but_not_the_suggestions(blobs):
     assert {s.row: s.suggested for s in result.suspects}[7] == str(y[7])
 
 
-@pytest.mark.parametrize("X", [[[0], [1]], [[1], [1]], [[0], [1], [2]]])
+@pytest.mark.parametrize("X", [[[0], [1]], [[1], [1]], [[0], [1], [2]], [[1e308], [-1e308]]])
 def test_the_smallest_data(X):
     found = sepgpu.find_suspects(X, range(len(X)), 9)
     assert len(found) == len(X)

@@ -29,7 +29,7 @@ def test_each_layer_of_a_batch_is_scikit_learns_fit(blobs, shape):
     while len(fits.moving):
         fits.advance()
     for weights, rows, penalty in zip(fits.weights, counted, penalties, strict=True):
-        peer = LogisticRegression(C=1 / (penalty * turned.units[0] ** 2), tol=1e-9, max_iter=999)
+        peer = LogisticRegression(C=1 / (penalty * turned.length**2), tol=1e-9, max_iter=999)
         ours = softmax(training.Layer(*turned.lift(weights)).scores(X + 100), axis=1)
         assert np.abs(ours - peer.fit(X[rows], y[rows]).predict_proba(X)).max() < 5e-3
 

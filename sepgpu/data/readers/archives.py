@@ -51,6 +51,7 @@ class Archive:
         self._openers, self._options = openers, options
         self._opened: dict[str, ArrayOnDisk] = {}
         self._families: dict[str, dict[str | None, str]] = {}
+        self._refusal: InputError | None = None  # of an array that was passed over
         self.notices: list[str] = []
         for key in openers:
             family, split = _family(key)
@@ -121,6 +122,8 @@ class Archive:
 
     def incomplete(self) -> InputError:
         """The error for a file whose rows or labels cannot be found."""
+        if self._refusal:
+            return self._refusal
         keys = list(self._openers)
         held = ", ".join(key[:60] for key in keys[:8]) + ", ..." * (len(keys) > 8)
         return InputError(
@@ -168,20 +171,21 @@ class Archive:
 
     def _headers(self, keys: Keys) -> list[ArrayOnDisk]:
         """Their headers, or none if one is of a kind that is not read."""
-        with suppress(ValueError):
+        try:
             return [self._header(key) for key in keys.values()]
+        except InputError as refusal:
+            self._refusal = refusal
+        except ValueError:  # no array at all, such as a text file in a zip
+            pass
         return []
 
     def _is_table(self, family: str) -> bool:
         roles = [_family(name)[0] for name in (self._options.label, self._options.id) if name]
         if family in roles or _last_word(family) in LABEL_NAMES:
             return False
-        keys = self._splits(family)
-        if len(self._families) <= 2 and not self._headers(keys):
-            self.open(keys)  # it must be the one that is meant, so say what is wrong with it
         return any(
             bool(array.dtype.names) or (len(array.shape) > 1 and array.dtype.kind in "biuf")
-            for array in self._headers(keys)
+            for array in self._headers(self._splits(family))
         )
 
     def _fits(self, rows: Keys, family: str) -> bool:

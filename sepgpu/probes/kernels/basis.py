@@ -23,7 +23,7 @@ BLOCK_ROWS = 4096
 
 @dataclass(frozen=True)
 class Basis:
-    """`rows`, (n, r + 1), float32, are (x - centre) / units · axes, and then a 1.
+    """`rows`, (n, r + 1), float32, are (x - centre) / units / length · axes, and then a 1.
 
     `axes`, (d, r), is None where the columns are not rotated. The rows may be sparse, if so.
     """
@@ -31,13 +31,14 @@ class Basis:
     rows: Any
     centre: HostArray
     units: HostArray
+    length: float
     axes: HostArray | None
 
     def lift(self, weights: HostArray) -> tuple[HostArray, HostArray]:
         """Planes (k, r + 1) as w, (k, d), and b, (k,), for the columns as they were given."""
         weights = weights.astype(np.float64)
         w = weights[:, :-1] if self.axes is None else weights[:, :-1] @ self.axes.T
-        w = w / self.units
+        w = w / self.length / self.units
         return w, weights[:, -1] - w @ self.centre
 
 
@@ -49,7 +50,7 @@ def candidate_units(matrix: Matrix, thorough: bool) -> list[HostArray]:
     """
     low, high = matrix.extremes
     ranges = high / 2 - low / 2
-    varying = ranges > 0
+    varying = ranges > np.finfo(float).tiny
     if not varying.any():
         return [np.where(high == 0, 1.0, np.abs(high))]
     shared = np.full(len(ranges), ranges.max())
@@ -58,13 +59,15 @@ def candidate_units(matrix: Matrix, thorough: bool) -> list[HostArray]:
         # The share of the range keeps a column that is nearly always 0 from being blown up.
         own *= _deviations(matrix.values, own) + tol.RANGE_SHARE
     weak = np.quantile(own[varying], 0.25, method="lower")
-    alike = own[varying].max() < weak * (tol.ALIKE_UNITS if thorough else tol.UNLIKE_UNITS)
+    alike = own[varying].max() / (tol.ALIKE_UNITS if thorough else tol.UNLIKE_UNITS) < weak
     return [shared] if alike else [shared, own]
 
 
 def _deviations(values: HostArray, units: HostArray) -> HostArray:
     centre = _mean(values, units)
-    squares = (np.square((values[part] - centre) / units).sum(0) for part in chunks(*values.shape))
+    squares = (
+        np.square(_from(centre, values[part], units)).sum(0) for part in chunks(*values.shape)
+    )
     return np.sqrt(sum(squares) / len(values))
 
 
@@ -79,7 +82,7 @@ def of(backend: Backend, values: Any, units: HostArray) -> Basis:
     centre = _mean(values, units)
     rows = np.empty((n, d), np.float32)
     for part in chunks(n, d):
-        rows[part] = (values[part] - centre) / units
+        rows[part] = _from(centre, values[part], units)
     length = float(np.sqrt(np.einsum("ij,ij->i", rows, rows).mean())) or 1.0
     rows /= length
     axes = _principal_axes(backend, rows) if min(n, d) <= MOST_AXES else None
@@ -91,14 +94,22 @@ def of(backend: Backend, values: Any, units: HostArray) -> Basis:
         for start in range(0, n, BLOCK_ROWS):
             part = slice(start, start + BLOCK_ROWS)
             turned[part, :-1] = backend.get(backend.put(rows[part]) @ placed)
-    return Basis(turned, centre, units * length, axes)
+    return Basis(turned, centre, units, length, axes)
+
+
+def _from(origin: HostArray, values: HostArray, units: HostArray) -> HostArray:
+    """(values - origin) / units, by halves, whose difference cannot overflow."""
+    offsets = np.multiply(values, 0.5, dtype=np.float64)
+    offsets -= origin / 2
+    offsets /= units / 2
+    return offsets
 
 
 def _mean(values: HostArray, units: HostArray) -> HostArray:
     """The columns' means: exact for a constant column, and safe from overflow."""
     first = values[0].astype(np.float64)
-    sums = (((values[part] - first) / units).sum(axis=0) for part in chunks(*values.shape))
-    return first + sum(sums) / len(values) * units
+    sums = (_from(first, values[part], units).sum(axis=0) for part in chunks(*values.shape))
+    return 2 * (first / 2 + sum(sums) / len(values) / 2 * units)
 
 
 def _principal_axes(backend: Backend, rows: HostArray) -> HostArray:
@@ -127,4 +138,4 @@ def _sparse(values: Any, units: HostArray) -> Basis:
     rows.data /= units[rows.indices]
     length = float(np.sqrt(rows.data @ rows.data / n)) or 1.0
     widened = sparse.hstack([rows / length, np.ones((n, 1))], format="csr", dtype=np.float32)
-    return Basis(sparse.csr_array(widened), np.zeros(d), units * length, None)
+    return Basis(sparse.csr_array(widened), np.zeros(d), units, length, None)
