@@ -4,24 +4,28 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from sepgpu.api import check, check_all, load, verify
+    from sepgpu.api import check, check_all, find_suspects, load, probe, verify
     from sepgpu.data.dataset import Dataset
     from sepgpu.engine.findings import Verdict
     from sepgpu.engine.results import Result, Results
     from sepgpu.errors import InputError
     from sepgpu.parts.estimator import PartsAnalysis
+    from sepgpu.probes.estimator import LinearProbe
 
 __version__ = "0.1.0"
 __all__ = [
     "Dataset",
     "InputError",
+    "LinearProbe",
     "PartsAnalysis",
     "Result",
     "Results",
     "Verdict",
     "check",
     "check_all",
+    "find_suspects",
     "load",
+    "probe",
     "verify",
 ]
 
@@ -31,6 +35,7 @@ def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'sepgpu' has no attribute {name!r}")
     home = {"PartsAnalysis": "parts.estimator", "Verdict": "engine.findings"}
+    home["LinearProbe"] = "probes.estimator"
     return getattr(import_module(f"sepgpu.{home.get(name, 'api')}"), name)
 
 

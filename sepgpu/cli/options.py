@@ -91,6 +91,10 @@ def _reading_parameter(option: Field[Any]) -> inspect.Parameter:
     return inspect.Parameter(option.name, kind, default=default, annotation=annotation)
 
 
-with_reading = expanding(
-    "reading", list(map(_reading_parameter, declared())), lambda chosen: ReadingOptions(**chosen)
-)
+def with_reading_but(*own: str) -> Callable[[Command], Command]:
+    """Offer the reading options, but for those that the command has its `own` form of."""
+    offered = [_reading_parameter(option) for option in declared() if option.name not in own]
+    return expanding("reading", offered, lambda chosen: ReadingOptions(**chosen))
+
+
+with_reading = with_reading_but()

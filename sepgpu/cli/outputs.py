@@ -14,6 +14,7 @@ from sepgpu import files
 
 if TYPE_CHECKING:
     from sepgpu.parts.schema import PartsDocument
+    from sepgpu.probes.schema import ProbeDocument
     from sepgpu.report.schema import Document
 
 MOST_FAILURES = 2  # named at each end of the list: a full disk can fail a write for every problem
@@ -59,7 +60,7 @@ class Outputs:
         except files.WriteError as failure:
             self.failures.append(failure.with_traceback(None))
 
-    def save(self, document: Document | PartsDocument) -> None:
+    def save(self, document: Document | PartsDocument | ProbeDocument) -> None:
         if self.json_file:
             with self.writing():
                 files.write_json(self.json_file, document)

@@ -14,6 +14,7 @@ from sepgpu.data.dataset import Dataset
 from sepgpu.engine.analyses import ANALYSES
 from sepgpu.engine.analyses.analysis import Note
 from sepgpu.engine.findings import RULINGS, Finding, Verdict
+from sepgpu.engine.held_out import OnTest, on_test
 from sepgpu.engine.posing import code_of
 from sepgpu.engine.runtime.clock import Reason
 from sepgpu.errors import InputError
@@ -25,6 +26,8 @@ from sepgpu.proof.planes import Plane, unit_plane
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from sepgpu.probes.schema import Suspects
 
 UNFINISHED = "the verdict is proved, but the work after it is unfinished: "
 _ANALYSED = {name: a for a in ANALYSES for name in a.Fields.__struct_fields__}
@@ -39,6 +42,7 @@ class Result:
 
     dataset: Dataset
     finding: Finding
+    suspects: Suspects | None = None  # from `check`, if they were asked for
 
     def __bool__(self) -> NoReturn:
         raise TypeError("a result may be undecided, so it has no truth value: compare .verdict")
@@ -163,6 +167,11 @@ class Result:
         widest = self.finding.section(Widest)
         return self.dataset.source_rows(widest.rows) if widest else None
 
+    @property
+    def test(self) -> OnTest | None:
+        """For a yes on the training split: its plane's `rows`, `errors` and `accuracy` on test."""
+        return on_test(self.dataset, [self.finding])[0]
+
     def to_frame(self) -> pd.DataFrame:
         """A pandas frame of one row."""
         return _as_frame([self])
@@ -183,6 +192,7 @@ class Results(Sequence[Result]):
     phases: Mapping[str, float]
     notices: tuple[str, ...] = ()
     interrupted: bool = False
+    suspects: Suspects | None = None
 
     def __len__(self) -> int:
         return len(self.results)

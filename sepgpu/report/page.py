@@ -16,7 +16,8 @@ from sepgpu.documents.table import Cell, Label, Table, seconds
 from sepgpu.documents.words import capitalised, plain
 from sepgpu.engine.findings import Verdict
 from sepgpu.parts.schema import PartsDocument
-from sepgpu.report import comparison, explorer, prose, times, verdicts
+from sepgpu.probes.schema import ProbeDocument
+from sepgpu.report import comparison, explorer, held_out, probes, prose, suspects, times, verdicts
 from sepgpu.report.schema import Document, Entry
 
 if TYPE_CHECKING:
@@ -46,8 +47,13 @@ class EmbeddedFigure(NamedTuple):
     height: int
 
 
-def render(document: Document | PartsDocument) -> str:
-    content = _parts(document) if isinstance(document, PartsDocument) else _separability(document)
+def render(document: Document | PartsDocument | ProbeDocument) -> str:
+    if isinstance(document, ProbeDocument):
+        content = probes.variables(document)
+    elif isinstance(document, PartsDocument):
+        content = _parts(document)
+    else:
+        content = _separability(document)
     style = (TEMPLATES / "page.css").read_text("utf-8")
     scripts = ("finder.js", "explorer.js") if content.get("explorers") else ()
     script = "".join((TEMPLATES / name).read_text("utf-8") for name in scripts)
@@ -111,6 +117,9 @@ def _separability(document: Document) -> dict[str, Any]:
         "undecided": list(prose.undecided(entries)),
         "cards": [_card(entry, document) for entry in document.others()],
         "tables": list(verdicts.tables(document, MOST_LINES)),
+        "test_tables": held_out.tables(document, MOST_LINES),
+        "suspect_tables": suspects.tables(document, 1000),
+        "suspect_pictures": suspects.pictured(document),
         "explorers": explorers,
         "illustrable": sum(entry.decided and entry.two_sided for entry in entries),
         "illustrated": sum(entry.evidence is not None for entry in entries),

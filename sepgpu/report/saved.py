@@ -9,12 +9,14 @@ from sepgpu.documents.envelope import FORMAT, expect, expect_length
 from sepgpu.errors import InputError
 from sepgpu.parts import schema as parts_schema
 from sepgpu.parts.schema import PartsDocument
+from sepgpu.probes.schema import ProbeDocument
+from sepgpu.report import suspects
 from sepgpu.report.schema import PAIR, REST, Document, Entry, ListedRows
 
-_COMMANDS = ("bench", "check", "parts")
+_COMMANDS = ("bench", "check", "parts", "probe")
 
 
-def read(path: Path) -> Document | PartsDocument:
+def read(path: Path) -> Document | PartsDocument | ProbeDocument:
     """The document. A field that is missing or wrong is an `InputError` that gives its path."""
     content = files.read_json(path)
     version = content.get("format") if isinstance(content, dict) else None
@@ -27,8 +29,11 @@ def read(path: Path) -> Document | PartsDocument:
             parts = msgspec.convert(content, PartsDocument)
             parts_schema.require_consistent(parts)
             return parts
+        if content["command"] == "probe":
+            return msgspec.convert(content, ProbeDocument)
         document = msgspec.convert(content, Document)
         _require_consistent(document)
+        suspects.require_consistent(document)
         return document
     except msgspec.ValidationError as error:
         raise InputError(

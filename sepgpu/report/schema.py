@@ -7,7 +7,9 @@ from msgspec import Meta, Struct, field
 from sepgpu.documents.envelope import Duration, Envelope, Finite, Natural, Split
 from sepgpu.documents.thumbnails import Thumbnails
 from sepgpu.engine.findings import Verdict
+from sepgpu.engine.held_out import OnTest
 from sepgpu.engine.runtime.clock import Reason
+from sepgpu.probes.schema import Suspect
 from sepgpu.report.analyses import Analysed, lead
 
 PAIR, REST = "pair", "rest"  # the kinds of problem that have tables of their own
@@ -112,6 +114,7 @@ class Entry(Analysed):
     core: ListedCore | None = None
     twins: Twins | None = None
     evidence: Illustration | None = None
+    test: OnTest | None = None
     paper: PaperAnswer | None = None
     peers: dict[str, PeerAnswer] | None = None
 
@@ -151,6 +154,8 @@ class Document(Envelope):
     interrupted: bool
     problems: Annotated[list[Entry], Meta(min_length=1)]
     pictures: list[Thumbnails] | None = None
+    suspects: list[Suspect] | None = None
+    suspect_pictures: Thumbnails | None = None
     cold_seconds: Duration | None = None
     warm_seconds: Duration | None = None
     peers: dict[str, PeerTotal] = {}  # noqa: RUF012 (msgspec copies an empty default)

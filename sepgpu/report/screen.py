@@ -1,7 +1,7 @@
 """What `bench` and `check` print."""
 
 from sepgpu.engine.runtime.clock import Reason
-from sepgpu.report import analyses, prose, terminal, verdicts
+from sepgpu.report import analyses, held_out, prose, suspects, terminal, verdicts
 from sepgpu.report.schema import Document, Entry
 
 MOST_LINES = 30  # of a table that lists problems
@@ -36,6 +36,8 @@ def show(document: Document) -> None:
             terminal.say(sentence)
     elif caveat := prose.caveat(document):
         terminal.say(caveat)
+    for table in (*held_out.tables(document, 10), *suspects.tables(document, 100)):
+        terminal.table(table)
 
 
 def _interest(entry: Entry, bench: bool) -> int:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sepgpu.data import labels, limits, numbers, subnormals
+from sepgpu.data import host, labels, limits, numbers, subnormals
 
 ExactNumber = int | float | Decimal | Fraction
 COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
@@ -169,6 +169,7 @@ def from_array(array: NDArray[Any], as_text: bool = False) -> Column:
 
 def from_objects(cells: list[Any], as_text: bool = False) -> Column:
     """Read Python objects of any types."""
+    cells = host.unpacked(cells)
     types = set(map(type, cells))
     if any(issubclass(kind, COLLECTIONS) for kind in types):
         return _from_collections(cells)
