@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sepgpu import files
 from sepgpu.cli.outputs import Outputs
@@ -20,6 +20,10 @@ from sepgpu.proof.claims.claim import Claim
 from sepgpu.proof.notation import Refused
 from sepgpu.proof.problem import Problem
 from sepgpu.proof.verification import Verified
+
+if TYPE_CHECKING:
+    from sepgpu.models.result import ModelResult
+    from sepgpu.proof.models.constraints import Constraints
 
 AT_ONCE = 4096  # certificates held in memory
 
@@ -100,6 +104,43 @@ class CertificateFolder:
     def name(self, problem: Problem) -> str | None:
         """Its certificate's file, if this run has saved one."""
         return certificate.file_name(self._dataset, problem) if problem in self._saved else None
+
+
+class ModelCertificateFile:
+    """A model's file in the folder, if one was asked for. `known` is what it already proves."""
+
+    def __init__(self, outputs: Outputs, constraints: Constraints) -> None:
+        from sepgpu.proof.models import certificate as models
+
+        self._outputs = outputs
+        self.known: list[Verified] = []
+        self.saved_as: str | None = None
+        self._complete = False
+        if outputs.folder is None:
+            return
+        self._path = outputs.folder / models.file_name(constraints)
+        outputs.reserve(lambda name: name.casefold() == self._path.name)
+        if not self._path.is_file() or (document := read(self._path)) is None:
+            return
+        if not models.is_for_model(document) or document.get("format") != certificate.FORMAT:
+            raise InputError(
+                f"{self._path} is no certificate that this release can replace: "
+                "give --certificates another folder, or remove that file"
+            )
+        with suppress(Refused):
+            claimed = models.read(document)
+            self.known = [models.check(constraints, claimed)]
+            same = claimed.model == constraints.regression.specification
+            self._complete = same and claimed.not_finite is not None
+
+    def save(self, result: ModelResult) -> None:
+        """Write what is proved so far, unless the file already proves more."""
+        if self._outputs.folder is None or (document := result.certificate) is None:
+            return
+        with self._outputs.writing():
+            if document["not_finite"] is not None or not self._complete:
+                files.write_json(self._path, document)
+            self.saved_as = self._path.name
 
 
 def _has_claims(document: dict[str, Any]) -> bool:

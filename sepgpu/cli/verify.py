@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -16,10 +16,11 @@ from sepgpu.cli.session import announce
 from sepgpu.data import certified, sources
 from sepgpu.data.dataset import Dataset
 from sepgpu.data.options import ReadingOptions
-from sepgpu.documents.words import some
+from sepgpu.documents.words import plural, some
 from sepgpu.engine.posing import pose
 from sepgpu.errors import InputError
 from sepgpu.proof import certificate
+from sepgpu.proof.models import certificate as models
 from sepgpu.proof.notation import Refused
 from sepgpu.proof.planes import Plane
 from sepgpu.proof.problem import Problem
@@ -38,7 +39,7 @@ def verify(
     *,
     reading: ReadingOptions,
 ) -> None:
-    """Check certificates exactly. By default the source is read as `check` read it."""
+    """Check certificates exactly. By default the source is read as it was for them."""
     paths = list(dict.fromkeys(path for named in certificates for path in _expand(named)))
     audit = _Audit(source, reading)
     for documents in stored.in_pieces(paths):
@@ -76,6 +77,9 @@ class _Audit:
     def check(self, documents: dict[Path, Any]) -> None:
         groups = defaultdict(list)
         for path, document in documents.items():
+            if models.is_for_model(document):
+                self.outcomes[path] = self._check_model(document)
+                continue
             data = document.get("data") if isinstance(document, dict) else None
             groups[certified.recorded(data)].append(path)
         for recorded, paths in groups.items():
@@ -91,6 +95,28 @@ class _Audit:
                 self.outcomes[path] = (
                     _claims(proof, reading) if isinstance(proof, Verified) else proof
                 )
+
+    def _check_model(self, document: Any) -> str | Refused:
+        """The design is made afresh, from the source and the certificate's formula."""
+        from sepgpu.data.formulas import reading as regressions
+        from sepgpu.proof.models.constraints import Constraints
+
+        try:
+            claimed = models.read(document)
+            given = self.given.record()
+            options = replace(certified.recorded(document["data"]).options, **given)
+            try:
+                with sources.open_table(self.source, options) as (table, name):
+                    regression = regressions.read(table, claimed.model, options, name)
+                constraints = Constraints.of(regression)
+            except InputError as error:
+                if not Path(self.source).expanduser().exists():
+                    raise
+                return Refused(f"its model cannot be made from this data: {error}")
+            models.check(constraints, claimed)
+        except Refused as refusal:
+            return refusal
+        return _model_claims(claimed, certified.adopted(options.record(), given).spelled())
 
     def _read(self, recorded: certified.RecordedReading) -> _Reading | Refused:
         given = self.given.record()
@@ -145,6 +171,21 @@ def _claims(proof: Verified, reading: _Reading) -> str:
     words = [_title(reading.dataset, proof.problem), verdict, *map(str, proof.claims)]
     if reading.adopted:
         words.append(f"for the data as read with {reading.adopted}")
+    return ", ".join(words)
+
+
+def _model_claims(claimed: models.ModelCertificate, adopted: str) -> str:
+    asked = claimed.model
+    words = [asked.formula, str(asked.family)]
+    if asked.weights is not None:
+        words.append(f"weighted by {asked.weights}")
+    if asked.order is not None:
+        words.append(f"in the order {' < '.join(asked.order)}")
+    words.append(f"{plural(len(claimed.separated_rows), 'separated row')} ({claimed.separation})")
+    if claimed.not_finite is not None:
+        words.append(f"{plural(len(claimed.not_finite), 'coefficient')} not finite")
+    if adopted:
+        words.append(f"for the data as read with {adopted}")
     return ", ".join(words)
 
 

@@ -7,26 +7,34 @@ import msgspec
 from sepgpu import files
 from sepgpu.documents.envelope import FORMAT, expect, expect_length
 from sepgpu.errors import InputError
+from sepgpu.models import schema as model_schema
+from sepgpu.models.schema import ModelDocument
 from sepgpu.parts import schema as parts_schema
 from sepgpu.parts.schema import PartsDocument
 from sepgpu.report.schema import PAIR, REST, Document, Entry, ListedRows
 
-_COMMANDS = ("bench", "check", "parts")
+_COMMANDS = ("bench", "check", "model", "parts")
 
 
-def read(path: Path) -> Document | PartsDocument:
+def read(path: Path) -> Document | ModelDocument | PartsDocument:
     """The document. A field that is missing or wrong is an `InputError` that gives its path."""
     content = files.read_json(path)
     version = content.get("format") if isinstance(content, dict) else None
     if type(version) is int and version > FORMAT:
         raise InputError(f"{path} has format {version}, and this sepgpu reads {FORMAT}: upgrade it")
     if version != FORMAT or content.get("command") not in _COMMANDS:
-        raise InputError(f"{path} holds no results: save some with --json on bench, check or parts")
+        raise InputError(
+            f"{path} holds no results: save some with --json on bench, check, model or parts"
+        )
     try:
         if content["command"] == "parts":
             parts = msgspec.convert(content, PartsDocument)
             parts_schema.require_consistent(parts)
             return parts
+        if content["command"] == "model":
+            model = msgspec.convert(content, ModelDocument)
+            model_schema.require_consistent(model)
+            return model
         document = msgspec.convert(content, Document)
         _require_consistent(document)
         return document

@@ -21,7 +21,8 @@ def read(array: Any, as_text: bool) -> Column:
             array = array.unify_dictionaries().combine_chunks()
         indices = numbers(array.indices)
         codes = np.where(indices.missing, -1, indices.values.astype(np.intp))
-        return TextColumn(codes, [], declared=True).renamed(_texts(array.dictionary))
+        category = TextColumn(codes, [], declared=True, ordered=kind.ordered)
+        return category.renamed(_texts(array.dictionary))
     if types.is_integer(kind) or types.is_floating(kind):
         return numbers(array)
     if types.is_boolean(kind):

@@ -52,18 +52,23 @@ class NumberColumn:
 
 @dataclass(frozen=True)
 class TextColumn:
-    """`codes`, (n,), index the distinct `levels`; -1 is missing. `declared` marks a category."""
+    """`codes`, (n,), index the distinct `levels`; -1 is missing.
+
+    `declared` marks a category, whose levels are in the source's order. `ordered` says that this
+    order is one of size.
+    """
 
     codes: labels.Codes
     levels: list[str]
     declared: bool = False
+    ordered: bool = False
 
     @property
     def missing(self) -> NDArray[np.bool_]:
         return self.codes < 0
 
     def take(self, rows: slice | labels.Codes) -> TextColumn:
-        return TextColumn(self.codes[rows], self.levels, self.declared)
+        return TextColumn(self.codes[rows], self.levels, self.declared, self.ordered)
 
     def as_text(self) -> TextColumn:
         return self
@@ -71,7 +76,7 @@ class TextColumn:
     def renamed(self, names: list[str | None]) -> TextColumn:
         """Levels that get the same name merge; those that get `None` become missing."""
         codes, levels = labels.factorise([*names, None])
-        return TextColumn(codes[self.codes], levels, self.declared)
+        return TextColumn(codes[self.codes], levels, self.declared, self.ordered)
 
     def first_row(self, level: int) -> int:
         return int(np.argmax(self.codes == level))

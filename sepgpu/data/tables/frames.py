@@ -1,5 +1,6 @@
 """Typed tables: data frames of pandas, Polars and Arrow, and NumPy arrays."""
 
+from dataclasses import replace
 from importlib import import_module
 from typing import Any
 
@@ -55,7 +56,8 @@ def _pandas(series: Any, as_text: bool) -> Column:
         return columns.from_array(series.to_numpy(), as_text)
     if kind.name == "category":
         levels = [labels.as_text(level) for level in kind.categories]
-        return TextColumn(series.cat.codes.to_numpy(np.intp), [], declared=True).renamed(levels)
+        codes = series.cat.codes.to_numpy(np.intp)
+        return TextColumn(codes, [], declared=True, ordered=bool(kind.ordered)).renamed(levels)
     if kind.name.startswith("Sparse"):
         return columns.from_array(series.to_numpy())
     if kind.name.startswith(("period", "interval")):
@@ -69,4 +71,12 @@ def _pandas(series: Any, as_text: bool) -> Column:
 def _polars(series: Any, as_text: bool) -> Column:
     if str(series.dtype) in ("Int128", "UInt128", "Object"):  # Arrow has no such types
         return columns.from_array(np.fromiter(series.to_list(), object))
-    return _arrow(series.to_arrow(), as_text)
+    column = _arrow(series.to_arrow(), as_text)
+    if not isinstance(column, TextColumn) or not column.declared:
+        return column
+    if type(series.dtype).__name__ == "Enum":
+        return replace(column, ordered=True)
+    # The levels of a Categorical come as they were first met, which means nothing.
+    order = sorted(range(len(column.levels)), key=column.levels.__getitem__)
+    codes = np.append(np.argsort(order), -1)[column.codes]
+    return TextColumn(codes, [column.levels[k] for k in order], declared=True)

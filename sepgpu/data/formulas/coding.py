@@ -1,0 +1,183 @@
+"""Terms as the exact, sparse columns of a design matrix, coded and named as patsy does it."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterator, Mapping, Sequence
+from functools import reduce
+from itertools import combinations, product
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sepgpu.data import limits
+from sepgpu.data.formulas.exact import Exact, Stored
+from sepgpu.data.formulas.syntax import Node, fault
+from sepgpu.data.formulas.terms import Term, Terms
+from sepgpu.data.formulas.variables import Factor, Value, Variables, crossed
+from sepgpu.data.matrix import Index, Matrix
+from sepgpu.data.regression import INTERCEPT, Design
+from sepgpu.data.wording import quote
+
+MOST_FACTORS = 10  # in one term
+
+Coding = dict[Node, bool]  # for some factors: whether the first level has a column too
+
+
+class _Piece(NamedTuple):
+    """Each row's one entry, in the column `places`; -1 is none. Without `values`, it is 1."""
+
+    places: Index
+    values: Stored | None
+
+
+def design(terms: Terms, variables: Variables) -> Design:
+    """Fixed effects take the intercept's place."""
+    rows = len(variables.rows)
+    values = {v: variables.value(v) for v in dict.fromkeys(v for t in terms.terms for v in t)}
+    absorbed = any(effect.slope is None for effect in terms.effects)
+    constant = terms.intercept or absorbed
+    coded = list(_coded(terms.terms, values, constant))
+    _require_room(coded, values, rows)
+    names = [INTERCEPT] if constant and not absorbed else []
+    pieces = [_Piece(np.zeros(rows, np.intp), None)] * len(names)
+    for term, coding in coded:
+        axes = [_axis(variable, values[variable], coding) for variable in term]
+        pieces += _pieces(term, values, coding, len(names), rows)
+        names += [":".join(reversed(parts)) for parts in product(*reversed(axes))]
+    width = len(names)
+    for effect in terms.effects:
+        groups = crossed([variables.factor(group) for group in effect.groups])
+        slope = effect.slope and _product([variables.number(effect.slope)], (effect.slope,))
+        pieces.append(_Piece(width + groups.codes, slope or None))
+        width += len(groups.levels)
+    if not width:
+        raise fault("leaves no coefficient to estimate: add a term, or keep the intercept")
+    limits.require_shape(rows, width, "the design matrix")
+    return Design(_assembled(pieces, rows, width), tuple(names), constant)
+
+
+def _coded(
+    terms: Sequence[Term], values: Mapping[Node, Value], constant: bool
+) -> Iterator[tuple[Term, Coding]]:
+    """Each term, or parts of it, coded to add just what earlier terms do not span."""
+    spanned: set[tuple[frozenset[Node], frozenset[Node]]] = set()
+    if constant:
+        spanned.add((frozenset(), frozenset()))
+    for term in terms:
+        factors = [variable for variable in term if isinstance(values[variable], Factor)]
+        if len(factors) > MOST_FACTORS:
+            raise fault(
+                f"crosses over {MOST_FACTORS} factors, past the limit on columns: cross fewer"
+            )
+        numeric = frozenset(term).difference(factors)
+        codings: list[Coding] = []
+        for size in range(len(factors) + 1):
+            for subset in combinations(factors, size):
+                if (numeric, frozenset(subset)) not in spanned:
+                    spanned.add((numeric, frozenset(subset)))
+                    codings.append(dict.fromkeys(subset, False))
+        while _merge_two(codings):
+            pass
+        for coding in codings:
+            yield tuple(v for v in term if v in numeric or v in coding), coding
+
+
+def _merge_two(codings: list[Coding]) -> bool:
+    """A part, and the same times a factor's contrasts, are that part times all its levels."""
+    for shorter, longer in combinations(codings, 2):
+        if len(longer) == len(shorter) + 1 and shorter.items() <= longer.items():
+            (added,) = longer.keys() - shorter.keys()
+            codings.remove(shorter)
+            longer[added] = True
+            return True
+    return False
+
+
+def _size(variable: Node, value: Value, coding: Coding) -> int:
+    if isinstance(value, Factor):
+        return len(value.levels) - (not coding[variable])
+    return len(value) if isinstance(value, list) else 1
+
+
+def _require_room(
+    coded: Sequence[tuple[Term, Coding]], values: Mapping[Node, Value], rows: int
+) -> None:
+    width = sum(prod(_size(v, values[v], coding) for v in term) for term, coding in coded)
+    if width > limits.MAX_COLUMNS:
+        raise fault(
+            f"expands to {width:,} columns, and the limit is {limits.MAX_COLUMNS:,}: use fewer "
+            "interactions, or put the factors after | as fixed effects, as in a^b"
+        )
+    pieces = sum(prod(_size(v, values[v], c) for v in term if v not in c) for term, c in coded)
+    limits.require_memory(64 * rows * pieces, "the design matrix")
+
+
+def _axis(variable: Node, value: Value, coding: Coding) -> list[str]:
+    """The names of one variable's columns."""
+    if isinstance(value, list):
+        return [f"{variable}[{k + 1}]" for k in range(len(value))]
+    if not isinstance(value, Factor):
+        return [str(variable)]
+    name = str(variable)
+    if coding[variable]:
+        return [f"{name}[{level}]" for level in value.levels]
+    return [f"{name}[T.{level}]" for level in value.levels[1:]]
+
+
+def _pieces(
+    term: Term, values: Mapping[Node, Value], coding: Coding, start: int, rows: int
+) -> Iterator[_Piece]:
+    """One for each product of the term's numeric columns. Its first variable varies fastest."""
+    places, present, stride = np.full(rows, start), np.ones(rows, bool), 1
+    numeric: list[list[tuple[int, Exact]]] = []
+    for variable in term:
+        value = values[variable]
+        if isinstance(value, Factor):
+            codes = value.codes - (not coding[variable])
+            places += stride * codes
+            present &= codes >= 0
+        else:
+            columns = value if isinstance(value, list) else [value]
+            numeric.append([(stride * k, column) for k, column in enumerate(columns)])
+        stride *= _size(variable, value, coding)
+    for chosen in product(*numeric):
+        offset = sum(step for step, _ in chosen)
+        stored = _product([column for _, column in chosen], term) if chosen else None
+        yield _Piece(np.where(present, places + offset, -1), stored)
+
+
+def _product(columns: Sequence[Exact], term: Term) -> Stored:
+    try:
+        return reduce(operator.mul, columns).stored()
+    except OverflowError:
+        name = quote(":".join(map(str, term)))
+        raise fault(
+            f"makes numbers too large or too small in {name}: rescale its columns"
+        ) from None
+
+
+def _assembled(pieces: Sequence[_Piece], rows: int, width: int) -> Matrix:
+    from scipy.sparse import csr_array
+
+    places = np.empty((rows, len(pieces)), np.int32)
+    entries = np.ones((rows, len(pieces)))
+    decimal, long = np.ones(width, bool), dict[int, Any]()
+    for k, piece in enumerate(pieces):
+        places[:, k] = piece.places
+        if piece.values is None:
+            continue
+        entries[:, k] = piece.values.floats
+        if not piece.values.decimal:
+            columns = np.unique(piece.places[piece.places >= 0])
+            decimal[columns] = False
+            if piece.values.long is not None:
+                limits.require_memory(16 * rows * len(columns), "the design matrix")
+                exact = piece.values.long.astype(object)
+                long |= {j: np.where(piece.places == j, exact, 0) for j in columns.tolist()}
+    kept = (places >= 0) & (entries != 0)
+    ends = np.append(0, np.cumsum(kept.sum(axis=1)))
+    values = csr_array((entries[kept], places[kept], ends), (rows, width))
+    values.sort_indices()
+    return Matrix(values, decimal, long)

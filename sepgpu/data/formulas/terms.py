@@ -1,0 +1,158 @@
+"""Wilkinson's notation: what follows the `~`, as a list of terms."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+from sepgpu.data.formulas.syntax import Node, fault
+from sepgpu.data.wording import quote
+
+MOST_PRODUCTS = 100_000  # of terms, in one formula
+
+Term = tuple[Node, ...]  # the variables that it multiplies
+
+
+class Effect(NamedTuple):
+    """A fixed effect for each combination of the `groups`: an intercept, or else a `slope`."""
+
+    groups: Term
+    slope: Node | None = None
+
+
+class Terms(NamedTuple):
+    """`terms` are in R's order: by degree, and then as written."""
+
+    intercept: bool
+    terms: list[Term]
+    effects: list[Effect]
+    offsets: list[Node]
+
+    def variables(self) -> list[Node]:
+        """Each variable that the model uses, once."""
+        used = [variable for term in self.terms for variable in term]
+        used += [variable for effect in self.effects for variable in effect.groups]
+        used += [effect.slope for effect in self.effects if effect.slope]
+        return list(dict.fromkeys(used + self.offsets))
+
+
+def expand(right: Node, others: Callable[[set[str]], Sequence[str]]) -> Terms:
+    """`others` gives the columns that `.` stands for, given those that the fixed effects use."""
+    effects, grouping = [], set[str]()
+    if right.kind == "|":
+        right, after = right.parts
+        if right.kind == "|":
+            raise fault(
+                "has more than one |: keep the fixed effects, and leave out the instruments"
+            )
+        effects = _effects(after)
+        grouping = {name for effect in effects for v in effect.groups for name in v.columns()}
+    expansion = _Expansion(lambda: others(grouping))
+    terms = sorted(expansion.of(right), key=len)
+    offsets = [v for term in terms for v in term if v.kind == "call" and v.word == "offset"]
+    terms = [term for term in terms if not set(term).intersection(offsets)]
+    return Terms(expansion.intercept, terms, effects, offsets)
+
+
+class _Expansion:
+    def __init__(self, others: Callable[[], Sequence[str]]) -> None:
+        self.intercept = True
+        self._others, self._products = others, 0
+
+    def of(self, node: Node) -> list[Term]:
+        match node.kind:
+            case "name" | "call":
+                return [(node,)]
+            case ".":
+                return [(Node("name", word=name),) for name in self._others()]
+            case "()" if node.parts[0].kind == "|":
+                raise fault(
+                    f"has the random effect {quote(str(node))}: leave it out, or make it a fixed "
+                    "effect, as in 'y ~ x | group'"
+                )
+            case "()" if node.parts[0].kind in ("==", "!=", "<", "<=", ">", ">="):
+                return [(node.parts[0],)]
+            case "()":
+                return self.of(node.parts[0])
+            case "sum":
+                return self._sum(node.parts)
+            case "-" | "number":
+                return self._sum([node])
+            case "^":
+                return self._power(*node.parts)
+            case ":" | "%in%" | "*" | "/":
+                return self._joined(node.kind, *map(self.of, node.parts))
+        raise fault(f"cannot use {quote(str(node))} as a term: put arithmetic inside I()")
+
+    def _sum(self, parts: Sequence[Node]) -> list[Term]:
+        terms: dict[frozenset[Node], Term] = {}
+        for part in parts:
+            removed = part.kind == "-"
+            inner = part.parts[0] if removed else part
+            if inner.kind == "number":
+                if inner.word not in ("0", "1"):
+                    raise fault(f"has the number {inner.word} as a term: put arithmetic inside I()")
+                self.intercept = (inner.word == "1") != removed
+                continue
+            for term in self.of(inner):
+                if removed:
+                    terms.pop(frozenset(term), None)
+                else:
+                    terms.setdefault(frozenset(term), term)
+        return list(terms.values())
+
+    def _joined(self, operator: str, left: list[Term], right: list[Term]) -> list[Term]:
+        if not left or not right:
+            raise fault(f"has no column on one side of a {operator}: put arithmetic inside I()")
+        if operator == "/":
+            every = tuple(variable for term in left for variable in term)
+            return _distinct(left + self._product([every], right))
+        product = self._product(left, right)
+        return _distinct(left + right + product) if operator == "*" else product
+
+    def _power(self, base: Node, exponent: Node) -> list[Term]:
+        if exponent.kind != "number" or not exponent.word.isdecimal() or not int(exponent.word):
+            raise fault("needs a whole number after ^, as in (a + b)^2; for a power, write I(x^2)")
+        terms = factors = self.of(base)
+        for _ in range(min(int(exponent.word), len(factors)) - 1):
+            terms = _distinct(terms + self._product(terms, factors))
+        return terms
+
+    def _product(self, left: list[Term], right: list[Term]) -> list[Term]:
+        self._products += len(left) * len(right)
+        if self._products > MOST_PRODUCTS:
+            raise fault(
+                f"expands past the limit of {MOST_PRODUCTS:,} columns of interactions: "
+                "use fewer, or lower the power after ^"
+            )
+        return _distinct(tuple(dict.fromkeys(a + b)) for a in left for b in right)
+
+
+def _distinct(terms: Iterable[Term]) -> list[Term]:
+    found: dict[frozenset[Node], Term] = {}
+    for term in terms:
+        found.setdefault(frozenset(term), term)
+    return list(found.values())
+
+
+def _effects(node: Node) -> list[Effect]:
+    """fixest's notation: `a + b`, `a^b`, `a[x]` for slopes too, and `a[[x]]` for slopes alone."""
+    match node.kind:
+        case "sum" | "()":
+            return [effect for part in node.parts for effect in _effects(part)]
+        case "name" | "call":
+            return [Effect((node,))]
+        case "number" if node.word == "0":
+            return []
+        case "[]":
+            group, *slopes = node.parts
+            if slopes[0].kind == "call" and slopes[0].word == "c":
+                return [Effect((group,), slope) for slope in slopes[0].parts]
+            return [Effect((group,), slope) for slope in (None, *slopes)]
+        case "^" | ":":
+            left, right = map(_effects, node.parts)
+            if len(left) == 1 and left[0].slope is None:
+                return [Effect(left[0].groups + one.groups, one.slope) for one in right]
+    raise fault(
+        f"cannot use {quote(str(node))} as a fixed effect: after |, write a + b, a^b or a[x]"
+    )

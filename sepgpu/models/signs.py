@@ -1,0 +1,194 @@
+"""Which signs a coefficient takes among the separating directions, decided exactly.
+
+Those directions are a cone. Any sign that occurs in it also occurs in its interior, where all the
+separated constraints are strict. So each sign is one more strict line, and one question for the
+engine's exact methods.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from math import gcd
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sepgpu.data.limits import require_memory
+from sepgpu.data.matrix import Index
+from sepgpu.engine import methods
+from sepgpu.engine.system import Excerpt
+from sepgpu.engine.working_set import WorkingSet
+from sepgpu.engine.workspace import Workspace
+from sepgpu.kernels.peeling import peel
+from sepgpu.proof.cores import exact_weights
+from sepgpu.proof.exact import Floats, Integers
+from sepgpu.proof.models.constraints import Constraints, Mask
+from sepgpu.proof.models.elimination import Form, whole_multiples
+from sepgpu.proof.models.finiteness import Finiteness
+
+SMALL_ENTRIES = 64  # of a question whose answer is kept: a factor's levels repeat the same few
+
+
+def possible(
+    constraints: Constraints, strict: Mask, ranks: Finiteness, workspace: Workspace
+) -> Iterator[tuple[int, set[int]]]:
+    """Each entry of β that is not finite, with the signs that it can have."""
+    if not ranks.not_finite:
+        return
+    rows, reduced = np.flatnonzero(strict), ranks.directions.reduced
+    distinct = {}
+    for form, sign in zip(constraints.integers.forms(rows), constraints.signs[rows], strict=True):
+        workspace.clock.check()
+        line = _primitive(reduced(form), int(sign))
+        distinct[frozenset(line.items())] = line
+    targets = [_primitive(reduced({j: 1}), 1) for j in ranks.not_finite]
+    answers: dict[Any, Integers | None] = {}
+    for lines, own in _independent_parts(list(distinct.values()), targets):
+        cone = _Cone(lines, [targets[k] for k in own], workspace, answers)
+        for place, k in enumerate(own):
+            yield ranks.not_finite[k], cone.signs(place)
+
+
+def _primitive(form: Form, sign: int) -> Form:
+    """The least whole multiple of a form that has this sign."""
+    integers = whole_multiples(form.values())
+    divisor = sign * gcd(*integers)
+    return {j: entry // divisor for j, entry in zip(form, integers, strict=True)}
+
+
+def _signs_of(forms: Sequence[Form]) -> Any:
+    """Their signs, as a sparse matrix over the entries that they use."""
+    from scipy.sparse import csr_array
+
+    used, columns = np.unique([j for form in forms for j in form], return_inverse=True)
+    signs = np.array([1 if e > 0 else -1 for form in forms for e in form.values()], np.int8)
+    ends = np.cumsum([0, *map(len, forms)])
+    return csr_array((signs, columns, ends), (len(forms), len(used)))
+
+
+def _binding(lines: Any, targets: Any) -> Index:
+    """The lines that matter to the targets, both given by their signs.
+
+    An entry of β that no target uses, and that has one sign, can make its lines positive alone.
+    """
+    from scipy.sparse import vstack
+
+    left, _ = peel(vstack([lines, targets, -targets], format="csr"))
+    return np.flatnonzero(left[: lines.shape[0]])
+
+
+def _independent_parts(
+    lines: list[Form], targets: list[Form]
+) -> Iterator[tuple[list[Form], list[int]]]:
+    """Lines, and the positions of targets, that share no entry of β with the others."""
+    from scipy.sparse import block_array
+    from scipy.sparse.csgraph import connected_components
+
+    signs = _signs_of(lines + targets)
+    kept = _binding(signs[: len(lines)], signs[len(lines) :])
+    signs = signs[np.append(kept, np.arange(len(lines), signs.shape[0]))]
+    _, parts = connected_components(block_array([[None, signs], [signs.T, None]]), directed=False)
+    lines_in, targets_in = defaultdict(list), defaultdict(list)
+    for k, part in zip(kept.tolist(), parts.tolist(), strict=False):
+        lines_in[part].append(lines[k])
+    for k, part in enumerate(parts[len(kept) : signs.shape[0]].tolist()):
+        targets_in[part].append(k)
+    return ((lines_in[part], own) for part, own in targets_in.items())
+
+
+class _Cone:
+    """Lines that can all be positive at once, and the signs that each target has shown so far."""
+
+    def __init__(
+        self,
+        lines: list[Form],
+        targets: list[Form],
+        workspace: Workspace,
+        answers: dict[Any, Integers | None],
+    ) -> None:
+        self._lines, self._targets = lines, targets
+        self._workspace, self._answers = workspace, answers
+        self._seen: list[set[int]] = [set() for _ in targets]
+        self._written: tuple[Any, list[int], Integers] | None = None
+        self._signs = _signs_of(lines + targets) if len(targets) > 1 else None
+
+    def signs(self, place: int) -> set[int]:
+        """All the signs that one target can have. The first that is found need not be the last."""
+        seen, target = self._seen[place], self._targets[place]
+        for sign in (1, -1):
+            if sign in seen:
+                continue
+            if sign < 0 and not seen:  # it is not always 0
+                return {-1}
+            self._workspace.clock.check()
+            columns, lines = self._lines_for(place)
+            wanted = np.array([[sign * target.get(j, 0) for j in columns]], object)
+            if (weights := self._direction(np.vstack([wanted, lines]))) is not None:
+                self._note(dict(zip(columns, weights, strict=True)), place)
+        return seen
+
+    def _lines_for(self, place: int) -> tuple[list[int], Integers]:
+        """The entries of β and the lines, written out, that matter to one target."""
+        count = len(self._lines)
+        kept = list(range(count))
+        if self._signs is not None:
+            kept = _binding(self._signs[:count], self._signs[[count + place]]).tolist()
+        lines = [self._lines[k] for k in kept]
+        columns = sorted(set(self._targets[place]).union(*lines))
+        if self._written is None or self._written[:2] != (kept, columns):
+            require_memory(60 * len(lines) * len(columns), "the signs of these coefficients")
+            block = np.array([[line.get(j, 0) for j in columns] for line in lines], object)
+            self._written = kept, columns, block.reshape(len(lines), len(columns))
+        return self._written[1:]
+
+    def _direction(self, lines: Integers) -> Integers | None:
+        if lines.size > SMALL_ENTRIES:
+            return _positive_on(lines, self._workspace)
+        key = lines.shape, *lines.ravel()
+        if key not in self._answers:
+            self._answers[key] = _positive_on(lines, self._workspace)
+        return self._answers[key]
+
+    def _note(self, direction: Form, first: int) -> None:
+        """A direction shows a sign of every target within its entries, whatever the others are."""
+        last = len(self._targets) if len(direction) > 2 else first + 1
+        for target, seen in zip(self._targets[first:last], self._seen[first:last], strict=True):
+            if target.keys() <= direction.keys():
+                value = sum(entry * direction[j] for j, entry in target.items())
+                seen.update([1] if value > 0 else [-1] if value else [1, -1])
+
+
+@dataclass
+class _Judge:
+    """Accepts only what holds exactly of the integer `lines`."""
+
+    lines: Integers
+    weights: Integers | None = None
+
+    def accepts_weights(self, weights: NDArray[Any]) -> bool:
+        if (self.lines @ weights > 0).all():
+            self.weights = weights
+        return self.weights is not None
+
+    def accepts_core(self, positions: Index, weights: Floats | None) -> bool:
+        return exact_weights(self.lines[positions]) is not None
+
+
+def _positive_on(lines: Integers, workspace: Workspace) -> Integers | None:
+    """Weights that are positive on all these lines, if there are any."""
+    working = WorkingSet.spread(np.arange(len(lines)), lines.shape[1])
+    while True:
+        judge = _Judge(lines[working.positions])
+        trial = methods.Trial(Excerpt(judge.lines), judge)
+        methods.zoom([trial], workspace, as_is_first=True)
+        if not trial.over:
+            methods.wolfe([trial], workspace)
+        if judge.weights is None:
+            return None
+        margins = lines @ judge.weights
+        ranks = np.argsort(np.argsort(margins))  # the margins may be beyond the range of floats
+        if not working.admit(ranks - np.count_nonzero(margins <= 0) + 1.0):
+            return judge.weights

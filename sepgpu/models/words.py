@@ -1,0 +1,191 @@
+"""A model's result for a statistician: the finding, the coefficients, the rows, the next step."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from sepgpu.data.regression import Family
+from sepgpu.documents.table import Cell, Label, Table, Text
+from sepgpu.documents.words import plural, some
+from sepgpu.engine.analyses.analysis import listed_rows
+from sepgpu.models.schema import Coefficient, Estimate, Model
+from sepgpu.proof.claims.separation import Extent
+
+MOST_NAMED = 4  # coefficients, in the headline
+
+_ESTIMATES = {
+    Estimate.PLUS: "+∞",
+    Estimate.MINUS: "−∞",
+    Estimate.EITHER: "either sign",
+}
+_MEANINGS = {
+    Estimate.EITHER: "Either sign: a fit may run to +∞ or −∞, or stop anywhere.",
+    Estimate.ALIASED: "Aliased: a combination of earlier columns{effects}, so it is left out.",
+}
+_PENALISED = {
+    Family.BINOMIAL: "Firth's method (in R, brglm2 or logistf; in Stata, firthlogit)",
+    Family.MULTINOMIAL: "Firth's method (in R, brglm2's brmultinom)",
+    Family.ADJACENT: "Firth's method (in R, brglm2's bracl)",
+    Family.POISSON: "Firth's method (in R, brglm2)",
+}
+
+
+def verdict(model: Model) -> str:
+    """The finding in a few words."""
+    if model.separation is Extent.OVERLAP:
+        return "separation, but for rounding" if model.nearly_separated_rows else "no separation"
+    if model.separation is None:
+        return "undecided"
+    return f"{'quasi-' * (model.separation is Extent.QUASI)}complete separation"
+
+
+def headline(model: Model) -> str:
+    """The finding, and what it means for the estimates."""
+    if model.separation is None:
+        return f"Undecided: {model.reason}. The estimates may or may not be finite."
+    if model.separation is Extent.OVERLAP:
+        return _overlap(model)
+    lead = verdict(model).capitalize()
+    count = len(model.separated_rows or ())
+    rows = f"all {count:,} rows" if count == model.rows else f"{count:,} of {model.rows:,} rows"
+    infinite = [c for c in model.coefficients if c.estimate.is_infinite]
+    if any(c.estimate is Estimate.UNDECIDED for c in model.coefficients):
+        return f"{lead}, in {rows}: some estimate is not finite."
+    if not infinite:
+        others = "" if model.nearly_separated_rows or not model.coefficients else ", and only they"
+        return f"{lead}, in {rows}: some fixed effects have no finite estimate{others}."
+    if len(infinite) > MOST_NAMED:
+        who = f"{len(infinite):,} of the {len(model.coefficients):,} coefficients"
+    else:
+        who = some([_name(coefficient) for coefficient in infinite])
+    return f"{lead}, in {rows}: {who} {'has' if len(infinite) == 1 else 'have'} no finite estimate."
+
+
+def _overlap(model: Model) -> str:
+    if nearly := model.nearly_separated_rows:
+        return (
+            f"Separation, but for rounding, in {len(nearly):,} of {model.rows:,} rows: "
+            "a fit's coefficients will grow until it stops."
+        )
+    given = ", in the numbers as given" if nearly is None else ""
+    aliased = sum(c.estimate is Estimate.ALIASED for c in model.coefficients)
+    without = f", once {plural(aliased, 'aliased column')} {_is(aliased)} left out" * (aliased > 0)
+    return f"No separation: the maximum-likelihood estimates are finite{given}{without}."
+
+
+def _is(count: int) -> str:
+    return "is" if count == 1 else "are"
+
+
+def _name(coefficient: Coefficient) -> str:
+    level = coefficient.level
+    return coefficient.term if level is None else f"{coefficient.term} (for {level})"
+
+
+def scope(model: Model) -> str:
+    """Which model this is, so that the signs can be read."""
+    levels = model.levels
+    which = ""
+    if model.family is Family.MULTINOMIAL and levels:
+        which = f", for each level against {levels[0]}"
+    elif model.family.is_ordinal:
+        which = f", for {' < '.join(levels)}, with {_ordinal_form(model.family)}"
+    elif len(levels) == 2:
+        which = f", for {levels[1]} against {levels[0]}"
+    sizes = [plural(model.rows, "row") + (f" weighted by {model.weights}" if model.weights else "")]
+    sizes += [plural(model.fixed_effects, "fixed effect")] * (model.fixed_effects > 0)
+    return f"Model: {model.formula}; {model.family}{which}; {some(sizes)}."
+
+
+def _ordinal_form(family: Family) -> str:
+    if family is Family.CUMULATIVE:
+        return "P(y ≤ k) = F(θₖ − x·β)"
+    if family is Family.ADJACENT:
+        return "log P(k + 1) / P(k) = x·β − θₖ"
+    return "P(y = k, given y ≥ k) = F(x·βₖ)"
+
+
+def coefficients(model: Model, most: int | None = None) -> Table:
+    """All of them or, if there are over `most`, only so many of those that are not finite."""
+    every, notes = model.coefficients, []
+    shown = every
+    if most is not None and len(every) > most:
+        shown = [c for c in every if c.estimate is not Estimate.FINITE]
+        shown = sorted(shown, key=lambda c: c.estimate is Estimate.ALIASED)[:most]
+        left = Counter(c.estimate for c in every) - Counter(c.estimate for c in shown)
+        counts = [f"{n:,} {_estimate(estimate, model)}" for estimate, n in left.items()]
+        notes.append(f"Not shown: {some(counts)}." if shown else f"In all: {some(counts)}.")
+    effects = " and fixed effects" * (model.fixed_effects > 0)
+    present = {c.estimate for c in every}
+    notes += [text.format(effects=effects) for e, text in _MEANINGS.items() if e in present]
+    by_level = any(c.level is not None for c in every)
+    rows: list[list[Cell]] = [
+        [Label(c.term), *[Label(c.level or "")] * by_level, Text(_estimate(c.estimate, model))]
+        for c in shown
+    ]
+    return Table("Coefficients", ["term", *["level"] * by_level, "estimate"], rows, " ".join(notes))
+
+
+def _estimate(estimate: Estimate, model: Model) -> str:
+    if estimate is Estimate.FINITE and model.nearly_separated_rows:
+        return "in doubt"
+    return _ESTIMATES.get(estimate, estimate.value)
+
+
+def details(model: Model) -> list[str]:
+    """Paragraphs on the rows, and then on what to do."""
+    return [*about_rows(model), *next_steps(model)]
+
+
+def about_rows(model: Model) -> Iterator[str]:
+    """Which rows are separated, what that means for them, and any caveats."""
+    rows, partly = model.separated_rows, model.partly_separated_rows or []
+    if rows and len(rows) < model.rows:
+        yield f"Separated rows, counted from 0: {listed_rows(rows, model.separated_names)}."
+    if partly:
+        who = "each of them" if len(partly) == len(rows or ()) else f"{len(partly):,} of them"
+        yield (
+            f"For {who}, the fit rules out only some of the other levels, or only some of the "
+            "choices between levels. Those rows still inform it, so do not drop them."
+        )
+    elif rows:
+        counts = model.family in (Family.POISSON, Family.LOG_BINOMIAL)
+        fitted = "means tend to 0" if counts else "probabilities tend to 0 or 1"
+        yield f"On the separated rows, the fitted {fitted}."
+    if nearly := model.nearly_separated_rows:
+        yield (
+            f"But for rounding, {plural(len(nearly), 'more row' if rows else 'row')} would be "
+            f"separated: {listed_rows(nearly, None)}. Only the last digits, which a computation "
+            "such as standardising or PCA leaves, make them overlap the others. Treat them as "
+            "separated, and check the columns as they were before it, to see which coefficients "
+            "are affected. scale(), poly() and bs() in the formula are exact."
+        )
+    if model.family is Family.LOG_BINOMIAL and model.separation is Extent.OVERLAP:
+        yield "A log-binomial maximum may still lie on the boundary, where a fitted risk is 1."
+    yield from model.notes
+    if model.reason and model.separation is not None:
+        yield f"The separated rows are proved, but the rest is unfinished: {model.reason}."
+
+
+def next_steps(model: Model) -> Iterator[str]:
+    """The remedies that suit this model."""
+    if not model.separated_rows:
+        return
+    infinite = [c for c in model.coefficients if c.estimate.is_infinite]
+    decided = all(c.estimate is not Estimate.UNDECIDED for c in model.coefficients)
+    steps = []
+    if len(model.separated_rows) < model.rows and not model.partly_separated_rows:
+        lost = ", and the others cannot be estimated" * bool(infinite)
+        steps.append(f"drop the separated rows: the finite estimates stay the same{lost}")
+    if any("[" in c.term for c in infinite):
+        steps.append("merge the levels that are rare or have one outcome, or drop an interaction")
+    elif infinite:
+        steps.append("check that no predictor restates the outcome, and consider fewer terms")
+    if infinite and len(model.levels) > 2:
+        steps.append("merge rare levels of the outcome")
+    if infinite or not decided or not steps:
+        method = _PENALISED.get(model.family, "a penalty or a weakly informative prior")
+        steps.append(f"keep every row and term, and get finite estimates from {method}")
+    if infinite:
+        yield "Whatever a fit prints for a coefficient that is not finite is where it stopped."
+    for k, step in enumerate(steps):
+        yield f"{'Or' if k else 'Next,'} {step}."
