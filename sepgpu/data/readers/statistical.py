@@ -138,7 +138,7 @@ def _from_r(path: Path, wanted: str | None) -> SourceTable:
     named = frame.index.dtype.kind not in "iu"
     if named:
         frame = frame.rename_axis("").reset_index()
-    limits.require_shape(*frame.shape, "it")
+    limits.require_shape(len(frame), len(frame.columns), "it")
     return replace(frames.to_table(frame), unnamed=int(named))
 
 
@@ -146,7 +146,7 @@ def _constructors(rdata: Any) -> dict[str, Any]:
     """rdata's own, and one for the labelled columns that haven makes."""
 
     def labelled(values: Any, attributes: Mapping[str, Any]) -> Any:
-        known = attributes.get("labels")
+        known: Any = attributes.get("labels")
         if not hasattr(known, "coords"):
             return values
         names = dict(zip(known.values.tolist(), known[known.dims[0]].values.tolist(), strict=True))
