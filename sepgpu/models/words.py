@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from sepgpu.data.regression import Family
+from sepgpu.data.regression import INTERCEPT, Family
 from sepgpu.documents.table import Cell, Label, Table, Text
 from sepgpu.documents.words import plural, some
 from sepgpu.engine.analyses.analysis import listed_rows
@@ -51,10 +51,12 @@ def headline(model: Model) -> str:
     if any(c.estimate is Estimate.UNDECIDED for c in model.coefficients):
         return f"{lead}, in {rows}: some estimate is not finite."
     if not infinite:
-        others = "" if model.nearly_separated_rows or not model.coefficients else ", and only they"
-        return f"{lead}, in {rows}: some fixed effects have no finite estimate{others}."
+        only = model.coefficients and not model.nearly_separated_rows
+        who = "only fixed effects have" if only else "some fixed effects have"
+        return f"{lead}, in {rows}: {who} no finite estimate."
     if len(infinite) > MOST_NAMED:
         who = f"{len(infinite):,} of the {len(model.coefficients):,} coefficients"
+        who = f"all {len(infinite):,} coefficients" if infinite == model.coefficients else who
     else:
         who = some([_name(coefficient) for coefficient in infinite])
     return f"{lead}, in {rows}: {who} {'has' if len(infinite) == 1 else 'have'} no finite estimate."
@@ -147,7 +149,7 @@ def about_rows(model: Model) -> Iterator[str]:
             f"For {who}, the fit rules out only some of the other levels, or only some of the "
             "choices between levels. Those rows still inform it, so do not drop them."
         )
-    elif rows:
+    elif rows and model.partly_separated_rows is not None:
         counts = model.family in (Family.POISSON, Family.LOG_BINOMIAL)
         fitted = "means tend to 0" if counts else "probabilities tend to 0 or 1"
         yield f"On the separated rows, the fitted {fitted}."
@@ -173,10 +175,16 @@ def next_steps(model: Model) -> Iterator[str]:
     infinite = [c for c in model.coefficients if c.estimate.is_infinite]
     decided = all(c.estimate is not Estimate.UNDECIDED for c in model.coefficients)
     steps = []
-    if len(model.separated_rows) < model.rows and not model.partly_separated_rows:
-        lost = ", and the others cannot be estimated" * bool(infinite)
+    if len(model.separated_rows) < model.rows and model.partly_separated_rows == []:
+        lost = ", and the others can no longer be estimated" * bool(infinite)
         steps.append(f"drop the separated rows: the finite estimates stay the same{lost}")
-    if any("[" in c.term for c in infinite):
+    on_levels = any("[T." in c.term for c in infinite)
+    if on_levels and steps and any(c.term == INTERCEPT for c in infinite):
+        steps.append(
+            "choose another reference, as in relevel(f, 'b'), if the separated rows are in a "
+            "factor's first level: that makes every comparison with it infinite"
+        )
+    if on_levels:
         steps.append("merge the levels that are rare or have one outcome, or drop an interaction")
     elif infinite:
         steps.append("check that no predictor restates the outcome, and consider fewer terms")

@@ -15,7 +15,7 @@ from sepgpu.data import limits
 from sepgpu.data.formulas.exact import Exact, Stored
 from sepgpu.data.formulas.syntax import Node, fault
 from sepgpu.data.formulas.terms import Term, Terms
-from sepgpu.data.formulas.variables import Factor, Value, Variables, crossed
+from sepgpu.data.formulas.variables import Factor, Value, Variables
 from sepgpu.data.matrix import Index, Matrix
 from sepgpu.data.regression import INTERCEPT, Design
 from sepgpu.data.wording import quote
@@ -48,10 +48,10 @@ def design(terms: Terms, variables: Variables) -> Design:
         names += [":".join(reversed(parts)) for parts in product(*reversed(axes))]
     width = len(names)
     for effect in terms.effects:
-        groups = crossed([variables.factor(group) for group in effect.groups])
+        groups = variables.groups(effect.groups)
         slope = effect.slope and _product([variables.number(effect.slope)], (effect.slope,))
-        pieces.append(_Piece(width + groups.codes, slope or None))
-        width += len(groups.levels)
+        pieces.append(_Piece(width + groups, slope or None))
+        width += int(groups.max()) + 1
     if not width:
         raise fault("leaves no coefficient to estimate: add a term, or keep the intercept")
     limits.require_shape(rows, width, "the design matrix")

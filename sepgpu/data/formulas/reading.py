@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sepgpu.data import gaps, labels, limits
 from sepgpu.data.formulas import coding, syntax, terms
@@ -16,11 +17,13 @@ from sepgpu.data.formulas.variables import CONSTANTS, TRUTH, Factor, Variables
 from sepgpu.data.matrix import Index
 from sepgpu.data.options import ReadingOptions
 from sepgpu.data.regression import Regression, Specification
-from sepgpu.data.tables import design, roles
+from sepgpu.data.tables import cells, design, roles
 from sepgpu.data.tables.columns import NumberColumn, TextColumn
 from sepgpu.data.tables.table import SourceTable
 from sepgpu.data.wording import describe, fold, listing, quote
 from sepgpu.errors import InputError
+
+FEWEST_NAMES = 8  # in a column that may be an identifier
 
 Columns = Mapping[str, NumberColumn | TextColumn]
 
@@ -42,25 +45,14 @@ def read(
         return [name for name in names if name not in taken and name not in grouping]
 
     expanded = terms.expand(right, others)
-    places = _places(table.names, [left, right, *weights, *expanded.variables()], asked)
-    used = {name for node in (left, *weights, *expanded.variables()) for name in node.columns()}
     if left.kind == "name" and (left,) in expanded.terms:
         raise syntax.fault(f"has {quote(left.word)} on both sides: remove it after the ~")
+    places = _places(table.names, [left, right, *weights, *expanded.variables()], asked)
+    used = taken | expanded.columns()
     places = {name: j for name, j in places.items() if name in used}
-    categorical = roles.find(options.categorical, table.names, "--categorical")
-    columns = {name: _column(table, j, j in categorical, options) for name, j in places.items()}
-    rows, notices = _complete_rows(table, columns, places, options)
-    notices += _remarks(columns, right)
-    variables = Variables({name: _value(column, rows) for name, column in columns.items()}, rows)
-
-    counted = np.ones(len(rows), bool)
-    for node in weights:
-        if isinstance(weight := variables.value(node), Factor):
-            raise InputError(f"--weights: {describe(node.word)} holds text; name a numeric column")
-        assert isinstance(weight, Exact)
-        require_not_negative(weight, f"{describe(node.word)} is a weight", variables)
-        if not (counted := weight.signs() > 0).any():
-            raise InputError("--weights: every weight is 0; name another column")
+    variables, notices = _variables(table, places, expanded.mere_groups() - taken, options)
+    notices += _powers(right)
+    counted = _counted(variables, weights[0]) if weights else np.ones(len(variables.rows), bool)
     outcome = OutcomeReader(left, asked, variables, counted, notices).read()
     for offset in expanded.offsets:
         variables.value(offset)  # it changes no verdict, provided that it is finite
@@ -70,7 +62,7 @@ def read(
         Specification(asked.formula, outcome.family, asked.weights, asked.order),
         coding.design(expanded, variables),
         outcome,
-        rows,
+        variables.rows,
         table.rows,
         name,
         options.record(),
@@ -107,6 +99,50 @@ def _instead(name: str, names: Sequence[str]) -> str:
     return f"did you mean {quote(meant)}{'' if plain else ', in `backticks`'}?"
 
 
+def _variables(
+    table: SourceTable, places: Mapping[str, int], groups: set[str], options: ReadingOptions
+) -> tuple[Variables, list[str]]:
+    """The columns at `places`, on the complete rows, and notices. The `groups` stay unsorted."""
+    categorical = roles.find(options.categorical, table.names, "--categorical")
+    columns = {
+        name: (name in groups and _words(table, j)) or _column(table, j, j in categorical, options)
+        for name, j in places.items()
+    }
+    rows, notices = _complete_rows(table, columns, places, options)
+    values: dict[str, Exact | Factor] = {}
+    for name, column in columns.items():
+        if isinstance(column, NumberColumn):
+            values[name] = Read(column.values[rows])
+            notices += [f"Column {quote(name)} {column.note}."] * bool(column.note)
+            continue
+        values[name] = factor = Factor.of(column.codes[rows], column.levels)
+        if name not in groups:
+            values[name] = _in_order(factor, column)
+            notices += _remarks(name, factor)
+    return Variables(values, rows), notices
+
+
+def _counted(variables: Variables, weights: Node) -> NDArray[np.bool_]:
+    """Which rows have a weight above 0."""
+    weight, column = variables.value(weights), describe(weights.word)
+    if not isinstance(weight, Exact):
+        raise InputError(f"--weights: {column} holds no numbers; name one that does")
+    require_not_negative(weight, f"{column} is a weight", variables)
+    if not weight.signs().any():
+        raise InputError("--weights: every weight is 0; name another column")
+    return weight.signs() > 0
+
+
+def _words(table: SourceTable, j: int) -> TextColumn | None:
+    """A column of plain words, as it is. Looking for numbers among many levels would be slow."""
+    column = table.read(j)
+    if not isinstance(column, TextColumn) or not column.levels:
+        return None
+    first = column.levels[0].strip()
+    has_gaps = not cells.MISSING.isdisjoint(map(str.lower, column.levels))
+    return None if has_gaps or cells.is_number(first) or cells.is_gap(first) else column
+
+
 def _column(
     table: SourceTable, j: int, categorical: bool, options: ReadingOptions
 ) -> NumberColumn | TextColumn:
@@ -141,22 +177,29 @@ def _complete_rows(
     return gaps.complete_rows(incomplete, options, f"{table.place(row, j)} is missing or infinite")
 
 
-def _remarks(columns: Columns, right: Node) -> list[str]:
-    noted = ((name, c.note) for name, c in columns.items() if isinstance(c, NumberColumn))
-    remarks = [f"Column {quote(name)} {note}." for name, note in noted if note]
-    for part in right.parts if right.kind == "sum" else [right]:
-        if part.kind == "^" and part.parts[0].kind == "name":
-            remarks.append(f"{part} means just {part.parts[0]}, as in R. A power is I({part}).")
-    return remarks
+def _powers(right: Node) -> list[str]:
+    """Notices of `x^2`, which is seldom meant as R reads it."""
+    right = right.parts[0] if right.kind == "|" else right
+    parts = right.parts if right.kind == "sum" else [right]
+    powers = (part for part in parts if part.kind == "^" and part.parts[0].kind == "name")
+    return [f"{part} means just {part.parts[0]}, as in R. A power is I({part})." for part in powers]
 
 
-def _value(column: NumberColumn | TextColumn, rows: Index) -> Exact | Factor:
+def _remarks(name: str, factor: Factor) -> list[str]:
+    """Notices of levels that would separate rows by accident."""
+    count, rows = len(factor.levels), len(factor.codes)
+    if count > FEWEST_NAMES and count > 0.9 * rows:
+        return [
+            f"Column {quote(name)} has {count:,} levels in {rows:,} rows, which as a term would "
+            "separate any outcome: if it names the rows, leave it out."
+        ]
+    return design.alike(factor.levels)
+
+
+def _in_order(factor: Factor, column: TextColumn) -> Factor:
     """A category keeps the order of its levels. Other text is sorted, and numerals by value."""
-    if isinstance(column, NumberColumn):
-        return Read(column.values[rows])
-    kept = Factor.of(column.codes[rows], column.levels)
-    codes, levels = labels.classify(kept.codes, kept.levels)
+    codes, levels = labels.classify(factor.codes, factor.levels)
     numerals = all(level.lstrip("-").replace(".", "", 1).isdecimal() for level in levels)
-    if not column.declared or np.array_equal(codes, kept.codes):
+    if not column.declared or np.array_equal(codes, factor.codes):
         return Factor(codes, levels, column.ordered or numerals)
-    return kept._replace(ordered=True)
+    return factor._replace(ordered=True)

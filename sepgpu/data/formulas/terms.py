@@ -28,6 +28,18 @@ class Terms(NamedTuple):
     effects: list[Effect]
     offsets: list[Node]
 
+    def mere_groups(self) -> set[str]:
+        """The columns that only group the rows for fixed effects: their levels need no order."""
+        rest = [
+            Effect(tuple(group for group in groups if group.kind != "name"), slope)
+            for groups, slope in self.effects
+        ]
+        return self.columns() - self._replace(effects=rest).columns()
+
+    def columns(self) -> set[str]:
+        """Those that the model uses."""
+        return {name for variable in self.variables() for name in variable.columns()}
+
     def variables(self) -> list[Node]:
         """Each variable that the model uses, once."""
         used = [variable for term in self.terms for variable in term]

@@ -6,6 +6,7 @@ import operator
 from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
 from functools import reduce
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,8 +34,8 @@ class Factor(NamedTuple):
     def of(cls, codes: Index, levels: Sequence[str], ordered: bool = False) -> Factor:
         """Without the levels that do not occur."""
         used = np.bincount(codes, minlength=len(levels)) > 0
-        kept = tuple(level for level, occurs in zip(levels, used, strict=True) if occurs)
-        return cls((np.cumsum(used) - 1)[codes], kept, ordered)
+        kept = tuple(compress(levels, used.tolist()))
+        return cls(codes if used.all() else (np.cumsum(used) - 1)[codes], kept, ordered)
 
     def find(self, level: str) -> int | None:
         """A level's code. Numbers and truth values may be spelled in any way."""
@@ -110,6 +111,23 @@ class Variables:
         if isinstance(found, Factor):
             return found
         return Factor(*labels.classify(*labels.distinct(found.shown())), ordered=True)
+
+    def groups(self, nodes: Sequence[Node]) -> Index:
+        """A number for each combination of values, counted in the order in which they come."""
+        rows = np.arange(len(self.rows))
+        groups = 0 * rows
+        for node in nodes:
+            found = self.value(node)
+            if isinstance(found, Exact):
+                codes = np.unique(found.shown(), return_inverse=True)[1]
+            else:
+                codes = (found if isinstance(found, Factor) else self.factor(node)).codes
+            if groups.any():
+                codes = np.unique(groups * (codes.max() + 1) + codes, return_inverse=True)[1]
+            groups = codes
+        firsts = np.full(groups.max() + 1, len(rows))
+        np.minimum.at(firsts, groups, rows)
+        return np.argsort(np.argsort(firsts))[groups]
 
     def number(self, node: Node) -> Exact:
         """A variable or a constant, as numbers. True is 1."""
@@ -213,7 +231,7 @@ class Variables:
             case "C" | "factor" | "as.factor" | "relevel":
                 return self._levelled(node)
             case "interaction":
-                return crossed([self.factor(part) for part in node.parts])
+                return _crossed([self.factor(part) for part in node.parts])
             case "scale" | "standardize":
                 given = _arguments(node, "center", "scale")
                 x = self.number(given["x"])
@@ -270,7 +288,7 @@ class Variables:
         return bases.b_splines(x, knots, degree)
 
 
-def crossed(factors: Sequence[Factor]) -> Factor:
+def _crossed(factors: Sequence[Factor]) -> Factor:
     """One level for each combination that occurs. The first factor varies fastest."""
 
     def both(first: Factor, second: Factor) -> Factor:

@@ -17,12 +17,8 @@ def read(array: Any, as_text: bool) -> Column:
     if types.is_null(kind):
         return TextColumn(np.full(len(array), -1), [])
     if types.is_dictionary(kind):
-        if isinstance(array, pa.ChunkedArray):
-            array = array.unify_dictionaries().combine_chunks()
-        indices = numbers(array.indices)
-        codes = np.where(indices.missing, -1, indices.values.astype(np.intp))
-        category = TextColumn(codes, [], declared=True, ordered=kind.ordered)
-        return category.renamed(_texts(array.dictionary))
+        codes, levels = _coded(array)
+        return TextColumn(codes, [], declared=True, ordered=kind.ordered).renamed(levels)
     if types.is_integer(kind) or types.is_floating(kind):
         return numbers(array)
     if types.is_boolean(kind):
@@ -41,8 +37,15 @@ def read(array: Any, as_text: bool) -> Column:
         return columns.from_times(counts.values.astype(np.int64), counts.missing, tick, date)
     if not (types.is_string(kind) or types.is_large_string(kind)):
         return TextColumn(*labels.factorise(_texts(array)))
-    text = read(array.dictionary_encode(), as_text)
-    return TextColumn(text.as_text().codes, text.as_text().levels)
+    return TextColumn(*_coded(array.dictionary_encode()))
+
+
+def _coded(array: Any) -> tuple[labels.Codes, list[Any]]:
+    """A dictionary array's codes, where -1 is missing, and its levels as text."""
+    if isinstance(array, pa.ChunkedArray):
+        array = array.unify_dictionaries().combine_chunks()
+    indices = numbers(array.indices)
+    return np.where(indices.missing, -1, indices.values.astype(np.intp)), _texts(array.dictionary)
 
 
 def _lists(array: Any) -> ListColumn:
@@ -55,6 +58,8 @@ def _lists(array: Any) -> ListColumn:
 
 
 def _texts(array: Any) -> list[str | None]:
+    if pa.types.is_string(array.type) or pa.types.is_large_string(array.type):
+        return array.to_pylist()
     return [labels.as_text(value) for value in array.to_pylist()]
 
 
