@@ -7,7 +7,7 @@ engine's exact methods.
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from math import gcd
@@ -99,6 +99,35 @@ def _independent_parts(
     return ((lines_in[part], own) for part, own in targets_in.items())
 
 
+class _Relevance:
+    """Which lines matter to each of some targets."""
+
+    def __init__(self, lines: list[Form], targets: list[Form]) -> None:
+        self._lines, self._targets = lines, targets
+        if len(targets) == 1:
+            return
+        uses = Counter(j for target in targets for j in target)
+        self._shared = {j: 1 for j, count in uses.items() if count > 1}
+        signs = _signs_of([*lines, *targets, self._shared])
+        self._line_signs, self._target_signs = signs[: len(lines)], signs[len(lines) :]
+        self._common = _binding(self._line_signs, self._target_signs[-1:]).tolist()
+        self._holding = defaultdict(list)
+        for k, line in enumerate(lines):
+            for j in line:
+                self._holding[j].append(k)
+
+    def of(self, place: int) -> list[int]:
+        """The positions of the lines for one target."""
+        if len(self._targets) == 1:
+            return list(range(len(self._lines)))
+        # As a rule, a level's own entry meets no other level's in a line. That saves a peeling.
+        own = self._targets[place].keys() - self._shared.keys()
+        touched = {k for j in own for k in self._holding[j]}
+        if all(j in own or j in self._shared for k in touched for j in self._lines[k]):
+            return sorted(touched.union(self._common))
+        return _binding(self._line_signs, self._target_signs[[place]]).tolist()
+
+
 class _Cone:
     """Lines that can all be positive at once, and the signs that each target has shown so far."""
 
@@ -113,10 +142,10 @@ class _Cone:
         self._workspace, self._answers = workspace, answers
         self._seen: list[set[int]] = [set() for _ in targets]
         self._written: tuple[Any, list[int], Integers] | None = None
-        self._signs = _signs_of(lines + targets) if len(targets) > 1 else None
+        self._relevance = _Relevance(lines, targets)
 
     def signs(self, place: int) -> set[int]:
-        """All the signs that one target can have. The first that is found need not be the last."""
+        """All the signs that one target can have."""
         seen, target = self._seen[place], self._targets[place]
         for sign in (1, -1):
             if sign in seen:
@@ -132,10 +161,7 @@ class _Cone:
 
     def _lines_for(self, place: int) -> tuple[list[int], Integers]:
         """The entries of β and the lines, written out, that matter to one target."""
-        count = len(self._lines)
-        kept = list(range(count))
-        if self._signs is not None:
-            kept = _binding(self._signs[:count], self._signs[[count + place]]).tolist()
+        kept = self._relevance.of(place)
         lines = [self._lines[k] for k in kept]
         columns = sorted(set(self._targets[place]).union(*lines))
         if self._written is None or self._written[:2] != (kept, columns):
@@ -153,9 +179,9 @@ class _Cone:
         return self._answers[key]
 
     def _note(self, direction: Form, first: int) -> None:
-        """A direction shows a sign of every target within its entries, whatever the others are."""
-        last = len(self._targets) if len(direction) > 2 else first + 1
-        for target, seen in zip(self._targets[first:last], self._seen[first:last], strict=True):
+        """A direction shows a sign of any target within its entries, whatever the others are."""
+        coming = slice(first, first + 2 * len(direction))  # more would seldom repay the look
+        for target, seen in zip(self._targets[coming], self._seen[coming], strict=True):
             if target.keys() <= direction.keys():
                 value = sum(entry * direction[j] for j, entry in target.items())
                 seen.update([1] if value > 0 else [-1] if value else [1, -1])

@@ -20,6 +20,7 @@ Form = dict[int, Any]  # a linear form: its entries other than 0, as integers or
 _FEWEST_IN_BATCH = 256
 _DENSE_SHARE = 1 / 4  # of the rows, which a dense column fills
 _TEST_BITS = 64
+_ROWS_PER_TEST = 50  # testing this many rows costs about as much as eliminating one
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,15 +59,18 @@ class IntegerRows:
             columns, entries = self.pattern.indices[start:end], self.entries[start:end]
             yield dict(zip(columns.tolist(), entries.tolist(), strict=True))
 
-    def is_zero(self, weights: NDArray[np.object_]) -> NDArray[np.bool_]:
-        """Whether each row times some integer weights is 0."""
-        places = np.flatnonzero((weights != 0)[self.pattern.indices])
-        zero = np.ones(self.pattern.shape[0], bool)
+    def is_zero(self, rows: Index, weights: NDArray[np.object_]) -> NDArray[np.bool_]:
+        """Whether each of these rows, times some integer weights, is 0."""
+        starts, lengths = self.pattern.indptr[rows], np.diff(self.pattern.indptr)[rows]
+        owners = np.repeat(np.arange(len(rows)), lengths)
+        places = np.arange(len(owners)) + (starts - np.cumsum(lengths) + lengths)[owners]
+        weighted = (weights != 0)[self.pattern.indices[places]]
+        owners, places = owners[weighted], places[weighted]
+        zero = np.ones(len(rows), bool)
         if len(places):
-            rows = np.searchsorted(self.pattern.indptr, places, "right") - 1
-            firsts = np.flatnonzero(np.diff(rows, prepend=-1))
+            firsts = np.flatnonzero(np.diff(owners, prepend=-1))
             products = self.entries[places] * weights[self.pattern.indices[places]]
-            zero[rows[firsts]] = np.add.reduceat(products, firsts) == 0
+            zero[owners[firsts]] = np.add.reduceat(products, firsts) == 0
         return zero
 
 
@@ -180,25 +184,25 @@ def solve(
     dense = set(np.flatnonzero(filled > _DENSE_SHARE * count).tolist())
     if (filled > 0).sum() <= _FEWEST_IN_BATCH:
         dense = set(range(width))
-    rows = _grouped(matrix.pattern, rows, filled)
-    size, since_test = _FEWEST_IN_BATCH + len(dense), 0
+    # Rows of one fixed effect together soon fix the other coefficients, if those are finite.
+    rows = rows[np.diff(matrix.pattern.indptr)[rows] > 0]
+    groups = _rarest_columns(matrix.pattern, filled)
+    rows = rows[np.argsort(groups[rows], kind="stable")]
+    size, until_test = _FEWEST_IN_BATCH + len(dense), count / _ROWS_PER_TEST
     while len(rows) and any(solutions.solved.get(j) != {} for j in wanted):
         check()
-        # A test costs about as much as eliminating a twentieth of the rows.
-        if since_test > count / 20:
-            rows = rows[~matrix.is_zero(solutions.sample(width))[rows]]
-            since_test = 0
+        if until_test < 0:
+            rows = rows[~matrix.is_zero(rows, solutions.sample(width))]
+            firsts = np.unique(groups[rows], return_index=True)[1]  # the likeliest to be new
+            rows = np.append(rows[firsts], np.delete(rows, firsts))
+            until_test = max(len(firsts), len(rows) / _ROWS_PER_TEST)
         solutions.require_all(matrix.forms(rows[:size]), dense)
-        rows, since_test = rows[size:], since_test + size
+        rows, until_test = rows[size:], until_test - size
     return solutions
 
 
-def _grouped(pattern: Any, rows: Index, filled: Index) -> Index:
-    """Rows by their rarest columns, so that those of one fixed effect come together."""
-    rows = rows[np.diff(pattern.indptr)[rows] > 0]
-    if not len(rows):
-        return rows
-    some = pattern[rows]
-    rarity = filled * len(filled) + np.arange(len(filled))
-    rarest = np.minimum.reduceat(rarity[some.indices], some.indptr[:-1])
-    return rows[np.argsort(rarest % len(filled), kind="stable")]
+def _rarest_columns(pattern: Any, filled: Index) -> Index:
+    """For each row that is not empty: of its columns, the one that the fewest rows fill."""
+    width = len(filled)
+    rarity = np.append((filled * width + np.arange(width))[pattern.indices], np.iinfo(np.intp).max)
+    return np.minimum.reduceat(rarity, pattern.indptr[:-1]) % width
