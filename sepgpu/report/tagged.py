@@ -86,7 +86,8 @@ class Copy:
             return _values(column)
 
         out = io.StringIO()
-        writer = csv.writer(out, delimiter=_DELIMITERS[self._path.suffix.lower()])
+        delimiter = _DELIMITERS[self._path.suffix.lower()]
+        writer = csv.writer(out, delimiter=delimiter, lineterminator="\n")
         writer.writerow(map(inert, names))
         writer.writerows(zip(*map(written, columns), strict=True))
         if quoted:

@@ -70,6 +70,7 @@ def test_splines_are_patsys_and_polynomials_are_orthogonal():
         ("x:z + x", "Intercept x x:z", 0),
         ("(x + z)^2 - x:z + offset(log(z))", "Intercept x z", 0),
         ("-1 + factor(k)", "factor(k)[1] factor(k)[2] factor(k)[10]", 0),
+        ("cut(k, c(0, 2, Inf))", "Intercept cut(k,c(0,2,Inf))[T.(2,Inf]]", 0),
         ("`x` + Q('z')", "Intercept x z", 0),
         (". | a + k", "x z b[T.v]", 6),
         ("x | a^b", "x", 6),
@@ -79,7 +80,7 @@ def test_splines_are_patsys_and_polynomials_are_orthogonal():
 )
 def test_notation_of_r_and_fixest(right, terms, effects):
     made = design(f"y ~ {right}")
-    assert list(made.terms) == terms.split()
+    assert [term.replace(" ", "") for term in made.terms] == terms.split()
     assert made.matrix.shape[1] == len(made.terms) + effects
 
 
@@ -107,6 +108,11 @@ def test_a_gap_matters_only_in_a_column_that_is_used():
     result = sepgpu.check_model(table, "y ~ x", drop_missing=True)
     assert result.separated.tolist() == [False, True, False, False, True]
     assert sepgpu.verify(table, result)
+
+
+def test_text_in_a_frame_is_a_factor_even_if_it_looks_like_numbers():
+    made = design("y ~ k", TABLE.astype({"k": str}))
+    assert made.terms == ("Intercept", "k[T.2]", "k[T.10]")
 
 
 def test_frames_keep_the_order_of_their_levels():

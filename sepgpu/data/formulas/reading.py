@@ -18,7 +18,7 @@ from sepgpu.data.matrix import Index
 from sepgpu.data.options import ReadingOptions
 from sepgpu.data.regression import Regression, Specification
 from sepgpu.data.tables import cells, design, roles
-from sepgpu.data.tables.columns import NumberColumn, TextColumn
+from sepgpu.data.tables.columns import Column, NumberColumn, TextColumn
 from sepgpu.data.tables.table import SourceTable
 from sepgpu.data.wording import describe, fold, listing, quote
 from sepgpu.errors import InputError
@@ -146,22 +146,25 @@ def _words(table: SourceTable, j: int) -> TextColumn | None:
 def _column(
     table: SourceTable, j: int, categorical: bool, options: ReadingOptions
 ) -> NumberColumn | TextColumn:
-    """Truth values are a factor, as in R."""
+    """Truth values are a factor, as in R. So is text, unless the source has no other type."""
+    column = table.read(j)
+    if isinstance(column, TextColumn) and not table.written:
+        return column
+    truth = _holds_truth(column)
     (feature, *more) = design.read_features(table, j, categorical, options)
     if more:
         raise InputError(f"{describe(table.names[j])} holds lists: give each element a column")
     column = feature.column
-    if isinstance(column, NumberColumn) and _holds_truth(table, j, column):
+    if isinstance(column, NumberColumn) and truth:
         codes = np.where(column.missing, -1, column.values.astype(np.intp))
         return TextColumn(codes, list(TRUTH), declared=True, ordered=True)
     return column
 
 
-def _holds_truth(table: SourceTable, j: int, column: NumberColumn) -> bool:
-    if column.values.dtype.kind != "i" or column.values.min() < 0 or column.values.max() > 1:
-        return column.values.dtype.kind == "b"
-    written = table.read(j)
-    return isinstance(written, TextColumn) and bool({*map(str.title, written.levels)} & {*TRUTH})
+def _holds_truth(column: Column) -> bool:
+    if isinstance(column, TextColumn):
+        return any(level.strip().title() in TRUTH for level in column.levels)
+    return isinstance(column, NumberColumn) and column.values.dtype.kind == "b"
 
 
 def _complete_rows(

@@ -26,6 +26,8 @@ def specification(
         raise InputError("--weights: give a column's name, after adding the weights to the data")
     if isinstance(order, str):
         order = _split(order)
+    elif order is not None and not isinstance(order, Iterable):
+        raise InputError("--order: give a list of the outcome's levels, lowest first")
     levels = None if order is None else tuple(map(str, order))
     return Specification(formula, None if family is None else Family(family), weights, levels)
 

@@ -6,7 +6,7 @@ import operator
 from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
 from functools import reduce
-from itertools import compress
+from itertools import compress, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -81,8 +81,8 @@ _COMPARISONS = {
     ">=": operator.ge,
 }
 _FLAGS = {"TRUE": True, "T": True, "True": True, "FALSE": False, "F": False, "False": False}
-CONSTANTS = frozenset(["TRUE", "FALSE", "True", "False"])  # unless a column has the name
-_KNOWN = "I, C, factor, relevel, interaction, scale, center, poly, bs, offset, abs, log, exp, sqrt"
+CONSTANTS = frozenset(["TRUE", "FALSE", "True", "False", "Inf"])  # unless a column has the name
+_KNOWN = "I, C, factor, relevel, cut, interaction, scale, center, poly, bs, offset, log, exp, sqrt"
 
 
 class Variables:
@@ -147,7 +147,7 @@ class Variables:
         match node.kind:
             case "name" if node.word in self._columns:
                 return self._columns[node.word]
-            case "name" if node.word in CONSTANTS:
+            case "name" if node.word in _FLAGS:
                 return Exact.constant(int(_FLAGS[node.word]))
             case "number":
                 return Exact.constant(Fraction(node.word))
@@ -221,6 +221,10 @@ class Variables:
 
     def _call(self, node: Node) -> Value:
         name = node.word.removeprefix("np.").removeprefix("numpy.")
+        if name == "log" and len(node.parts) == 2:
+            given = _arguments(node, "base")
+            base = float(Exact.constant(self._constant(given["base"])).through(_ROUNDED[name])[0])
+            return self._rounded(node, self.number(given["x"]), lambda x: x.log() / base)
         if name in _ROUNDED:
             return self._rounded(node, self.number(_arguments(node)["x"]), _ROUNDED[name])
         if name in _OF_ONE:
@@ -237,6 +241,8 @@ class Variables:
                 x = self.number(given["x"])
                 x = x - bases.mean(x) if _flag(given.get("center"), True) else x
                 return x / bases.deviation(x) if _flag(given.get("scale"), True) else x
+            case "cut":
+                return self._intervals(node)
             case "poly":
                 return self._polynomials(node)
             case "bs":
@@ -261,6 +267,22 @@ class Variables:
                 reference = reference.parts[0] if reference.kind == "keyword" else reference
             factor = factor.reordered(_codes(factor, reference))._replace(ordered=False)
         return factor
+
+    def _intervals(self, node: Node) -> Factor:
+        """Levels such as (0,10], between breaks that may begin at -Inf and end at Inf."""
+        given = _arguments(node, "breaks")
+        x, breaks = self.number(given["x"]), _items(given.get("breaks", node))
+        if len(breaks) < 2:
+            raise _cannot(node, "list the breaks, as in cut(x, c(-Inf, 30, 50, Inf))")
+        infinite = {"-Inf": 1, "Inf": -1}  # the sign of x less that break
+        past = np.zeros((len(breaks), len(self.rows)), bool)
+        for k, limit in enumerate(breaks):
+            sign = infinite.get(str(limit)) or (x - Exact.constant(self._constant(limit))).signs()
+            past[k] = np.greater(sign, 0)
+        if (past[1:] > past[:-1]).any() or not past[0].all() or past[-1].any():
+            raise _cannot(node, "give rising breaks, from below the least value to the greatest")
+        levels = [f"({low},{high}]" for low, high in pairwise(breaks)]
+        return Factor.of(past.sum(axis=0) - 1, levels, ordered=True)
 
     def _polynomials(self, node: Node) -> list[Exact]:
         given = _arguments(node, "degree", "raw")

@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from datetime import date, time
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -15,6 +16,7 @@ from typing import Any
 import numpy as np
 
 from sepgpu.data import labels, limits
+from sepgpu.data.readers import streams
 from sepgpu.data.tables import columns, frames
 from sepgpu.data.tables.columns import Column, NumberColumn, TextColumn
 from sepgpu.data.tables.table import SourceTable
@@ -42,8 +44,6 @@ def identify(start: bytes, suffix: str) -> str | None:
 
 def read(path: Path, sheet: str | None) -> SourceTable:
     """`sheet` names one of the data frames in R's `.rda`."""
-    from sepgpu.data.readers import streams
-
     with streams.open_bytes(path) as file:
         kind = identify(file.read(64), Path(path.name.lower().removesuffix(".gz")).suffix)
     if kind == _R:
@@ -94,7 +94,10 @@ def _through_readstat(reader: Callable[..., Any], catalog: Path | None = None) -
     limits.require_shape(rows, len(names), "it")
 
     def column(j: int, as_text: bool) -> Column:
-        return _column(list(values[names[j]]), labelled.get(names[j], {}))
+        cells = [None if cell == "" or cell != cell else cell for cell in values[names[j]]]
+        if isinstance(next((cell for cell in cells if cell is not None), None), date | time):
+            return frames.to_table(import_module("pyarrow").array(cells)).read(0, as_text)
+        return _column(cells, labelled.get(names[j], {}))
 
     return SourceTable(names, rows, column)
 
@@ -104,7 +107,6 @@ def _column(cells: list[Any], value_labels: Mapping[Any, str]) -> Column:
 
     One with fewer labels, such as a scale with named ends, keeps its numbers.
     """
-    cells = [None if cell == "" or cell != cell else cell for cell in cells]
     distinct = sorted(set(cells) - {None})
     if distinct and all(value in value_labels for value in distinct):
         names = [str(value_labels[value]) for value in distinct]
@@ -150,7 +152,7 @@ def _constructors(rdata: Any) -> dict[str, Any]:
         if not hasattr(known, "coords"):
             return values
         names = dict(zip(known.values.tolist(), known[known.dims[0]].values.tolist(), strict=True))
-        column = _column(values.tolist(), names)
+        column = _column([None if v != v else v for v in values.tolist()], names)
         if not isinstance(column, TextColumn) or not column.declared:
             return values
         pandas = import_module("pandas")
