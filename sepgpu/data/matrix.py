@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property
+from math import lcm
 from typing import Any
 
 import numpy as np
@@ -174,11 +175,41 @@ class Matrix:
             units.append(unit)
         return integers, units
 
+    def exact_entries(
+        self, rows: Index, columns: Index, stored: NDArray[Any]
+    ) -> tuple[NDArray[np.object_], Fraction]:
+        """Python integers `k` and a `unit`: the entry at `rows[i]`, `columns[i]` is `k[i] * unit`.
+
+        `stored[i]` is its stored value. Nothing is made dense.
+        """
+        subnormals.require_kept(stored)
+        small = numbers.small_and_whole(stored)
+        decimal = ~small & self.decimal[columns]
+        binary = ~small & ~decimal
+        parts = []
+        for j, column in self.long.items():
+            own = columns == j
+            parts.append((own, *numbers.as_integers(column[rows[own]])))
+            small, decimal, binary = small & ~own, decimal & ~own, binary & ~own
+        parts += [
+            (small, stored[small].astype(np.int64), Fraction(1)),
+            (decimal, *numbers.as_integers(stored[decimal], decimal=True)),
+            (binary, *numbers.as_integers(stored[binary])),
+        ]
+        common = lcm(*(unit.denominator for _, _, unit in parts))
+        integers = np.empty(len(stored), object)
+        for own, digits, unit in parts:
+            digits, factor = np.asarray(digits, object), int(unit * common)
+            integers[own] = digits if factor == 1 else digits * factor
+        return integers, Fraction(1, common)
+
 
 def _used(block: Any) -> Index:
     if isinstance(block, np.ndarray):
         return np.flatnonzero(block.any(axis=0))
-    return np.unique(block.indices).astype(np.intp)
+    used = np.zeros(block.shape[1], bool)
+    used[block.indices] = True
+    return np.flatnonzero(used)
 
 
 def _too_long(low: Any, high: Any) -> Any:
@@ -195,7 +226,6 @@ def _decimal_columns(values: Any) -> NDArray[np.bool_]:
     for rows in (slice(0, 2), slice(2, 16), *chunks(*values.shape)):
         open_columns = np.flatnonzero(decimal)
         block = values[rows].take(open_columns, axis=1)
-        # Small whole numbers read the same either way.
-        where = np.nonzero((block != np.rint(block)) | (np.abs(block) >= 1e15))
+        where = np.nonzero(~numbers.small_and_whole(block))
         decimal[open_columns[where[1][~numbers.prints_short(block[where])]]] = False
     return decimal

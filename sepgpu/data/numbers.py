@@ -48,6 +48,12 @@ def prints_short(values: NDArray[np.float64]) -> NDArray[np.bool_]:
     return short
 
 
+def small_and_whole(values: NDArray[Any]) -> NDArray[np.bool_]:
+    """Which values are integers that mean the same as decimals and as binary floats."""
+    small = (values < 10.0**DIGITS) & (values > -(10.0**DIGITS))
+    return small & (values == np.rint(values)) if values.dtype.kind == "f" else small
+
+
 def as_integers(column: NDArray[Any], decimal: bool = False) -> tuple[Any, Fraction]:
     """Python integers `k` and a positive `unit` such that the column means exactly `k * unit`."""
     if column.dtype.kind in "iu":

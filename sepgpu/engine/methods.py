@@ -9,6 +9,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from sepgpu.data import long_calls
 from sepgpu.data.matrix import Index
 from sepgpu.data.ranks import independent_columns
 from sepgpu.engine.reductions.columns import Basis, Columns, Rounded
@@ -55,6 +56,11 @@ class Trial:
         self.over = self.judge.accepts_core(positions, None if rescaled else weights)
 
 
+def nnls_steps(matrix: Floats) -> float:
+    """About how much arithmetic non-negative least squares takes."""
+    return 2.0 * matrix.size * min(matrix.shape)
+
+
 def least_squares(trials: Sequence[Trial], workspace: Workspace) -> None:
     """The point of the lines' hull that is nearest to 0, in floats. It passes over many lines."""
     for trial in trials:
@@ -86,7 +92,11 @@ def interior_point(trials: Sequence[Trial], workspace: Workspace) -> None:
         elif iterate.conflict:
             tries[k] += 1
             with clock.phase(Phase.SHRINK):
-                found = shrinking.shrink(levelled[k], iterate.duals, tries[k] > QUICK_TRIES)
+                thorough = tries[k] > QUICK_TRIES
+                steps = thorough * nnls_steps(levelled[k])
+                found = long_calls.call(
+                    steps, shrinking.shrink, levelled[k], iterate.duals, thorough
+                )
             if found is not None:
                 positions, weights = found
                 trial.offer_core(positions, weights / sizes[k][positions])

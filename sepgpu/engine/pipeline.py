@@ -3,14 +3,17 @@
 from sepgpu.engine.analyses import ANALYSES
 from sepgpu.engine.stages.analyse import Analyse
 from sepgpu.engine.stages.batched import Means, Newton
-from sepgpu.engine.stages.one_by_one import Conjugate, Interior, LeastSquares, Wolfe, Zoom
+from sepgpu.engine.stages.one_by_one import Interior, LeastSquares, Wolfe, Zoom
 from sepgpu.engine.stages.prove import ProveCores, ProvePlanes
 from sepgpu.engine.stages.rule import RuleInFull, RuleOnCores, RuleOnPlanes
 from sepgpu.engine.stages.shrink import Shrink
+from sepgpu.engine.stages.sparse import Conjugate, Subtable
 from sepgpu.engine.stages.stage import Stage
 from sepgpu.engine.workspace import Workspace
 
 STAGES: tuple[type[Stage], ...] = (
+    # A small part of a sparse table may settle it before anything is made dense.
+    Subtable,
     # In float32, in batches, on one copy of the rows. What these propose is proved in batches too.
     Means,
     ProvePlanes,

@@ -51,6 +51,11 @@ class System:
     def __len__(self) -> int:
         return len(self.lines)
 
+    @property
+    def scale(self) -> Floats:
+        """What the search multiplies each column of A by."""
+        return np.tile(np.append(self.scaling.scale, 1), self.lines.planes)
+
     def only(self, positions: Positions) -> System:
         return System(self.lines.only(positions), self.scaling)
 
@@ -104,36 +109,27 @@ class System:
         if matrix.sparse or lines.planes > 1:
             return self.sparse()
         everything = np.array_equal(lines.rows, np.arange(matrix.shape[0]))
-        stored = matrix.values if everything else matrix.values[lines.rows]
+        stored, rows = matrix.values, slice(None) if everything else lines.rows
+        if 2 * len(lines) < len(stored):
+            stored, rows = stored[rows], slice(None)
         if signs_only:
             stored = (stored > 0).view(np.int8) - (stored < 0).view(np.int8)
+        stored = stored[rows]
         block = with_ones(stored, np.int8 if signs_only else np.float64)
         return lines.spread(np.arange(matrix.shape[1]), block)[1]
 
     def sparse(self, scaled: bool = False) -> Any:
         """All of A as a CSR array, in the data's own units or in the search's."""
-        from scipy.sparse import csr_array, diags_array, hstack
+        from sepgpu.proof.sparse import spread, with_bias
 
-        lines, size = self.lines, self.lines.matrix.shape[1] + 1
+        lines = self.lines
         rows, places = np.unique(lines.rows, return_inverse=True)
-        stored = lines.matrix.values[rows]
+        stored = lines.matrix.values
+        stored = stored if len(rows) == stored.shape[0] else stored[rows]
         if scaled and self.scaling.shift.any():
             stored = stored - self.scaling.shift
-        stored = csr_array(stored).astype(np.float64)
+        block = with_bias(stored)
         if scaled:
-            stored = stored @ diags_array(self.scaling.scale)
-        require_memory(60 * (stored.nnz / len(rows) + 1) * len(lines), "the search on these rows")
-        block = hstack([stored, csr_array(np.ones((len(rows), 1)))], format="csr")[places]
-        lengths = np.diff(block.indptr)
-
-        def under(scores: Index, signs: Index) -> Any:
-            """Each line's (x, 1), times its sign, under the plane of one of its scores."""
-            columns = block.indices + np.repeat(size * np.maximum(scores - 1, 0), lengths)
-            values = block.data * np.repeat(signs, lengths)
-            return csr_array((values, columns, block.indptr), (len(lines), lines.width))
-
-        if lines.planes == 1:
-            return under(lines.winners, lines.signs)
-        return under(lines.winners, np.sign(lines.winners)) - under(
-            lines.rivals, np.sign(lines.rivals)
-        )
+            block.data *= np.append(self.scaling.scale, 1)[block.indices]
+        require_memory(60 * block.nnz / len(rows) * len(lines), "the search on these rows")
+        return spread(lines, block[places])

@@ -2,18 +2,38 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from sepgpu.data.matrix import Index
 from sepgpu.kernels.newton import working_size
+from sepgpu.kernels.peeling import sign_counts
 from sepgpu.proof.exact import Floats
 
 WIDEST = 1024  # columns, beyond which a first set grows no larger
 FEWEST_ADDED = 64
+FEWEST_DRAWN = 1000
+LINES_PER_COLUMN = 5  # drawn evenly from all the lines,
+LINES_PER_SIGN = 5  # and from those where a column has one sign
 
 
 def first_size(width: int) -> int:
     return working_size(min(width, WIDEST))
+
+
+def covering(lines: Any, generosity: int = 1) -> Index:
+    """Some of the dense or CSR `lines`, drawn so that each column has several of either sign."""
+    count, width = lines.shape
+    rng, counts = np.random.default_rng(0), sign_counts(lines)
+    wanted = generosity * max(LINES_PER_COLUMN * np.count_nonzero(counts.any(axis=0)), FEWEST_DRAWN)
+    if count <= 2 * wanted:
+        return np.arange(count)
+    shares = generosity * LINES_PER_SIGN / np.maximum(counts, 1)
+    rare = np.flatnonzero(((counts > 0) & (shares > wanted / count)).any(axis=0))
+    some = lines[:, rare] if len(rare) < width else lines
+    chances = (some > 0) @ shares[0, rare] + (some < 0) @ shares[1, rare]
+    return np.flatnonzero(rng.random(count) < chances + wanted / count)
 
 
 class WorkingSet:

@@ -1,49 +1,87 @@
 """The search for lines too sparse and wide to hold densely: Newton's method without a Hessian."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import diags_array
 from scipy.sparse.linalg import LinearOperator, cg
 
 from sepgpu.kernels import tolerances as tol
+from sepgpu.kernels.sparse_tolerances import SLIGHT_PENALTY
+
+Doubles = NDArray[np.float64]
 
 MAX_STEPS = 25
 MAX_CONJUGATE_STEPS = 60
 
 
-def iterates(lines: Any) -> Iterator[tuple[NDArray[np.float64], NDArray[np.float64]]]:
-    """Yield the weights and margins of each step, as in `newton`, for one CSR array of lines."""
-    used = np.flatnonzero(np.bincount(lines.indices))
-    signed = lines[:, used]
-    weights, margins = np.zeros(len(used)), np.zeros(lines.shape[0])
-    ridge = tol.FIRST_RIDGE * (signed.data @ signed.data) / len(margins) / 10
+class Iterate(NamedTuple):
+    """`weights`, (d,), and `margins`, (m,), after a step with this `ridge`."""
+
+    weights: Doubles
+    margins: Doubles
+    ridge: float
+
+    @property
+    def in_conflict(self) -> bool:
+        """Whether the lines fall short by far more than the ridge can account for."""
+        loss = np.square(np.maximum(1 - self.margins, 0)).sum()
+        return bool(self.ridge * (self.weights @ self.weights) < SLIGHT_PENALTY * loss)
+
+
+def iterates(lines: Any) -> Iterator[Iterate]:
+    """Each step, as in `newton`, for one CSR array of lines."""
+    weights = np.zeros(lines.shape[1])
+    ridge = tol.FIRST_RIDGE * (lines.data @ lines.data) / lines.shape[0] / 10
     for _ in range(MAX_STEPS):
-        direction = _direction(signed[margins < 1], 1 - margins[margins < 1], weights, ridge)
-        slopes = signed @ direction
-        lengths = 0.5 ** np.arange(12)
-        losses = [
-            np.square(np.maximum(1 - margins - t * slopes, 0)).sum()
-            + ridge * np.square(weights + t * direction).sum()
-            for t in lengths
-        ]
-        length = lengths[np.argmin(losses)]
-        weights, margins = weights + length * direction, margins + length * slopes
-        full = np.zeros(lines.shape[1])
-        full[used] = weights
-        yield full, margins
-        ridge *= tol.RIDGE_SHRINK
+        yield (iterate := advance(lines, weights, ridge))
+        weights, ridge = iterate.weights, ridge * tol.RIDGE_SHRINK
 
 
-def _direction(short: Any, shortfalls: Any, weights: Any, ridge: float) -> NDArray[np.float64]:
+def advance(lines: Any, weights: Doubles, ridge: float) -> Iterate:
+    """One step of Newton's method on the squared hinge loss."""
+    used = np.flatnonzero(np.bincount(lines.indices))
+    signed, own = lines if len(used) == len(weights) else lines[:, used], weights[used]
+    margins = signed @ own
+    direction = _direction(signed[margins < 1], 1 - margins[margins < 1], own, ridge)
+    slopes = signed @ direction
+    lengths = 0.5 ** np.arange(12)
+    losses = [
+        np.square(np.maximum(1 - margins - t * slopes, 0)).sum()
+        + ridge * np.square(own + t * direction).sum()
+        for t in lengths
+    ]
+    length, moved = lengths[np.argmin(losses)], np.zeros(len(weights))
+    moved[used] = own + length * direction
+    return Iterate(moved, margins + length * slopes, ridge)
+
+
+def _direction(short: Any, shortfalls: Any, weights: Any, ridge: float) -> Doubles:
     size, flipped = len(weights), short.T
     diagonal = np.bincount(short.indices, short.data**2, size) + ridge
-    hessian = LinearOperator((size, size), lambda v: flipped @ (short @ v) + ridge * v, dtype=float)
-    # The square root tempers Jacobi's scaling, which would favour the rarest columns.
-    scaling = diags_array(diagonal**-0.5)
     gradient = flipped @ shortfalls - ridge * weights
-    return cg(
-        hessian, gradient, rtol=tol.CONJUGATE_RESIDUAL, maxiter=MAX_CONJUGATE_STEPS, M=scaling
-    )[0]
+
+    def times(v: Doubles) -> Doubles:
+        return flipped @ (short @ v) + ridge * v
+
+    # The square root tempers Jacobi's scaling, which would favour the rarest columns.
+    return solve(times, gradient, diagonal**-0.5, tol.CONJUGATE_RESIDUAL, MAX_CONJUGATE_STEPS)[0]
+
+
+def solve(
+    times: Callable[[Doubles], Doubles],
+    right: Doubles,
+    scaling: Doubles,
+    residual: float,
+    most: int,
+) -> tuple[Doubles, bool]:
+    """Conjugate gradients, for `most` steps, and whether they reached the relative `residual`.
+
+    `scaling` is the diagonal of a preconditioner. The residual is measured in its norm, in which a
+    rare column counts as much as a common one.
+    """
+    roots = np.sqrt(scaling)
+    scaled = LinearOperator((len(right),) * 2, lambda v: roots * times(roots * v), dtype=float)
+    found, unfinished = cg(scaled, roots * right, rtol=residual, maxiter=most)
+    return roots * found, not unfinished

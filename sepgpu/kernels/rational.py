@@ -4,28 +4,15 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from flint import fmpq, fmpq_mat, fmpz_mat
+from flint import fmpq, fmpq_mat
 from numpy.typing import NDArray
 from scipy.linalg import qr, solve_triangular
 
 from sepgpu.data.numbers import as_integers
-from sepgpu.data.ranks import independent_columns
+from sepgpu.data.ranks import from_flint, independent_columns, product, solve, to_flint
 from sepgpu.kernels import tolerances as tol
 
 Integers = NDArray[np.object_]
-
-
-def to_flint(integers: Integers) -> fmpz_mat:
-    return fmpz_mat(len(integers), integers.shape[1], integers.ravel().tolist())
-
-
-def from_flint(matrix: fmpz_mat) -> Integers:
-    entries = np.array([int(entry) for entry in matrix.entries()], object)
-    return entries.reshape(matrix.nrows(), matrix.ncols())
-
-
-def product(left: Integers, right: Integers) -> Integers:
-    return from_flint(to_flint(left) * to_flint(right))
 
 
 def to_floats(integers: Integers) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
@@ -79,7 +66,7 @@ def nearest_point(
         check()
         corral = list(weights)
         chosen = to_flint(points[corral])
-        target = _affine_minimum(chosen, member[corral])
+        target = _affine_minimum(points[corral], member[corral])
         steps = [
             weights[i] / (weights[i] - t) for i, t in zip(corral, target, strict=True) if t < 0
         ]
@@ -101,11 +88,10 @@ def nearest_point(
         weights[lowest] = fmpq(0)
 
 
-def _affine_minimum(chosen: fmpz_mat, member: Integers) -> list[fmpq]:
+def _affine_minimum(chosen: Integers, member: Integers) -> list[fmpq]:
     """The weights of the shortest sum, if they may be negative but add up to 1 in each group."""
     size, count = member.shape
-    gram = (chosen * chosen.transpose()).tolist()
-    system = [row + extra for row, extra in zip(gram, member.tolist(), strict=True)]
-    system += [row + [0] * count for row in member.T.tolist()]
-    right = fmpz_mat(size + count, 1, [0] * size + [1] * count)
-    return fmpz_mat(system).solve(right).entries()[:size]
+    corner = np.zeros((count, count), object)
+    system = np.block([[product(chosen, chosen.T), member], [member.T, corner]])
+    tops, bottom = solve(system, np.array([[0]] * size + [[1]] * count, object))
+    return [fmpq(top, bottom) for top in tops[:size, 0]]

@@ -15,12 +15,10 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from sepgpu.data.matrix import Index
-from sepgpu.data.ranks import independent_columns
+from sepgpu.data.ranks import independent_columns, product, solve
+from sepgpu.proof.enclosure import SAFE_RANGE, SLACK
 from sepgpu.proof.exact import Floats, Integers, gamma
 from sepgpu.proof.lines import Lines
-
-_SAFE_RANGE = 1e60  # within it, underflow costs less than _SLACK
-_SLACK = 1e-150
 
 
 class Core(Struct, frozen=True, eq=False, gc=False):
@@ -126,30 +124,25 @@ def _enclose(equations: Floats) -> list[Floats | None]:
         # The terms in gamma cover the rounding of the data, of the residual and of R·M.
         residual += gamma(size) * (np.abs(right) + 2 * (square @ x))
         error = inverse @ residual + defect @ x
-        safe &= _in_range(x) & (inverse.max(axis=(1, 2)) < _SAFE_RANGE)
-        proved = safe & (1.01 * error + _SLACK < x).all(axis=(1, 2))
+        safe &= _in_range(x) & (inverse.max(axis=(1, 2)) < SAFE_RANGE)
+        proved = safe & (1.01 * error + SLACK < x).all(axis=(1, 2))
     return [np.append(1.0, own) if good else None for own, good in zip(x, proved, strict=True)]
 
 
 def _in_range(stack: Floats, where: Any = True) -> NDArray[np.bool_]:
     """Whether each matrix's entries are all positive, and neither tiny nor huge."""
     least = stack.min(axis=(1, 2), where=where, initial=np.inf)
-    return (least > 1 / _SAFE_RANGE) & (stack.max(axis=(1, 2)) < _SAFE_RANGE)
+    return (least > 1 / SAFE_RANGE) & (stack.max(axis=(1, 2)) < SAFE_RANGE)
 
 
 def exact_weights(lines: Integers) -> Integers | None:
     """Whole weights that cancel the integer `lines`, (m, d); None unless they are a core."""
-    from flint import fmpz_mat
-
     if len(lines) < 2:
         return None
     chosen = independent_columns(lines[1:])
     if len(chosen) < len(lines) - 1:
         return None
     square = lines[:, chosen].T
-    solution: Any = fmpz_mat(square[:, 1:].tolist()).solve(fmpz_mat((-square[:, :1]).tolist()))
-    tops, bottom = solution.numer_denom()
-    found = [bottom, *tops.entries()]
-    if min(found) <= 0 or not (fmpz_mat([found]) * fmpz_mat(lines.tolist())).is_zero():
-        return None
-    return np.array([int(weight) for weight in found], object)
+    tops, bottom = solve(square[:, 1:], -square[:, :1])
+    found = np.array([bottom, *tops[:, 0]], object)
+    return None if min(found) <= 0 or product(found[None], lines).any() else found

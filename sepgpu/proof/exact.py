@@ -1,22 +1,23 @@
 """Exact arithmetic on rows of the data, and the constants of rigorous rounding bounds."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from math import gcd
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sepgpu.data.matrix import Index, Matrix
+from sepgpu.data.matrix import Index, Matrix, chunks
 from sepgpu.data.numbers import as_integers
+from sepgpu.data.subnormals import require_kept
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.object_]  # of Python's own, or of fractions
 
 ROUNDOFF = 2.0**-53
 UNDERFLOW = 2.0**-1022  # bounds the error of any operation whose result is subnormal, or flushed
-_BLOCK_ROWS = 1 << 14
 
 
 def gamma(terms: int) -> float:
@@ -34,31 +35,64 @@ def whole(numbers: NDArray[Any]) -> Integers:
     return integers // (gcd(*integers) or 1)
 
 
+class Entries(NamedTuple):
+    """A block's non-zero entries: each one's row and column there, and its multiple of `unit`."""
+
+    rows: Index
+    columns: Index
+    integers: Integers
+    unit: Fraction
+
+
+def entries(matrix: Matrix, rows: Index, columns: Index | None = None) -> Entries:
+    """Those of some rows, in some columns or in all."""
+    block = matrix.values[rows] if columns is None else matrix.values[rows][:, columns]
+    if matrix.sparse:
+        down, across = np.repeat(np.arange(len(rows)), np.diff(block.indptr)), block.indices
+        stored = block.data
+    else:
+        require_kept(block)
+        down, across = np.nonzero(block)
+        stored = block[down, across]
+    own_columns = across if columns is None else columns[across]
+    return Entries(down, across, *matrix.exact_entries(rows[down], own_columns, stored))
+
+
+def sums(terms: Integers, places: Index, size: int) -> Integers:
+    """The sum of the terms at each of `size` places."""
+    total = np.zeros(size, object)
+    np.add.at(total, places, terms)
+    return total
+
+
+def _parts(matrix: Matrix, count: int) -> Iterator[slice]:
+    """Runs of `count` rows that hold about a million entries each."""
+    each = matrix.values.nnz // matrix.shape[0] if matrix.sparse else matrix.shape[1]
+    return chunks(count, each // 8)
+
+
 def products(matrix: Matrix, rows: Index, plane: NDArray[Any]) -> tuple[Any, Fraction]:
     """Integers and a positive unit: w·x + b is exactly their product, on each of `rows`."""
     columns = np.flatnonzero(plane[:-1])
-    if matrix.sparse:
-        columns = np.intersect1d(columns, matrix.values[rows].indices)
-    integers, units = matrix.exact(rows, columns)
-    terms = [Fraction(w) * unit for w, unit in zip(plane[columns].tolist(), units, strict=True)]
-    weights, unit = as_integers(np.array([*terms, Fraction(plane[-1:].tolist()[0])], object))
-    return integers @ np.array(weights[:-1], object) + weights[-1], unit
+    integers, scale = as_integers(plane[np.append(columns, -1)])
+    weights, found = np.array(integers, object), entries(matrix, rows, columns)
+    total = sums(found.integers * weights[found.columns], found.rows, len(rows))
+    return total + weights[-1] * found.unit.denominator, scale * found.unit
 
 
 def combination(matrix: Matrix, rows: Index, weights: Sequence[Any]) -> dict[int, Fraction]:
     """Σ weight·(x, 1) over `rows`, exactly: its non-zero entries by column, the bias at -1."""
-    total: dict[int, Fraction] = {}
+    total: dict[int, Fraction] = defaultdict(Fraction)
     exact = np.array(weights, object)
     # Whole weights are summed apart, so that they do not take on the others' denominators.
     plain = np.array([weight.denominator == 1 for weight in weights], bool)
     for kind in (np.flatnonzero(plain), np.flatnonzero(~plain)):
-        for start in range(0, len(kind), _BLOCK_ROWS):
-            part = kind[start : start + _BLOCK_ROWS]
-            factors, common = as_integers(exact[part])
-            columns = matrix.used_columns(rows[part])
-            integers, units = matrix.exact(rows[part], columns)
-            sums: list[Any] = [*(np.array(factors, object) @ integers), sum(factors)]
-            units.append(Fraction(1))
-            for j, value, unit in zip([*columns.tolist(), -1], sums, units, strict=True):
-                total[j] = total.get(j, Fraction(0)) + value * unit * common
+        for part in _parts(matrix, len(kind)):
+            integers, common = as_integers(exact[kind[part]])
+            factors, found = np.array(integers, object), entries(matrix, rows[kind[part]])
+            summed = sums(found.integers * factors[found.rows], found.columns, matrix.shape[1])
+            unit = found.unit * common
+            for j in np.flatnonzero(summed).tolist():
+                total[j] += summed[j] * unit
+            total[-1] += sum(integers) * common
     return {j: value for j, value in total.items() if value}

@@ -13,6 +13,7 @@ from sepgpu.engine.stages import batched, one_by_one
 from sepgpu.engine.stages.prove import ProveCores, ProvePlanes
 from sepgpu.engine.stages.rule import RuleOnCores, RuleOnPlanes
 from sepgpu.engine.stages.shrink import Shrink
+from sepgpu.engine.stages.sparse import Conjugate
 
 YES, NO = "separable", "not_separable"
 rngs = st.integers(0, 2**32).map(np.random.default_rng)
@@ -66,7 +67,7 @@ SEARCHES = {
     "newton": ([batched.Newton, ProvePlanes], NEWTON_YES),
     "shrink": ([batched.Newton, Shrink, ProveCores], {"tall no", "pixels no", "square no"}),
     "least_squares": ([one_by_one.LeastSquares], SMALL),
-    "conjugate": ([one_by_one.Conjugate], {"words yes", "words no", "softmax yes", "softmax no"}),
+    "conjugate": ([Conjugate], {"words yes", "words no", "softmax yes", "softmax no"}),
     "interior": ([one_by_one.Interior], ORDINARY - {"thin yes"}),
     "zoom": ([one_by_one.Zoom], SMALL | {"wide", "thin yes", "thin no", "hair yes"}),
     "wolfe": ([one_by_one.Wolfe], {"tiny yes", "tiny no", "far apart", "hair yes", "softmax no"}),

@@ -62,14 +62,13 @@ class Explanation(Analysis):
         if isinstance(evidence, Core):
             partition = lines.partition(system, evidence, workspace)
         else:
-            none_tied = np.zeros(len(system), object), np.zeros(0, np.intp)
+            none_tied = np.zeros(len(system), bool), (), np.zeros(0, np.intp)
             partition = lines.Partition(whole(evidence.weights), *none_tied)
-        tied = partition.cancelling != 0
         weights = partition.weights
-        if not tied.all():
+        if not partition.tied.all():
             weights = columns.on_few_columns(system, partition, workspace)
         with workspace.clock.phase(Phase.PROVE):
-            proved = Separation.prove(system.lines, weights, partition.cancelling[tied].tolist())
+            proved = Separation.prove(system.lines, weights, partition.cancelling)
         if proved is None:
             raise Stopped(Reason.REFUSED)
         yield proved

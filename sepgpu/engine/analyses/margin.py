@@ -5,11 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from msgspec import Struct
 
+from sepgpu.data import long_calls
 from sepgpu.data.dataset import Dataset
 from sepgpu.data.matrix import Index
 from sepgpu.data.numbers import as_integers
@@ -27,6 +29,9 @@ if TYPE_CHECKING:
     from sepgpu.engine.workspace import Workspace
 
 EXACT_SUPPORT = 100  # the most support rows for which loose bounds are closed exactly
+DENSE_SUPPORT = 300  # sparse data that can have more support rows is kept sparse
+MOST_DENSE = 2000  # support rows, beyond which loose bounds from that search are left as they are
+WEIGHT_BITS = 40
 CENTRINGS = 3
 PULL = 8  # on each side's weights towards a sum of 1, in radii of the rows
 
@@ -43,11 +48,12 @@ class WidestPlane(Struct, omit_defaults=True):
 
 
 class _Candidate(NamedTuple):
-    """A plane, and the positions and weights of its support."""
+    """A plane, and the positions and weights of its support. After a `last`, floats are spent."""
 
     plane: Integers
     support: Index
     weights: list[Any]
+    last: bool = True
 
 
 class Margin(Analysis):
@@ -82,7 +88,7 @@ class Margin(Analysis):
                 order = np.argsort(closest.support)
                 weights = tuple(closest.weights[k] for k in order)
                 yield Widest(plane, lines.rows[closest.support[order]], weights, lower, upper)
-                if _tight(lower, upper) or len(closest.support) > EXACT_SUPPORT:
+                if _tight(lower, upper) or (candidate.last and len(order) > EXACT_SUPPORT):
                     return
         if closest is None:
             raise Stopped(Reason.FLOAT_RANGE)
@@ -109,7 +115,7 @@ def _tight(lower: float, upper: float) -> bool:
 
 
 def _candidates(system: System, plane: Integers, clock: Clock) -> Iterator[_Candidate]:
-    """The nearest two rows; then the answer in floats; then the exact one."""
+    """The nearest two rows; then the answer in floats, sparse and dense; then the exact one."""
     from sepgpu.engine.working_set import WIDEST, WorkingSet
 
     each = min(system.lines.width + 15, WIDEST) // 2
@@ -118,6 +124,8 @@ def _candidates(system: System, plane: Integers, clock: Clock) -> Iterator[_Cand
     working = WorkingSet(np.append(positive, negative))
     likely = np.array([positive[0], negative[0]])
     yield _Candidate(plane, likely, [1, 1])
+    if system.lines.matrix.sparse and min(len(system), system.lines.width) > DENSE_SUPPORT:
+        yield from _kept_sparse(system, clock)
     for method in (_in_floats, _exactly):
         while True:
             positions = np.append(likely, np.setdiff1d(working.positions, likely))
@@ -127,6 +135,28 @@ def _candidates(system: System, plane: Integers, clock: Clock) -> Iterator[_Cand
             if not working.admit(margins, margins[working.positions].min() * tol.NEARLY_NEAREST):
                 yield found._replace(support=likely)
                 break
+
+
+def _kept_sparse(system: System, clock: Clock) -> Iterator[_Candidate]:
+    """The best estimate that conjugate gradients reach, also where they are stopped."""
+    from sepgpu.kernels import widest
+
+    best, stopped = None, None
+    try:
+        with np.errstate(all="ignore"):  # what overflows is never the best
+            for found in widest.estimates(system.sparse(), system.lines.signs, clock.check):
+                if found.lower / found.upper > (best.lower / best.upper if best else 0):
+                    best = found
+                if found.upper - found.lower < tol.TIGHT_MARGIN * found.lower / 2:
+                    break
+    except Stopped as error:
+        stopped = error
+    if best is not None:
+        support = np.flatnonzero(best.weights)
+        weights = whole(np.ceil(np.ldexp(best.weights[support] / best.weights.max(), WEIGHT_BITS)))
+        yield _Candidate(whole(best.plane), support, weights.tolist(), len(support) > MOST_DENSE)
+    if stopped is not None:
+        raise stopped
 
 
 def _in_floats(system: System, clock: Clock) -> _Candidate | None:
@@ -157,6 +187,8 @@ def _nearest_means(points: Floats, signs: Index, clock: Clock) -> Floats | None:
     """Weights that add up to 1 on each side, under which the two sides' means are nearest."""
     from scipy.optimize import nnls
 
+    from sepgpu.engine.methods import nnls_steps
+
     if len(points) < points.shape[1]:
         points = np.asarray(np.linalg.qr(points.T, mode="r")).T
     # Each side's weights are pulled towards a sum of 1. Seen from the midpoint of the nearest
@@ -168,7 +200,8 @@ def _nearest_means(points: Floats, signs: Index, clock: Clock) -> Floats | None:
         equations = np.vstack([((points - centre) * signs[:, None]).T, pull * member])
         target = np.append(np.zeros_like(centre), [pull, pull])
         try:
-            weights = nnls(equations, target, maxiter=20 * len(signs))[0]
+            solve = partial(nnls, maxiter=20 * len(signs))
+            weights = long_calls.call(nnls_steps(equations), solve, equations, target)[0]
         except RuntimeError:
             return None
         sums = member @ weights

@@ -22,13 +22,14 @@ from sepgpu.engine.analyses.analysis import Analysis, Setting, listed_rows, show
 from sepgpu.engine.findings import Finding
 from sepgpu.proof.claims.separation import Extent, Separation
 from sepgpu.proof.cores import Core
+from sepgpu.proof.overlap import Overlap
 
 if TYPE_CHECKING:
     from sepgpu.engine.system import System
     from sepgpu.engine.workspace import Workspace
 
-MOST_ENTRIES = 1 << 28  # of the tied lines, which are held densely,
-MOST_WIDTH = 4200  # and their greatest width
+DENSE_ENTRIES = 200_000  # of tied lines that are held densely,
+DENSE_WIDTH = 200  # and their greatest width
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +46,7 @@ class NearSeparation(Analysis):
         return [finding.section(Separation) is not None for finding in findings]
 
     def compute(self, system: System, finding: Finding, workspace: Workspace) -> Iterator[Any]:
-        from sepgpu.engine.analyses.separating import nearly
+        from sepgpu.engine.analyses.separating import nearly, nearly_large
 
         separation, core = finding.section(Separation), finding.evidence
         assert separation is not None
@@ -54,11 +55,15 @@ class NearSeparation(Analysis):
             yield NearlySeparated(np.zeros(0, np.intp))
             return
         assert isinstance(core, Core)
-        tied = system.only(system.margins(separation.weights) == 0)
-        width = tied.lines.planes * (len(tied.lines.matrix.used_columns(tied.lines.rows)) + 1)
-        if width <= MOST_WIDTH and len(tied) * width <= MOST_ENTRIES:
-            rows = tied.lines.rows[nearly.separated(tied, core, noise, workspace)]
-            yield NearlySeparated(np.setdiff1d(rows, separation.rows))
+        tied = system.only(separation.tied)
+        overlap = separation.cancelling if isinstance(separation.cancelling, Overlap) else None
+        found: Any
+        if tied.lines.width <= DENSE_WIDTH and len(tied) * tied.lines.width <= DENSE_ENTRIES:
+            found = nearly.separated(tied, core, noise, workspace)
+        else:
+            found = nearly_large.separated(tied, core, overlap, noise, workspace.clock)
+        if found is not None:
+            yield NearlySeparated(np.setdiff1d(tied.lines.rows[found], separation.rows))
 
     def fields(self, finding: Finding, data: Dataset) -> Fields | None:
         if (found := finding.section(NearlySeparated)) is None:

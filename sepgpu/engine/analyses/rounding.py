@@ -49,7 +49,7 @@ class Rounding(Analysis):
         else:
             separation = finding.section(Separation)
             assert separation is not None
-            separated = system.only(system.margins(separation.weights) > 0)
+            separated = system.only(~separation.tied)
             what = "quasi-complete separation"
             clear = _clearance(separated, separation.weights).min() > 0
         if not clear:

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sepgpu.data.matrix import Index
+from sepgpu.data.ranks import product
 from sepgpu.kernels import rational
 from sepgpu.proof.exact import Floats, Integers, whole
 
@@ -46,7 +47,7 @@ class Basis:
     change: Integers
 
     def apply(self, lines: Integers) -> Integers:
-        return rational.product(lines, self.change)
+        return product(lines, self.change)
 
     def lift(self, weights: Integers) -> Integers:
         return self.change @ weights

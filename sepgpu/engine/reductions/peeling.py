@@ -9,8 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sepgpu.engine.runtime.clock import Reason, Stopped
-from sepgpu.kernels import tolerances as tol
-from sepgpu.kernels.peeling import peel
+from sepgpu.kernels.peeling import peel, restore
 from sepgpu.proof.exact import Floats, Integers, whole
 from sepgpu.proof.planes import approximate
 
@@ -33,18 +32,8 @@ class Peeling:
         return self._exactly(weights) if weights.dtype == object else self._in_floats(weights)
 
     def _in_floats(self, weights: Floats) -> Floats:
-        system, weights = self._system, weights.copy()
-        scale = np.tile(np.append(system.scaling.scale, 1), system.lines.planes)
-        with np.errstate(all="ignore"):  # the checker refuses what overflows
-            for settled in reversed(self._rounds):
-                lines = system.only(settled.lines).whole()
-                push = np.zeros(len(weights))
-                push[settled.columns] = settled.signs * scale[settled.columns]
-                sizes = abs(lines) @ np.abs(weights)
-                lacking = np.maximum(-(lines @ weights), 0) + sizes * tol.RESTORED_MARGIN
-                factor = (lacking / (lines @ push)).max()
-                weights += np.ldexp(push, np.frexp(factor)[1] + 1)
-        return weights
+        system = self._system
+        return restore(lambda some: system.only(some).whole(), self._rounds, weights, system.scale)
 
     def _exactly(self, weights: Integers) -> Integers:
         (near,), (shift,) = approximate(weights[None])

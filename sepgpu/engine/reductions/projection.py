@@ -5,15 +5,13 @@ from __future__ import annotations
 from fractions import Fraction
 from functools import cached_property
 from math import gcd
-from typing import Any
 
 import numpy as np
 
 from sepgpu.data.matrix import Index, chunks
 from sepgpu.data.numbers import as_integers
-from sepgpu.data.ranks import independent_columns
+from sepgpu.data.ranks import independent_columns, product, solve
 from sepgpu.engine.runtime.clock import Clock
-from sepgpu.kernels import rational
 from sepgpu.proof.exact import Integers, whole
 
 
@@ -34,13 +32,10 @@ class Projection:
         self._units = np.ones(len(self.free), object)  # a free weight for each projected one
 
     @cached_property
-    def _mixing(self) -> tuple[Any, int]:
+    def _mixing(self) -> tuple[Integers, int]:
         """The mixed columns in terms of the pivots on the tied lines, over one denominator."""
         basis = self.lines[self.basis]
-        square: Any = rational.to_flint(basis[:, self.pivots])
-        solved = square.solve(rational.to_flint(basis[:, self.free[self.mixed]]))
-        tops, bottom = solved.numer_denom()
-        return tops, int(bottom)
+        return solve(basis[:, self.pivots], basis[:, self.free[self.mixed]])
 
     def some(self, positions: Index, clock: Clock) -> Integers:
         """Some lines on the free columns, the mixed ones times the denominator. 0 is the span."""
@@ -48,8 +43,8 @@ class Projection:
         for part in chunks(len(lines) if len(self.mixed) else 0, 8 * len(self.mixed)):
             clock.check()
             tops, bottom = self._mixing
-            taken = rational.to_flint(self.lines[positions[part]][:, self.pivots]) * tops
-            lines[part, self.mixed] = lines[part, self.mixed] * bottom - rational.from_flint(taken)
+            taken = product(self.lines[positions[part]][:, self.pivots], tops)
+            lines[part, self.mixed] = lines[part, self.mixed] * bottom - taken
         return lines
 
     def apply(self, clock: Clock) -> Integers:
@@ -67,8 +62,7 @@ class Projection:
         if len(self.mixed):
             tops, bottom = self._mixing
             integers, unit = as_integers(lifted[self.free[self.mixed]])
-            column = rational.to_flint(np.array(integers, object)[:, None])
-            lifted[self.pivots] = -rational.from_flint(tops * column)[:, 0] * (unit / bottom)
+            lifted[self.pivots] = -(tops @ np.array(integers, object)) * (unit / bottom)
         return whole(lifted)
 
     def cancel(self, weights: Integers) -> Integers:
@@ -79,7 +73,6 @@ class Projection:
         integers, unit = as_integers(weights[odd])
         total = self.lines[weights == 1][:, self.pivots].sum(axis=0) * unit.denominator
         total = total + np.array(integers, object) @ self.lines[odd][:, self.pivots]
-        square = rational.to_flint(self.lines[self.basis][:, self.pivots].T)
-        solved = square.solve(rational.to_flint(total[:, None])).entries()
-        weights[self.basis] = [-Fraction(int(x.p), int(x.q)) * unit for x in solved]
+        tops, bottom = solve(self.lines[self.basis][:, self.pivots].T, total[:, None])
+        weights[self.basis] = -tops[:, 0] * (unit / bottom)
         return weights

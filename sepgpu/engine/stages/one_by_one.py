@@ -22,17 +22,15 @@ from sepgpu.engine.reductions.peeling import Peeling
 from sepgpu.engine.runtime.clock import Phase, Stopped
 from sepgpu.engine.stages.stage import Search, in_batches
 from sepgpu.engine.system import Excerpt, System
-from sepgpu.engine.working_set import FEWEST_ADDED, WorkingSet, first_size
+from sepgpu.engine.working_set import WorkingSet, first_size
 from sepgpu.engine.workspace import Workspace
-from sepgpu.kernels import conjugate, shrinking
-from sepgpu.kernels.peeling import peel
+from sepgpu.kernels import shrinking
 from sepgpu.proof import cores, planes
 from sepgpu.proof.cores import Core
 from sepgpu.proof.exact import Floats
 from sepgpu.proof.planes import Plane
 
 GPU_TOGETHER = 8  # problems in one batch of the interior-point method
-MOST_TRIED = 2048  # of a sparse system's worst lines, for a conflict among them
 
 
 class Attempt:
@@ -183,49 +181,6 @@ class Wolfe(Growing):
     name = "wolfe"
     exact = True
     method = methods.wolfe
-
-
-class Conjugate(OneByOne):
-    """Newton's method on all the lines, kept sparse, with a look for a conflict among the worst."""
-
-    name = "conjugate"
-
-    def suits(self, finding: Finding) -> bool:
-        sparse = self.workspace.dataset.matrix.sparse or finding.problem.planes > 1
-        return sparse and finding.guess is None
-
-    def search(self, attempts: list[Attempt]) -> None:
-        for attempt in attempts:
-            peeling = Peeling(attempt.system)
-            if peeling.left.any():
-                self._descend(attempt, peeling)
-            else:
-                attempt.accepts_weights(peeling.lift(np.zeros(attempt.system.lines.width)))
-
-    def _descend(self, attempt: Attempt, peeling: Peeling) -> None:
-        system, positions = peeling.apply(), np.flatnonzero(peeling.left)
-        lines = system.sparse(scaled=True)
-        for step, (weights, margins) in enumerate(conjugate.iterates(lines)):
-            self.workspace.clock.check()
-            short = int(np.count_nonzero(margins < 1))
-            if margins.min() > 0:
-                if attempt.accepts_weights(peeling.lift(system.scaling.lift(weights))):
-                    return
-                continue
-            tried = min(32 << (step // 2), MOST_TRIED, short)  # twice as many every other step
-            worst = np.sort(WorkingSet.worst(margins, tried).positions)
-            worst = worst[peel(lines[worst])[0]]
-            attempt.offered = positions[worst]
-            if len(worst) and self._finds_core(attempt, 1 - margins[worst]):
-                return
-        worst = WorkingSet.worst(margins, max(short, FEWEST_ADDED)).positions
-        attempt.guess = system.weighted(worst, 1 - margins[worst])
-
-    def _finds_core(self, attempt: Attempt, shortfalls: Floats) -> bool:
-        with self.workspace.clock.phase(Phase.SHRINK):
-            lines = attempt.system.only(attempt.offered).in_floats().lines
-            found = shrinking.shrink(lines, shortfalls)
-        return found is not None and attempt.accepts_core(*found)
 
 
 def decide(system: System, workspace: Workspace) -> Plane | Core:

@@ -13,6 +13,7 @@ from msgspec import Struct
 
 from sepgpu.data.dataset import Dataset
 from sepgpu.data.matrix import Index
+from sepgpu.data.numbers import as_integers
 from sepgpu.proof import planes
 from sepgpu.proof.claims.claim import Claim
 from sepgpu.proof.exact import Integers, combination, products, whole
@@ -98,9 +99,13 @@ def upper_bound(support: Lines, weights: Sequence[Any]) -> float:
     if any(weight <= 0 for weight in exact) or not all(totals.values()):
         return math.inf
     signs = support.signs.tolist()
-    shares = [weight * sign / totals[sign] for weight, sign in zip(exact, signs, strict=True)]
-    difference = combination(support.matrix, support.rows, shares).values()
-    return _root(sum((value**2 for value in difference), Fraction(0)) / 4, up=True)
+    # Each side's weights are scaled to the same total, by multiplying, so that whole ones stay so.
+    shares = [weight * sign * totals[-sign] for weight, sign in zip(exact, signs, strict=True)]
+    difference, unit = as_integers(
+        np.array([*combination(support.matrix, support.rows, shares).values()], object)
+    )
+    unit /= 2 * totals[1] * totals[-1]
+    return _root(sum(value**2 for value in difference) * unit**2, up=True)
 
 
 def _root(square: Fraction, up: bool) -> float:

@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 from msgspec import Struct
+from numpy.typing import NDArray
 
 from sepgpu.data.dataset import Dataset
 from sepgpu.data.matrix import Index
 from sepgpu.proof import planes
 from sepgpu.proof.claims.claim import Claim
-from sepgpu.proof.exact import Integers, combination, whole
+from sepgpu.proof.exact import Integers, whole
 from sepgpu.proof.lines import Lines
 from sepgpu.proof.notation import (
     Refused,
@@ -25,7 +26,9 @@ from sepgpu.proof.notation import (
     write_weights,
     written,
 )
+from sepgpu.proof.overlap import Overlap
 from sepgpu.proof.problem import Problem
+from sepgpu.proof.sparse import weighted_sum
 
 
 class Extent(StrEnum):
@@ -45,25 +48,31 @@ def used_columns(weights: Integers, columns: int) -> Index:
 class Separation(Claim):
     """`weights`, β, are positive on a line of each of `rows`. They are 0 on all lines but those.
 
-    `cancelling` has a weight above 0 for each line where they are 0, under which those lines add up
-    to 0. So any β with no negative line is 0 there too.
+    Any β with no negative line is 0 on those `tied` lines too. `cancelling` proves it: it is either
+    a weight above 0 for each of them, under which they add up to 0, or an `Overlap`.
     """
 
     rows: Index
     weights: Integers
-    cancelling: tuple[Any, ...]
+    cancelling: tuple[Any, ...] | Overlap
+    tied: NDArray[np.bool_]
 
-    class Fields(Struct):
+    class Fields(Struct, omit_defaults=True):
         separation: Extent
         separated_rows: list[int]
         separating: Weights
-        cancelling: list[str]
+        cancelling: list[str] | None = None
+        overlap: Overlap.Fields | None = None
+
+    @property
+    def format(self) -> int:
+        return 2 if isinstance(self.cancelling, Overlap) else 1
 
     @property
     def extent(self) -> Extent:
         if not len(self.rows):
             return Extent.OVERLAP
-        return Extent.QUASI if self.cancelling else Extent.COMPLETE
+        return Extent.QUASI if self.tied.any() else Extent.COMPLETE
 
     def columns(self, data: Dataset) -> Index:
         return used_columns(self.weights, data.matrix.shape[1])
@@ -72,29 +81,43 @@ class Separation(Claim):
         return f"separated rows ({self.extent})"
 
     @classmethod
-    def prove(cls, lines: Lines, weights: Integers, cancelling: Sequence[Any]) -> Separation | None:
-        margins = planes.margins(lines, weights)
-        tied = lines.only(margins == 0)
-        if margins.min() < 0 or len(cancelling) != len(tied) or min(cancelling, default=1) <= 0:
+    def prove(
+        cls, lines: Lines, weights: Integers, cancelling: Sequence[Any] | Overlap
+    ) -> Separation | None:
+        """The claim, if `weights` and `cancelling` prove it."""
+        margins = planes.margins(lines, weights) if weights.any() else np.zeros(len(lines))
+        tied = margins == 0
+        if margins.min() < 0:
             return None
-        shares = np.array(cancelling, object)
-        for score in range(1, lines.planes + 1):
-            signs = (tied.winners == score).astype(int) - (tied.rivals == score)
-            own = np.flatnonzero(signs)
-            if combination(lines.matrix, tied.rows[own], (shares[own] * signs[own]).tolist()):
-                return None
-        return cls(np.unique(lines.rows[margins > 0]), weights, tuple(cancelling))
+        rows = np.unique(lines.rows[~tied])
+        if isinstance(cancelling, Overlap):
+            proved = cancelling.holds(lines.only(tied))
+            return cls(rows, weights, cancelling, tied) if proved else None
+        if len(cancelling) != np.count_nonzero(tied) or min(cancelling, default=1) <= 0:
+            return None
+        if weighted_sum(lines.only(tied), np.array(cancelling, object)):
+            return None
+        return cls(rows, weights, tuple(cancelling), tied)
 
     def write(self, data: Dataset, problem: Problem) -> Fields:
         separating = write_weights(self.weights, data, problem)
-        rows = data.source_rows(self.rows)
-        return self.Fields(self.extent, rows, separating, written(self.cancelling))
+        shared = self.extent, data.source_rows(self.rows), separating
+        if isinstance(self.cancelling, Overlap):
+            return self.Fields(*shared, overlap=self.cancelling.write())
+        return self.Fields(*shared, cancelling=written(self.cancelling))
 
     @classmethod
     def read(cls, fields: Fields, data: Dataset, problem: Problem) -> Separation:
+        if (fields.cancelling is None) == (fields.overlap is None):
+            raise Refused("its separated rows need either `cancelling` or `overlap`")
         weights = whole(read_weights(fields.separating.w, fields.separating.b, data, problem))
         rows = np.sort(read_rows(fields.separated_rows, data))
-        found = cls.prove(Lines.of(data, problem), weights, read_numbers(fields.cancelling))
+        cancelling = (
+            Overlap.read(fields.overlap)
+            if fields.overlap
+            else read_numbers(fields.cancelling or ())
+        )
+        found = cls.prove(Lines.of(data, problem), weights, cancelling)
         if not found or found.extent != fields.separation or not np.array_equal(found.rows, rows):
             raise Refused("it does not prove its separated rows")
         return found

@@ -23,6 +23,7 @@ from sepgpu.proof.planes import Plane, approximate
 
 EFFORT = 3e8  # the trials may add up to this many lines times columns squared
 LEAST_TRIAL = 1e6
+FLOAT_ENTRY, EXACT_ENTRY = 10, 1000  # the effort of writing one out
 SINGLE_TRIALS = 8
 
 Mask = NDArray[np.bool_]
@@ -42,7 +43,9 @@ def on_few_columns(system: System, partition: Partition, workspace: Workspace) -
 
 
 def _narrower(system: System, partition: Partition, workspace: Workspace) -> Iterator[Integers]:
-    separated = partition.cancelling == 0
+    separated = ~partition.tied
+    if len(used_columns(partition.weights, system.lines.matrix.shape[1])) == 1:
+        return
     positions = np.union1d(np.flatnonzero(separated), partition.spanning)
     needed, strict = system.only(positions), separated[positions]
 
@@ -66,6 +69,7 @@ def _narrower(system: System, partition: Partition, workspace: Workspace) -> Ite
         kept = np.setdiff1d(ranked, spare)
         width = len(kept) * system.lines.planes
         effort -= max(min(len(positions), 8 * width) * width**2, LEAST_TRIAL)
+        effort -= len(positions) * width * (FLOAT_ENTRY if strict.all() else EXACT_ENTRY)
         if not spare or effort < 0:
             break
         if (found := attempt(kept)) is not None:

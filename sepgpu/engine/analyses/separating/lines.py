@@ -6,9 +6,10 @@ smaller system, which is either separable or has a core of its own.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from fractions import Fraction
 from math import floor
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,16 +25,20 @@ from sepgpu.engine.system import System
 from sepgpu.engine.workspace import Workspace
 from sepgpu.proof.cores import Core, exact_weights
 from sepgpu.proof.exact import Integers, whole
+from sepgpu.proof.overlap import Overlap
+
+SMALL_ENTRIES = 3000  # of the lines, up to which each gets an exact weight
 
 
 class Partition(NamedTuple):
-    """`weights` are 0 on the tied lines and positive on the others.
+    """`weights` are 0 on the `tied` lines and positive on the others.
 
-    `cancelling` is above 0 on the tied lines and 0 on the others. Those at `spanning` span them.
+    `cancelling` proves it, as for a `Separation`. The lines at `spanning` span the tied ones.
     """
 
     weights: Integers
-    cancelling: Integers
+    tied: NDArray[np.bool_]
+    cancelling: Sequence[Any] | Overlap
     spanning: Index
 
 
@@ -46,12 +51,25 @@ class _Level(NamedTuple):
 
 
 def partition(system: System, core: Core, workspace: Workspace) -> Partition:
+    """That of a system with a proved `core`: in floats if it is large, and otherwise exactly."""
     peeling = Peeling(system)
-    left = np.flatnonzero(peeling.left)
-    found = _partition(peeling.apply(), core, workspace)
-    cancelling = np.zeros(len(system), object)
-    cancelling[left] = found.cancelling
-    return Partition(peeling.lift(found.weights), cancelling, left[found.spanning])
+    left, peeled = np.flatnonzero(peeling.left), peeling.apply()
+    found = None
+    if len(peeled) * peeled.lines.width > SMALL_ENTRIES:
+        found = _enclosed(peeled, core, workspace)
+    found = found or _partition(peeled, core, workspace)
+    tied = np.zeros(len(system), bool)
+    tied[left] = found.tied
+    return Partition(peeling.lift(found.weights), tied, found.cancelling, left[found.spanning])
+
+
+def _enclosed(system: System, core: Core, workspace: Workspace) -> Partition | None:
+    from sepgpu.engine.analyses.separating import enclosed
+
+    if (found := enclosed.partition(system, core, workspace.clock)) is None:
+        return None
+    basis = found.overlap.lines[: len(found.overlap.pivots)]
+    return Partition(*found, np.flatnonzero(found.tied)[basis])
 
 
 def _partition(system: System, core: Core, workspace: Workspace) -> Partition:
@@ -87,7 +105,8 @@ def _partition(system: System, core: Core, workspace: Workspace) -> Partition:
         shares[level.outside] = deeper
         deeper = _absorb(level.projection, level.cancelling, shares)
         weights = level.projection.lift(weights)
-    return Partition(excerpt.lift(weights), deeper, np.concatenate(spanning))
+    tied = deeper != 0
+    return Partition(excerpt.lift(weights), tied, deeper[tied].tolist(), np.concatenate(spanning))
 
 
 def _known_to_cancel(system: System, lines: Integers, core: Core) -> Integers:

@@ -1,0 +1,173 @@
+"""The searches that keep the lines sparse. Only a small part in conflict is ever made dense."""
+
+from __future__ import annotations
+
+from itertools import compress
+
+import numpy as np
+from scipy.sparse import diags_array
+
+from sepgpu.data.matrix import Index
+from sepgpu.data.numbers import small_and_whole
+from sepgpu.engine.findings import Finding
+from sepgpu.engine.reductions.peeling import Peeling
+from sepgpu.engine.runtime.clock import Clock, Phase
+from sepgpu.engine.span import exact_directions, span
+from sepgpu.engine.stages.one_by_one import Attempt, OneByOne
+from sepgpu.engine.working_set import FEWEST_ADDED, WorkingSet, covering
+from sepgpu.kernels import conjugate, shrinking, subtables
+from sepgpu.kernels import sparse_tolerances as tol
+from sepgpu.kernels.centre import centre
+from sepgpu.kernels.peeling import peel
+from sepgpu.proof.exact import Floats
+from sepgpu.proof.sparse import along
+
+MOST_FILLED = 0.05  # of a dense table's entries, for it to count as sparse
+FEWEST_COLUMNS = 100  # with fewer, the dense searches are quick anyway
+LP_ENTRIES = 10_000  # of the largest part that HiGHS gets
+LP_LINES = 6  # for each of that part's columns, at most
+LP_GROWTH = 1.4  # in columns, from one part to the next
+MOST_TRIED = 2048  # of a system's worst lines, for a conflict among them,
+MOST_TRIED_SPARSE = 256  # and where its rare columns can be dropped instead
+FIRST_NARROWING = 3  # the step from which a conflict is believed
+PARTS_TRIED = 8
+MAX_CLEANINGS = 4
+
+
+class Subtable(OneByOne):
+    """A core among the busiest columns, such as a few levels of each factor, found by HiGHS."""
+
+    name = "subtable"
+
+    def needed(self) -> bool:
+        matrix = self.workspace.dataset.matrix
+        if matrix.shape[1] < FEWEST_COLUMNS:
+            return False
+        if matrix.sparse:
+            return True
+        sample = matrix.values[:: max(1, matrix.shape[0] // 64)]
+        return bool(np.count_nonzero(sample) <= MOST_FILLED * sample.size)
+
+    def search(self, attempts: list[Attempt]) -> None:
+        for attempt in attempts:
+            self._climb(attempt)
+
+    def _climb(self, attempt: Attempt) -> None:
+        clock, lines, tried = self.workspace.clock, attempt.system.sparse(scaled=True), 0
+        for positions, width in reversed(list(subtables.nested(lines))):
+            if len(positions) <= width or width < LP_GROWTH * tried:
+                continue
+            clock.check()
+            attempt.offered, tried = positions[:: -(-len(positions) // (LP_LINES * width))], width
+            if (part := lines[attempt.offered]).nnz > LP_ENTRIES:
+                return
+            found = subtables.vertex(part, clock.left())
+            if found is not None and attempt.accepts_core(*found):
+                return
+
+
+class Conjugate(OneByOne):
+    """Newton's method on all the lines, kept sparse, with a look for a conflict among the worst."""
+
+    name = "conjugate"
+
+    def suits(self, finding: Finding) -> bool:
+        sparse = self.workspace.dataset.matrix.sparse or finding.problem.planes > 1
+        return sparse and finding.guess is None
+
+    def search(self, attempts: list[Attempt]) -> None:
+        for attempt in attempts:
+            peeling = Peeling(attempt.system)
+            if peeling.left.any():
+                _Descent(attempt, peeling, self.workspace.clock).run()
+            else:
+                attempt.accepts_weights(peeling.lift(np.zeros(attempt.system.lines.width)))
+
+
+class _Descent:
+    """One attempt's search on the `lines` that peeling left. Each `finds` may end it."""
+
+    def __init__(self, attempt: Attempt, peeling: Peeling, clock: Clock) -> None:
+        self.attempt, self.peeling, self.clock = attempt, peeling, clock
+        self.system, self.positions = peeling.apply(), np.flatnonzero(peeling.left)
+        self.lines = self.system.sparse(scaled=True)
+
+    def run(self) -> None:
+        sparse = self.system.lines.matrix.sparse
+        most, narrowed = MOST_TRIED_SPARSE if sparse else MOST_TRIED, not sparse
+        for step, iterate in enumerate(conjugate.iterates(self.lines)):
+            self.clock.check()
+            margins, short = iterate.margins, int(np.count_nonzero(iterate.margins < 1))
+            if margins.min() > 0:
+                if self._finds_plane(iterate.weights):
+                    return
+                continue
+            tried = min(32 << (step // 2), most, short)  # twice as many every other step
+            worst = np.sort(WorkingSet.worst(margins, tried).positions)
+            worst = worst[peel(self.lines[worst])[0]]
+            core = self._shrunk(worst, 1 - margins[worst]) if len(worst) else None
+            if core is not None and self.attempt.accepts_core(*core):
+                return
+            if step >= FIRST_NARROWING and iterate.in_conflict and not narrowed:
+                narrowed = True
+                if self._finds_narrow_core(iterate):
+                    return
+        if sparse and self._finds_either_at_centre():
+            return
+        worst = WorkingSet.worst(margins, max(short, FEWEST_ADDED)).positions
+        self.attempt.guess = self.system.weighted(worst, 1 - margins[worst])
+
+    def _finds_plane(self, weights: Floats) -> bool:
+        return self.attempt.accepts_weights(self.peeling.lift(self.system.scaling.lift(weights)))
+
+    def _shrunk(self, some: Index, weights: Floats) -> shrinking.Cancelling | None:
+        self.attempt.offered = self.positions[some]
+        with self.clock.phase(Phase.SHRINK):
+            return shrinking.shrink(self.system.only(some).in_floats().lines, weights)
+
+    def _finds_narrow_core(self, iterate: conjugate.Iterate) -> bool:
+        """Try the parts that a conflict needs most, narrowest first."""
+        parts = list(subtables.narrowing(self.lines, iterate, self.clock.check))
+        return any(self._finds_core_at_centre(part) for part in parts[::-1][:PARTS_TRIED])
+
+    def _finds_core_at_centre(self, some: Index) -> bool:
+        """The same for one part.
+
+        Fractions such as tf-idf make rare columns dependent but for rounding. Floats take such a
+        column for cancelled when the others are, and the checker does not, so its lines must go.
+        """
+        some = some[covering(self.lines[some])]
+        fractional = ~small_and_whole(self.system.only(some).sparse().data)
+        if np.count_nonzero(fractional) > len(fractional) / 2:
+            some = some[~subtables.alike(self.lines[some])]
+        for _ in range(MAX_CLEANINGS):
+            some = some[peel(self.lines[some])[0]]
+            if not len(some):
+                return False
+            found = centre(self.lines[some], tol.FIRST_FAR, self.clock.check)
+            some = some[found.tied]
+            if not len(some) or (core := self._shrunk(some, found.weights)) is None:
+                return False
+            if not len(doubtful := self._nearly_dependent(some[core[0]])):
+                return self.attempt.accepts_core(*core)
+            some = np.setdiff1d(some, doubtful)
+        return False
+
+    def _nearly_dependent(self, core: Index) -> Index:
+        """A core's lines in the rarest column of each dependence that holds only in floats."""
+        system = self.system.only(core)
+        lines = system.sparse() @ diags_array(system.scale)
+        counts = np.bincount(lines.indices, minlength=lines.shape[1])
+        if np.count_nonzero(counts) < len(core):
+            return core[:0]
+        directions = exact_directions(system, span(lines, self.clock.check), system.scale)
+        inexact = np.diff(along(system.lines, directions).indptr) > 0
+        rarest = [d.entries[counts[d.entries].argmin()] for d in compress(directions, inexact)]
+        return core[np.diff(lines[:, rarest].indptr) > 0]
+
+    def _finds_either_at_centre(self) -> bool:
+        """A slower method, which is surer on a thin gap or a slight conflict."""
+        found = centre(self.lines, tol.FIRST_FAR * tol.FARTHER, self.clock.check)
+        if len(found.tied):
+            return self._finds_core_at_centre(found.tied)
+        return self._finds_plane(found.direction)

@@ -1,0 +1,32 @@
+"""The tolerances of the searches that keep lines sparse. None of them can decide a verdict."""
+
+# Narrowing a conflict.
+SLIGHT_PENALTY = 0.03  # the ridge term's share of the loss, below which a conflict is likely
+DROPPED = 0.12  # of the columns, in each round
+NEAR_MARGIN = 4.0  # a line with a lower one may be needed in the conflict
+
+# The centre.
+ROUGH_RESIDUAL = 1e-3  # of conjugate gradients, relatively, while Newton's method is on its way
+FINE_RESIDUAL = 1e-9  # and in its last step
+DAMPING = 1e-14  # added to the Hessian's diagonal, relatively
+KEPT_SHARE = 0.3  # a line whose weight a step leaves at this share or more stays in the conflict
+STEADY_SHARE = 0.85  # and one that keeps this share has converged
+FIRST_FAR = 100.0  # the margin from which a line that still rises is taken to be separated
+FARTHER = 100  # what that is multiplied by each time that it proves too low
+
+# Elimination.
+BUSY_COLUMN = 0.2  # one that fills this share of the lines is never in the triangle
+MOST_GROWTH = 1e4  # of an error, on its way through the triangle
+FLAT = 1e-6  # a direction along which the lines are this small, relatively, is examined exactly
+NO_FACTOR = 1e-10  # a factor of a direction this small, relatively, is rounding
+SIMPLE_FACTOR = 1e-9  # one this near to a simple fraction, relatively, is tried as that fraction
+NOISE_DEVIATIONS = 20  # a product of this many times its noise is more than noise
+
+# The widest margin.
+FIRST_PULL = 10.0  # towards margins of 1, for rows of length 1
+PULL_GROWTH = 3.0
+EASY_PULL = 1e3  # beyond this, conjugate gradients slow down, so it grows only for want of progress
+PROGRESS = 0.7  # the share of the gap between the bounds that a good round leaves
+MARGIN_RESIDUAL = 0.1  # of conjugate gradients, relatively
+MARGIN_GRADIENT = 0.3  # of a round's first gradient, at which the round ends
+BUSY_SQUARES = 10.0  # times the mean: a column with a larger sum of squares is scaled down
