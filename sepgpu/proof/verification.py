@@ -75,12 +75,12 @@ def _guarded(dataset: Dataset, document: Any) -> Verified | _Unchecked | Refused
 
 def _check(dataset: Dataset, document: Any) -> Verified | _Unchecked:
     problem = problem_of(dataset, read_heading(document))
-    data, certificate = dataset.split(problem.split), parsed(document, Yes | No)
+    data, certificate = dataset.split(problem.split), _parsed(document, Yes | No)
     foreign = ("rows", "rivals") if isinstance(certificate, Yes) else ("w", "b")
     if document.keys() & foreign:
         raise Refused("it holds evidence for both verdicts")
     claims = tuple(
-        claim.read(parsed(document, claim.Fields), data, problem)
+        claim.read(_parsed(document, claim.Fields), data, problem)
         for claim in CLAIMS
         if document.keys() & claim.Fields.__struct_fields__
     )
@@ -93,8 +93,7 @@ def _check(dataset: Dataset, document: Any) -> Verified | _Unchecked:
     return Verified(problem, core, claims)
 
 
-def parsed(document: Any, schema: Any) -> Any:
-    """Untrusted JSON as a type of msgspec's."""
+def _parsed(document: Any, schema: Any) -> Any:
     try:
         return msgspec.convert(document, schema)
     except msgspec.ValidationError as error:
@@ -103,16 +102,11 @@ def parsed(document: Any, schema: Any) -> Any:
 
 def read_heading(document: Any) -> Heading:
     """What a certificate says that it is about."""
-    require_format(document)
-    return parsed(document, Heading)
-
-
-def require_format(document: Any) -> None:
-    """Refuse what this release cannot read."""
     if not isinstance(document, dict):
         raise Refused("it is not a JSON object")
     if type(version := document.get("format")) is int and version != FORMAT:
         raise Refused(f"it has format {version}, which needs another release of sepgpu")
+    return _parsed(document, Heading)
 
 
 def problem_of(dataset: Dataset, heading: Heading) -> Problem:

@@ -81,8 +81,13 @@ def write(
 
 def read(document: Any) -> ModelCertificate:
     """What a certificate says. Raises `Refused` if it is malformed."""
-    verification.require_format(document)
-    return verification.parsed(document, ModelCertificate)
+    try:
+        claimed = msgspec.convert(document, ModelCertificate)
+    except (msgspec.ValidationError, UnicodeEncodeError) as error:
+        raise Refused(f"it is malformed, or of another release ({str(error)[:200]})") from None
+    if claimed.format != FORMAT:
+        raise Refused(f"it has format {claimed.format}, which needs another release of sepgpu")
+    return claimed
 
 
 def check(constraints: Constraints, claimed: ModelCertificate) -> Verified:
