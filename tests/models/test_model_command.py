@@ -108,6 +108,13 @@ def test_a_changed_certificate_is_refused(model, run, change):
     assert not Path("ran").exists()
 
 
+def test_stored_results_and_certificates_keep_opening(run):
+    stored = Path(__file__).with_name("stored")
+    done = run("verify", stored / "table.csv", stored / "certificates")
+    assert (done.status, "3 of 3 certificates verified" in done.text) == (0, True)
+    assert run("report", stored / "results.json", "--report", "page.html").status == 0
+
+
 CODED = pd.DataFrame({"pain": [1.0, 2, 3, 1, 2, 3, 3], "arm": [1.0, 1, 1, 2, 2, 2, 3]})
 LABELS = {"pain": {1: "none", 2: "mild", 3: "bad"}, "arm": {1: "placebo", 2: "low", 3: "high"}}
 ESTIMATES = {"none|mild": "finite", "mild|bad": "finite", "arm[T.low]": "finite"}

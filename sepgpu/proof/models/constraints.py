@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import hashlib
+import json
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -21,9 +23,11 @@ from sepgpu.proof.lines import Lines
 from sepgpu.proof.models import families
 from sepgpu.proof.models.elimination import IntegerRows
 from sepgpu.proof.models.families import Rule
+from sepgpu.proof.notation import written
 from sepgpu.proof.problem import Problem
 
 Mask = NDArray[np.bool_]
+# The fingerprint depends on these, so a change would orphan certificates.
 _SMALL_ENTRIES = 1 << 20  # a matrix of this size is posed densely,
 _DENSE_SHARE = 1 / 8  # and so is one that is as full as this
 
@@ -33,6 +37,21 @@ class Name(NamedTuple):
 
     level: str | None
     term: str
+
+
+class _Rows(Dataset):
+    """The posed problem's rows. They are always stored in one way, so they are hashed as stored."""
+
+    @cached_property
+    def fingerprint(self) -> str:
+        matrix, values = self.matrix, self.matrix.values
+        long = [(j, written(column.tolist())) for j, column in sorted(matrix.long.items())]
+        digest = hashlib.sha256(json.dumps([matrix.shape, self.classes, long]).encode())
+        places = [np.diff(values.indptr), values.indices] if matrix.sparse else []
+        for array in (self.codes, *places):
+            digest.update(array.astype("<u4").data)
+        digest.update(np.ascontiguousarray(values.data if matrix.sparse else values, "<f8").data)
+        return digest.hexdigest()
 
 
 class Posed(NamedTuple):
@@ -69,7 +88,7 @@ class Constraints:
             names |= {start + j: Name(level, term) for j, term in enumerate(terms)}
         rules = sorted(families.rules(outcome), key=lambda rule: rule.code)
         rows, which = _applied(rules, outcome.codes, x)
-        matrix = _written(x.take(rows), rules, which, len(cuts), len(levels))
+        matrix = _under_rules(x.take(rows), rules, which, len(cuts), len(levels))
         return cls(regression, matrix, np.array([r.sign for r in rules])[which], rows, names)
 
     @cached_property
@@ -91,7 +110,7 @@ class Constraints:
             return self._two_sided(self._without_first(self.matrix), self.signs, self.rows)
         rows = np.flatnonzero(outcome.codes >= 0)
         matrix = _compact(self._without_first(design.matrix.take(rows)))
-        dataset = Dataset(matrix, outcome.codes[rows], outcome.levels, self.regression.name)
+        dataset = _Rows(matrix, outcome.codes[rows], outcome.levels, self.regression.name)
         return Posed(dataset, Softmax(None, tuple(range(len(outcome.levels)))), rows)
 
     def _without_first(self, matrix: Matrix) -> Matrix:
@@ -102,7 +121,7 @@ class Constraints:
 
     def _two_sided(self, matrix: Matrix, signs: Index, rows: Index) -> Posed:
         codes = (signs > 0).astype(np.intp)
-        dataset = Dataset(_compact(matrix), codes, ("below", "above"), self.regression.name)
+        dataset = _Rows(_compact(matrix), codes, ("below", "above"), self.regression.name)
         return Posed(dataset, Pair(None, (1, 0)), rows)
 
     def strict(self, separation: Separation) -> Mask:
@@ -132,7 +151,7 @@ def _applied(rules: list[Rule], codes: Index, x: Matrix) -> tuple[Index, Index]:
     return rows, (np.cumsum(each) - each)[codes[rows]] + within
 
 
-def _written(x: Matrix, rules: list[Rule], which: Index, cuts: int, vectors: int) -> Matrix:
+def _under_rules(x: Matrix, rules: list[Rule], which: Index, cuts: int, vectors: int) -> Matrix:
     """Each row of `x` under the rule that `which` gives it, but for the sign."""
     from scipy.sparse import csr_array, hstack
 
@@ -166,6 +185,7 @@ def _compact(matrix: Matrix) -> Matrix:
     """Dense, where that costs little."""
     entries = matrix.shape[0] * matrix.shape[1]
     if entries > _SMALL_ENTRIES and matrix.values.nnz < _DENSE_SHARE * entries:
-        matrix.values.sort_indices()
-        return matrix
+        values = matrix.values
+        values = values if values.has_sorted_indices else values.sorted_indices()
+        return Matrix(values, matrix.decimal, matrix.long)
     return Matrix(matrix.dense(), matrix.decimal, matrix.long)
