@@ -51,12 +51,14 @@ class Design(NamedTuple):
     """A sparse matrix, each of whose columns is a positive multiple of the model's.
 
     `terms` names the first columns, and the others are fixed effects. With `constant`, either the
-    first column is the intercept, or fixed effects absorb it.
+    first column is the intercept, or fixed effects absorb it. `sound_digits` has the columns that
+    were computed from coarsely rounded ones, and so show more digits than they have.
     """
 
     matrix: Matrix
     terms: tuple[str, ...]
     constant: bool
+    sound_digits: Mapping[int, int]
 
     @property
     def has_intercept(self) -> bool:

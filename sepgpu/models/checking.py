@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from time import perf_counter
 
 import numpy as np
 
+from sepgpu.data.formulas.coding import coarsened
 from sepgpu.engine import run
 from sepgpu.engine.results import Results
 from sepgpu.engine.runtime import pools
-from sepgpu.engine.runtime.clock import Clock, Reason, Stop
+from sepgpu.engine.runtime.clock import Clock, Reason, Stop, Stopped
 from sepgpu.engine.runtime.devices import Devices
 from sepgpu.engine.settings import Settings
 from sepgpu.engine.stages.stage import FAILURES, stop_for
@@ -59,6 +61,7 @@ def check(
             on_rows(result)
             if not results.interrupted:
                 _estimate(constraints, results, found, asked, clock)
+                found.near_in_sound_digits = _near_in_sound_digits(constraints, found, clock)
         except FAILURES as error:
             found.stop = stop_for(error)
         except KeyboardInterrupt:
@@ -69,6 +72,28 @@ def check(
         found.stop = Stop(Reason.INTERRUPTED)
     found.seconds = perf_counter() - start
     return result
+
+
+def _near_in_sound_digits(constraints: Constraints, found: Findings, clock: Clock) -> list[int]:
+    """The rows that are separated, or nearly, once computed columns lose their spurious digits.
+
+    scale(x) of a column with 7 digits shows 17, which hides its rounding from the first search.
+    """
+    regression = constraints.regression
+    assert found.ranks is not None and found.strict is not None
+    # Cutting digits would make an aliased column a new one, of pure noise.
+    if not regression.design.sound_digits or found.ranks.aliased or found.strict.all():
+        return []
+    coarse = Constraints.of(replace(regression, design=coarsened(regression.design)))
+    left = None if clock.limit is None else max(clock.left(), 0)
+    (result,) = run.solve(
+        coarse.posed.dataset, [coarse.posed.problem], settings("cpu", "off", left)
+    )
+    if result.finding.stop:
+        clock.check()
+        raise Stopped(*result.finding.stop)
+    rows = result.separated_rows + (result.nearly_separated_rows or [])
+    return coarse.source_rows(np.array(rows, np.intp))
 
 
 def _estimate(

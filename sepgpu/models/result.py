@@ -35,6 +35,7 @@ class Findings:
     strict: Mask | None = None
     ranks: Finiteness | None = None
     estimates: dict[int, Estimate] = field(default_factory=dict)
+    near_in_sound_digits: list[int] = field(default_factory=list)
     stop: Stop | None = None
     seconds: float = 0.0
 
@@ -119,7 +120,7 @@ class ModelResult:
         """Other rows that would be separated, but for the rounding left by a computation."""
         if (nearly := self._finding.section(NearlySeparated)) is None:
             return None
-        rows = self._constraints.source_rows(nearly.rows)
+        rows = self._constraints.source_rows(nearly.rows) + self._found.near_in_sound_digits
         return sorted(set(rows).difference(self.separated_rows or ())) if rows else []
 
     @property

@@ -100,6 +100,14 @@ def test_centring_and_scaling_change_no_verdict(wrap):
     assert (plain.separated_rows, []) == (moved.separated_rows, moved.nearly_separated_rows)
 
 
+@pytest.mark.parametrize("digits", [7, 11, 17])
+def test_arithmetic_in_the_formula_hides_no_rounding(digits):
+    table = pd.read_csv(Path(__file__).parents[1] / "cases" / "faults" / "standardised.csv")
+    table = table.map(lambda value: float(f"{value:.{digits}g}"))
+    result = sepgpu.check_model(table, "y ~ scale(before) + I(after / 3)")
+    assert result.separated_rows + result.nearly_separated_rows == list(range(8))
+
+
 def test_a_gap_matters_only_in_a_column_that_is_used():
     table = pd.DataFrame({"x": [None, 1, 2, 2, 3], "y": [1, 0, 0, 1, 1], "other": [None] * 5})
     assert sepgpu.check_model(table.dropna(subset="x"), "y ~ x").separated_rows == [0, 3]

@@ -28,7 +28,7 @@ def orthogonal_polynomials(x: Exact, degree: int) -> list[Exact]:
         for earlier in basis[-2:]:
             following -= earlier * ((raised * earlier).total() / (earlier**2).total())
         divisor = np.gcd.reduce(following.integers)
-        basis.append(Exact(following.integers // divisor, Fraction(1), x.rounded))
+        basis.append(Exact(following.integers // divisor, Fraction(1), x.digits))
     return [p / Exact.constant(p.largest) for p in basis[1:]]
 
 

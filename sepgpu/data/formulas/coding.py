@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sepgpu.data import limits
-from sepgpu.data.formulas.exact import Exact, Stored
+from sepgpu.data.formulas.exact import DOUBLE_DIGITS, Exact, Stored, to_digits
 from sepgpu.data.formulas.syntax import Node, fault
 from sepgpu.data.formulas.terms import Term, Terms
 from sepgpu.data.formulas.variables import Factor, Value, Variables
@@ -55,7 +55,7 @@ def design(terms: Terms, variables: Variables) -> Design:
     if not width:
         raise fault("leaves no coefficient to estimate: add a term, or keep the intercept")
     limits.require_shape(rows, width, "the design matrix")
-    return Design(_assembled(pieces, rows, width), tuple(names), constant)
+    return Design(_assembled(pieces, rows, width), tuple(names), constant, _sound_digits(pieces))
 
 
 def _coded(
@@ -156,6 +156,27 @@ def _product(columns: Sequence[Exact], term: Term) -> Stored:
         raise fault(
             f"makes numbers too large or too small in {name}: rescale its columns"
         ) from None
+
+
+def _sound_digits(pieces: Sequence[_Piece]) -> dict[int, int]:
+    return {
+        j: values.digits
+        for places, values in pieces
+        if values is not None and values.digits < DOUBLE_DIGITS
+        for j in np.unique(places[places >= 0]).tolist()
+    }
+
+
+def coarsened(made: Design) -> Design:
+    """With each column cut to its sound digits, where the search for near separation sees them."""
+    matrix, coarse = made.matrix, list(made.sound_digits)
+    values, decimal = matrix.values.copy(), matrix.decimal.copy()
+    digits = np.zeros(matrix.shape[1])
+    digits[coarse], decimal[coarse] = list(made.sound_digits.values()), False
+    cut = digits[values.indices] > 0
+    values.data[cut] = to_digits(values.data[cut], digits[values.indices[cut]])
+    long = {j: column for j, column in matrix.long.items() if j not in made.sound_digits}
+    return made._replace(matrix=Matrix(values, decimal, long), sound_digits={})
 
 
 def _assembled(pieces: Sequence[_Piece], rows: int, width: int) -> Matrix:

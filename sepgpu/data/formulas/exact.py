@@ -16,26 +16,28 @@ from sepgpu.data.matrix import Matrix
 
 MOST_BITS = 10_000  # of an integer here
 EXACT_QUOTIENT = 2**64  # a division by a column is rounded if it needs a larger denominator
-TYPED = 10**6  # fractions with fewer digits than this has were typed, and hold no rounding
+TYPED_DIGITS = 6  # a column with no more significant digits holds no rounding
+SINGLE_DIGITS, DOUBLE_DIGITS, ALL_DIGITS = 7, 17, 1000
 WORKING_BITS = 128
 
 
 class Stored(NamedTuple):
-    """A column as a `Matrix` holds one."""
+    """A column as a `Matrix` holds one. A computed one may show more than its sound `digits`."""
 
     floats: NDArray[np.float64]
     decimal: bool
     long: NDArray[Any] | None = None
+    digits: int = ALL_DIGITS
 
 
 class Exact:
     """Each value is one of `integers`, (n,) or for a constant (1,), times the positive `unit`.
 
-    `rounded` says that some computation may have left its rounding in them.
+    Beyond their first `digits`, the columns that they come from may hold only rounding.
     """
 
-    def __init__(self, integers: Any, unit: Fraction, rounded: bool = False) -> None:
-        self.integers, self.unit, self.rounded = np.array(integers, object), unit, rounded
+    def __init__(self, integers: Any, unit: Fraction, digits: int = ALL_DIGITS) -> None:
+        self.integers, self.unit, self.digits = np.array(integers, object), unit, digits
         if max(self.largest, unit.numerator, unit.denominator).bit_length() > MOST_BITS:
             raise OverflowError
 
@@ -48,19 +50,19 @@ class Exact:
         return int(np.abs(self.integers).max())
 
     def __neg__(self) -> Exact:
-        return Exact(-self.integers, self.unit, self.rounded)
+        return Exact(-self.integers, self.unit, self.digits)
 
     def __add__(self, other: Exact) -> Exact:
         ratio = self.unit / other.unit
         integers = self.integers * ratio.numerator + other.integers * ratio.denominator
-        return Exact(integers, self.unit / ratio.numerator, self.rounded or other.rounded)
+        return Exact(integers, self.unit / ratio.numerator, min(self.digits, other.digits))
 
     def __sub__(self, other: Exact) -> Exact:
         return self + -other
 
     def __mul__(self, other: Exact) -> Exact:
         integers = self.integers * other.integers
-        return Exact(integers, self.unit * other.unit, self.rounded or other.rounded)
+        return Exact(integers, self.unit * other.unit, min(self.digits, other.digits))
 
     def __truediv__(self, other: Exact) -> Exact:
         """`other` has no 0."""
@@ -71,13 +73,13 @@ class Exact:
                 return Read((tops / bottoms).astype(np.float64))
             common = lcm(common, divisor)
         integers = self.integers * (common // other.integers)
-        return Exact(integers, unit / common, self.rounded or other.rounded)
+        return Exact(integers, unit / common, min(self.digits, other.digits))
 
     def __pow__(self, exponent: int) -> Exact:
         largest = max(self.largest, self.unit.numerator, self.unit.denominator)
         if largest.bit_length() * exponent > MOST_BITS:
             raise OverflowError
-        return Exact(self.integers**exponent, self.unit**exponent, self.rounded)
+        return Exact(self.integers**exponent, self.unit**exponent, self.digits)
 
     def total(self) -> Exact:
         """The sum, as a constant."""
@@ -109,7 +111,7 @@ class Exact:
 
         Whole numbers tell the search for near separation that a column holds no rounding.
         """
-        if not self.rounded:
+        if self.digits == ALL_DIGITS:
             whole = self.integers // (gcd(*self.integers) or 1)
             if (largest := np.abs(whole).max()) < 10**numbers.DIGITS:
                 return Stored(whole.astype(np.float64), True)
@@ -118,12 +120,23 @@ class Exact:
         floats = self.floats()
         if np.abs(floats[self.integers != 0]).min(initial=1) < np.finfo(np.float64).tiny:
             raise OverflowError
-        top, bottom = self.unit.as_integer_ratio()
-        if 10**numbers.DIGITS % bottom == 0:
-            digits = self.largest * top * next(10**p for p in range(16) if 10**p % bottom == 0)
-            if digits // bottom < 10**numbers.DIGITS:
-                return Stored(floats, True)
-        return Stored(floats, False, self.integers * self.unit)
+        return Stored(floats, False, self.integers * self.unit, self.digits)
+
+
+def to_digits(floats: NDArray[np.float64], digits: Any) -> NDArray[np.float64]:
+    """About the nearest numbers with so many significant digits."""
+    with np.errstate(all="ignore"):
+        step = 10 ** (np.floor(np.log10(np.abs(floats))) + 1 - digits)
+        return np.where(step > 0, np.rint(floats / step) * step, floats)
+
+
+def _sound_digits(floats: NDArray[np.float64]) -> int:
+    """How many digits a column of fractions was saved with."""
+    for digits in range(TYPED_DIGITS, numbers.DIGITS):
+        if np.allclose(to_digits(floats, digits), floats, rtol=2e-15, atol=0):
+            return digits if digits > TYPED_DIGITS else ALL_DIGITS
+    with np.errstate(over="ignore"):
+        return SINGLE_DIGITS if (floats.astype(np.float32) == floats).all() else DOUBLE_DIGITS
 
 
 class Read(Exact):
@@ -136,14 +149,14 @@ class Read(Exact):
         self._stored = Stored(matrix.values[:, 0].astype(np.float64), decimal, matrix.long.get(0))
 
     def __getattr__(self, name: str) -> Any:
-        if name not in ("integers", "unit", "rounded"):
+        if name not in ("integers", "unit", "digits"):
             raise AttributeError(name)
-        floats, decimal, long = self._stored
+        floats, decimal, long, _ = self._stored
         if long is not None:
             super().__init__(long.tolist(), Fraction(1))
         else:
             super().__init__(*numbers.as_integers(floats, decimal))
-        self.rounded = self.unit.denominator > 1 and self.largest >= TYPED
+        self.digits = _sound_digits(floats) if self.unit.denominator > 1 else ALL_DIGITS
         return getattr(self, name)
 
     def signs(self) -> NDArray[np.int8]:

@@ -65,7 +65,7 @@ _ROUNDED: dict[str, Callable[[Any], Any]] = {
     "cos": lambda x: x.cos(),
 }
 _OF_ONE: dict[str, Callable[[Exact], Exact]] = {
-    "abs": lambda x: Exact(np.abs(x.integers), x.unit, x.rounded),
+    "abs": lambda x: Exact(np.abs(x.integers), x.unit, x.digits),
     "mean": bases.mean,
     "sd": bases.deviation,
     "center": lambda x: x - bases.mean(x),
