@@ -8,7 +8,7 @@ peer's is for the separated rows alone, in floats.
 import sys
 import warnings
 from collections.abc import Callable, Collection
-from time import perf_counter
+from time import perf_counter, process_time
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,12 @@ from sepgpu.engine.runtime.pools import processes
 PEER_SECONDS = 300  # after which a peer is stopped
 WARM_UP_ROWS = 2000
 
-Found = tuple[Collection[int], float]  # the separated rows, and the seconds that they took
+Found = tuple[Collection[int], Any]  # the separated rows, and the seconds that they took
+
+
+def _now() -> Any:
+    """Seconds on the clock, and of the processor."""
+    return np.array([perf_counter(), process_time()])
 
 
 def _columns(formula: str) -> tuple[str, list[str], list[str]]:
@@ -32,10 +37,10 @@ def ours(frame: Any, formula: str, family: str) -> Found:
     """sepgpu, from the frame to the table of coefficients."""
     import sepgpu
 
-    start = perf_counter()
+    start = _now()
     rows = sepgpu.check_model(frame, formula, family).separated_rows
     assert rows is not None
-    return rows, perf_counter() - start
+    return rows, _now() - start
 
 
 def _highs(method: str) -> Callable[[Any, str, str], Found]:
@@ -56,9 +61,9 @@ def _highs(method: str) -> Callable[[Any, str, str], Found]:
         bounds[len(unequal) + unequal, 0] = 0
         cost = np.append(-np.ones(len(unequal)), np.zeros(count))
         equations = hstack([lines[unequal].T, lines.T], format="csc")
-        start = perf_counter()
+        start = _now()
         found = linprog(cost, None, None, equations, np.zeros(X.shape[1]), bounds, method)
-        return unequal[found.x[: len(unequal)] < 0.5].tolist(), perf_counter() - start
+        return unequal[found.x[: len(unequal)] < 0.5].tolist(), _now() - start
 
     return solve
 
@@ -71,9 +76,9 @@ def _pyfixest(method: str) -> Callable[[Any, str, str], Found]:
         outcome, terms, effects = _columns(formula)
         frame = frame.assign(**{name: frame[name].factorize()[0] for name in effects})
         parts = frame[[outcome]], frame[terms], frame[effects]
-        start = perf_counter()
+        start = _now()
         rows = _check_for_separation(formula, frame, *parts, [method])
-        return rows, perf_counter() - start
+        return rows, _now() - start
 
     return check
 
@@ -111,7 +116,8 @@ def main(path: str, formula: str, family: str, *names: str) -> None:
                 continue
         proved = set(rows) if name == "sepgpu" else proved
         wrong = "" if proved is None else f", {len(proved ^ set(rows)):,} unlike the proof"
-        print(f"{name}: {seconds:.3f} s, {len(rows):,} separated rows{wrong}", flush=True)
+        taken = "{:.3f} s ({:.3f} s of CPU)".format(*seconds)
+        print(f"{name}: {taken}, {len(rows):,} separated rows{wrong}", flush=True)
 
 
 if __name__ == "__main__":

@@ -97,7 +97,7 @@ class CertificateFolder:
         claims |= {type(s): s for s in finding.sections if isinstance(s, Claim)}
         content = (evidence, *claims.values())
         if self._saved.get(problem) != content:
-            document = certificate.write(self._dataset, problem, evidence, claims.values())
+            document = certificate.write(self._dataset, problem, evidence, [*claims.values()])
             files.write_json(self._folder / certificate.file_name(self._dataset, problem), document)
             self._saved[problem] = content
 
