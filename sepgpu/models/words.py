@@ -190,6 +190,8 @@ def next_steps(model: Model) -> Iterator[str]:
         steps.append("check that no predictor restates the outcome, and consider fewer terms")
     if infinite and len(model.levels) > 2:
         steps.append("merge rare levels of the outcome")
+        if model.family is Family.MULTINOMIAL:
+            steps[-1] += ", and make a common one the first, which all others are compared with"
     if infinite or not decided or not steps:
         method = _PENALISED.get(model.family, "a penalty or a weakly informative prior")
         steps.append(f"keep every row and term, and get finite estimates from {method}")
