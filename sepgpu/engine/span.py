@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from fractions import Fraction
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array, vstack
+from scipy.sparse import csr_array, diags_array, eye_array, hstack, vstack
 
 from sepgpu.data.matrix import Index
 from sepgpu.data.numbers import as_integers
@@ -15,11 +16,14 @@ from sepgpu.engine.reductions.projection import Projection
 from sepgpu.engine.system import System
 from sepgpu.kernels import elimination
 from sepgpu.kernels import sparse_tolerances as tol
+from sepgpu.kernels.subtables import unit_powers
 from sepgpu.proof.enclosure import eliminated
 from sepgpu.proof.exact import Floats, whole
+from sepgpu.proof.lines import Lines
 from sepgpu.proof.sparse import Direction, along, as_stored
 
 SIMPLE_DENOMINATOR = 10_000
+FLOAT_BITS = 50
 MOST_SOLVED = 400  # entries of a direction that is solved for exactly
 
 
@@ -56,13 +60,77 @@ def span(lines: Any, check: Callable[[], None], flat: float = tol.FLAT) -> Span:
     )
 
 
-def exact_directions(system: System, found: Span, scale: Floats) -> list[Direction]:
+class Changed(NamedTuple):
+    """Lines on independent columns, a CSR array, with the entry of β that each column stands for.
+
+    The lines are exactly 0 along the `null` directions. Along the `small` ones they are what
+    rounding left of a dependence, which is a column like any other once it is magnified. Those
+    come last, and `span` is that of the others.
+    """
+
+    lines: Any
+    entries: Index
+    span: Span
+    null: list[Direction]
+    small: list[Direction]
+
+
+def replaced(system: System, small: Sequence[Direction]) -> tuple[Any, Floats]:
+    """The lines in search units, with each `small` direction's products in its own column.
+
+    Lines on which those are large are scaled down. Returns a CSR array, and each line's factor.
+    """
+    scale, own = system.scale, [entries[0] for entries, _ in small]
+    scale[own] = 0
+    lines = system.sparse() @ diags_array(scale)
+    if not small:
+        return lines, np.ones(len(system))
+    products = along(system.lines, small)
+    factors = np.minimum(unit_powers(products, 1), 1)
+    lines = lines + products @ eye_array(len(scale), format="csr")[own]
+    return (diags_array(factors) @ lines).tocsr(), factors
+
+
+def changed_columns(
+    system: System, check: Callable[[], None], known: Sequence[Direction] = ()
+) -> Changed:
+    """A system's lines, as `replaced` by the `known` directions, with dependences examined."""
+    lines = replaced(system, known)[0]
+    found = span(lines, check)
+    directions = _exact_directions(system, found, check)
+    is_small = np.diff(along(system.lines, directions).indptr) > 0
+    null, small = (list(compress(directions, chosen)) for chosen in (~is_small, is_small))
+    lines = lines[:, found.pivots]
+    if small:
+        small, products = _magnified(system.lines, small)
+        lines = hstack([lines, products], format="csr")
+    return Changed(lines, np.append(found.pivots, found.flat[is_small]), found, null, small)
+
+
+def _magnified(lines: Lines, directions: list[Direction]) -> tuple[list[Direction], Any]:
+    """The directions, each in a unit that makes its largest product about 1, and the products."""
+    directions = list(map(in_range, directions))
+    products = along(lines, directions)
+    units = unit_powers(products, 0)
+    pairs = zip(directions, map(Fraction, units), strict=True)
+    magnified = [Direction(entries, factors * unit) for (entries, factors), unit in pairs]
+    return magnified, products @ diags_array(units)
+
+
+def in_range(direction: Direction) -> Direction:
+    """A direction with whole factors, in a unit that floats can hold."""
+    bits = max(map(abs, direction.factors)).bit_length()
+    unit = Fraction(1, 1 << bits) if bits > FLOAT_BITS else 1
+    return Direction(direction.entries, direction.factors * unit)
+
+
+def _exact_directions(system: System, found: Span, check: Callable[[], None]) -> list[Direction]:
     """The span's directions in the data's units, each with its own column first.
 
-    `found` is for the system's lines times `scale`. Where the lines are exactly dependent, they are
-    all but certainly 0 along the direction. Where they are only nearly so, they are nearly 0.
+    Where the lines are exactly dependent, they are all but certainly 0 along the direction. Where
+    they are only nearly so, they are nearly 0.
     """
-    rough = []
+    rough, scale = [], system.scale
     for k, own in enumerate(found.flat.tolist()):
         part = slice(*found.directions.indptr[k : k + 2])
         entries, values = found.directions.indices[part], found.directions.data[part]
@@ -70,11 +138,23 @@ def exact_directions(system: System, found: Span, scale: Floats) -> list[Directi
         factors = values[kept] * scale[entries[kept]] / scale[own]
         rough.append((np.append(own, entries[kept]).astype(np.intp), np.append(1.0, factors)))
     directions = [Direction(entries, _simple(factors)) for entries, factors in rough]
-    basis = system.lines.only(found.basis)
-    for k in np.flatnonzero(np.diff(along(basis, directions).indptr)).tolist():
-        if len(directions[k].entries) <= MOST_SOLVED:
-            directions[k] = _solved(system.only(found.basis), directions[k])
+    basis = system.only(found.basis)
+    size = system.lines.matrix.shape[1] + 1
+    biases = found.pivots[found.pivots % size == size - 1]
+    # Centring leaves a bias too small for floats to show. If that is not all, take every pivot.
+    for hidden in (biases, found.pivots):
+        for k in np.flatnonzero(np.diff(along(basis.lines, directions).indptr)).tolist():
+            check()
+            entries = np.append(rough[k][0], np.setdiff1d(hidden, rough[k][0]))
+            if len(entries) <= MOST_SOLVED and _seems_exact(basis.lines, *rough[k]):
+                directions[k] = _solved(basis, entries) or directions[k]
     return directions
+
+
+def _seems_exact(lines: Lines, entries: Index, factors: Floats) -> bool:
+    """Whether the lines are as near to 0 along a direction as float64 can tell."""
+    block = as_stored(lines, entries)
+    return bool(np.abs(block @ factors).max() <= tol.NO_FACTOR * (abs(block) @ abs(factors)).max())
 
 
 def _simple(factors: Floats) -> Any:
@@ -88,21 +168,21 @@ def _simple(factors: Floats) -> Any:
     return whole(np.array(simple, object))[places]
 
 
-def _solved(basis: System, direction: Direction) -> Direction:
-    """A direction on the same entries along which the basis is exactly 0, if there is one."""
-    entries = np.roll(direction.entries, -1)  # its own comes last, so that it is no pivot
+def _solved(basis: System, entries: Index) -> Direction | None:
+    """A direction on these entries, its own first, that is exactly 0 on enough of the basis."""
+    entries = np.roll(entries, -1)  # its own comes last, so that it is no pivot
     touching = np.flatnonzero(np.diff(as_stored(basis.lines, entries).indptr))
     lines = basis.lines.only(touching)
     narrow, widening = System(lines, basis.scaling).on_columns(_columns(basis, entries))
     some = span(as_stored(lines, entries[:-1]), lambda: None).basis if len(entries) > 1 else []
     if not len(some):
-        return direction
+        return None
     written, integers, units = narrow.lines.only(some).integers()
     places = np.searchsorted(widening.kept[written], entries) % len(written)
     present = widening.kept[written][places] == entries
     projection = Projection(integers[:, places] * present.astype(int), np.arange(len(some)))
     if len(entries) - 1 not in projection.free:
-        return direction
+        return None
     weights = projection.lift((projection.free == len(entries) - 1).astype(int).astype(object))
     factors = np.array(as_integers(weights / np.array(units, object)[places])[0], object)
     used = np.flatnonzero(factors)[::-1]

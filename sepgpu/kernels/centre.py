@@ -12,13 +12,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import LinAlgError, cho_factor, cho_solve
-from scipy.sparse import diags_array, issparse
-from scipy.sparse.linalg import splu
 
 from sepgpu.data.matrix import Index
-from sepgpu.kernels import conjugate
 from sepgpu.kernels import sparse_tolerances as tol
+from sepgpu.kernels.normal import NormalEquations
 from sepgpu.kernels.peeling import peel
 
 Doubles = NDArray[np.float64]
@@ -26,11 +23,6 @@ Doubles = NDArray[np.float64]
 MAX_STEPS = 120
 LINE_SEARCH_STEPS = 8
 LONGEST_STEP = 8.0
-MAX_CONJUGATE_STEPS = 1000
-DENSE_SHARE = 0.1  # of non-zero entries, from which the lines are held densely
-DENSE_PRODUCTS = 2e7  # lines times columns squared, up to which they are too
-QUICK_HESSIAN = 500  # columns, up to which a Hessian is factored at once,
-DENSE_HESSIAN = 5000  # and up to which that is done densely
 
 
 class Centre(NamedTuple):
@@ -55,16 +47,19 @@ def centre(lines: Any, far: float, check: Callable[[], None]) -> Centre:
         shares = 1 - curvatures * slopes / weights
         if not np.isfinite(shares).all():
             break
-        if shares.min() > tol.KEPT_SHARE and fine:
+        rising = shares < tol.KEPT_SHARE
+        if fine and not rising.any():
             return Centre(tied, weights * shares, direction)
-        fine = shares.min() > tol.KEPT_SHARE
+        fine = not rising.any()
         length = _line_search(margins, slopes)
         margins += length * slopes
         direction[solver.used] += length * step
         if margins.min() > 0:
             break
         leaving = (margins > far) & (shares < tol.STEADY_SHARE)
-        if leaving.any() and not fine and shares[~leaving].min() > tol.KEPT_SHARE:
+        lagging = np.count_nonzero(rising & ~leaving)
+        ripe = lagging < tol.LAGGING * np.count_nonzero(leaving) or margins.max() > far * tol.RIPE
+        if ripe and leaving.any() and not fine:
             kept = np.flatnonzero(~leaving)
             kept = kept[peel(lines[tied[kept]])[0]]
             tied, margins = tied[kept], margins[kept]
@@ -92,52 +87,3 @@ def _line_search(margins: Doubles, slopes: Doubles) -> float:
         length += gain / curvature
         length = length if low < length < high else (low + high) / 2
     return length
-
-
-class NormalEquations:
-    """Solves AᵀDA·x = Aᵀy, on the columns that the lines use, in the way that suits their shape."""
-
-    def __init__(self, lines: Any, check: Callable[[], None]) -> None:
-        self.used = np.flatnonzero(np.bincount(lines.indices))
-        self.lines, self._check = lines[:, self.used], check
-        count, width = self.lines.shape
-        if lines.nnz >= DENSE_SHARE * count * width or count * width**2 <= DENSE_PRODUCTS:
-            self.lines = self.lines.toarray()
-        self._iterative = issparse(self.lines) and width > QUICK_HESSIAN
-
-    def solve(self, curvatures: Doubles, weights: Doubles, fine: bool) -> Doubles:
-        """x, for the diagonal of D and for y: roughly, unless it must be `fine`."""
-        lines, gradient = self.lines, weights @ self.lines
-        if self._iterative:
-            residual = tol.FINE_RESIDUAL if fine else tol.ROUGH_RESIDUAL
-            diagonal = curvatures @ lines.power(2)
-            ridge, flipped = tol.DAMPING * diagonal, lines.T
-
-            def times(v: Doubles) -> Doubles:
-                self._check()
-                return flipped @ (curvatures * (lines @ v)) + ridge * v
-
-            step, self._iterative = conjugate.solve(
-                times, gradient, 1 / diagonal, residual, MAX_CONJUGATE_STEPS
-            )
-            if self._iterative:
-                return step
-        # Conjugate gradients are slow where columns are loosely linked, and factors then stay thin.
-        roots = np.sqrt(curvatures)
-        scaled = diags_array(roots) @ lines if issparse(lines) else lines * roots[:, None]
-        return _factor_and_solve(scaled.T @ scaled, gradient)
-
-
-def _factor_and_solve(hessian: Any, gradient: Doubles) -> Doubles:
-    diagonal, damping = hessian.diagonal().copy(), tol.DAMPING
-    if issparse(hessian) and len(gradient) > DENSE_HESSIAN:
-        damped = (hessian + diags_array(diagonal * damping * 100)).tocsc()
-        return splu(damped, diag_pivot_thresh=0, options={"SymmetricMode": True}).solve(gradient)
-    hessian = hessian.toarray() if issparse(hessian) else hessian
-    while damping < 1:
-        np.fill_diagonal(hessian, diagonal * (1 + damping))
-        try:
-            return cho_solve(cho_factor(hessian, check_finite=False), gradient, check_finite=False)
-        except LinAlgError:
-            damping *= 100
-    return np.full(len(gradient), np.nan)

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse.linalg import LinearOperator, cg
 
 from sepgpu.kernels import tolerances as tol
 from sepgpu.kernels.sparse_tolerances import SLIGHT_PENALTY
@@ -81,7 +80,20 @@ def solve(
     `scaling` is the diagonal of a preconditioner. The residual is measured in its norm, in which a
     rare column counts as much as a common one.
     """
-    roots = np.sqrt(scaling)
-    scaled = LinearOperator((len(right),) * 2, lambda v: roots * times(roots * v), dtype=float)
-    found, unfinished = cg(scaled, roots * right, rtol=residual, maxiter=most)
-    return roots * found, not unfinished
+    # SciPy's own takes its dot products from BLAS, whose threads cost more than these products do.
+    found, left = np.zeros(len(right)), right.copy()
+    direction = scaling * left
+    size = np.einsum("i,i", left, direction)
+    enough = residual**2 * size
+    for _ in range(most):
+        image = times(direction)
+        curvature = np.einsum("i,i", direction, image)
+        if size <= enough or not curvature > 0:
+            break
+        found += size / curvature * direction
+        left -= size / curvature * image
+        scaled, earlier = scaling * left, size
+        size = np.einsum("i,i", left, scaled)
+        direction *= size / earlier
+        direction += scaled
+    return found, bool(size <= enough)

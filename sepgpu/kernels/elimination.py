@@ -11,6 +11,7 @@ from scipy.linalg import cho_solve, lu
 from scipy.linalg.lapack import dpstrf
 from scipy.sparse import csr_array, diags_array
 
+from sepgpu.data.limits import require_memory
 from sepgpu.data.matrix import Index
 from sepgpu.kernels import sparse_tolerances as tol
 
@@ -20,6 +21,7 @@ NARROW = 64  # columns, up to which no triangle is sought
 FIRST_LINES = 3  # for each column of the remainder
 DENSE_SHARE = 0.2  # of non-zero entries, from which a product is quicker with a dense factor
 REFINEMENTS = 3  # since a Gram matrix squares the rounding error
+REMAINDER_BYTES = 120  # for each entry of the remainder's basis
 PROBES = 4  # random directions that show which lines the remainder's basis has yet to span
 
 
@@ -99,6 +101,7 @@ def remainder(lines: Any, free: Any, flat: float, check: Callable[[], None]) -> 
     # Columns that vanish on their own, one for each component of a graph, may be very many.
     seen = np.abs(rng.standard_normal((PROBES, count)) @ lines @ free).max(axis=0, initial=0)
     live = np.flatnonzero(seen > flat)
+    require_memory(REMAINDER_BYTES * len(live) ** 2, "the dense part of these rows")
     free, taken = free[:, live], np.zeros(0, np.intp)
     block, gram = np.zeros((0, len(live))), np.zeros((len(live), len(live)))
     added, rank = rng.permutation(count)[: FIRST_LINES * len(live)], 0

@@ -9,10 +9,13 @@ NEAR_MARGIN = 4.0  # a line with a lower one may be needed in the conflict
 ROUGH_RESIDUAL = 1e-3  # of conjugate gradients, relatively, while Newton's method is on its way
 FINE_RESIDUAL = 1e-9  # and in its last step
 DAMPING = 1e-14  # added to the Hessian's diagonal, relatively
+SPARSE_DAMPING = 1e-12  # the same for a sparse factor, which is not tried again
 KEPT_SHARE = 0.3  # a line whose weight a step leaves at this share or more stays in the conflict
 STEADY_SHARE = 0.85  # and one that keeps this share has converged
 FIRST_FAR = 100.0  # the margin from which a line that still rises is taken to be separated
-FARTHER = 100  # what that is multiplied by each time that it proves too low
+LAGGING = 0.1  # such lines leave once the others that rise are so few beside them,
+RIPE = 300  # or once a margin is this many times as far
+FARTHER = 100  # what the first far margin is multiplied by, each time that it proves too low
 
 # Elimination.
 BUSY_COLUMN = 0.2  # one that fills this share of the lines is never in the triangle

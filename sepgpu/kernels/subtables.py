@@ -60,6 +60,12 @@ def _without_least(lines: Any, worth: NDArray[Any]) -> NDArray[np.bool_]:
     return abs(lines) @ dropped == 0
 
 
+def unit_powers(lines: Any, axis: int) -> NDArray[np.float64]:
+    """Powers of 2 that bring the largest entry of each sparse column (0) or line (1) near to 1."""
+    largest = abs(lines).max(axis=axis).toarray().ravel()
+    return np.ldexp(1.0, -np.frexp(largest)[1].clip(-1000))
+
+
 def alike(lines: Any) -> NDArray[np.bool_]:
     """Which of a CSR array's lines share two rare columns with an earlier line."""
     rare = np.flatnonzero(np.bincount(lines.indices) <= RARE_LINES)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from sepgpu.data.limits import require_memory
 from sepgpu.data.matrix import chunks
 from sepgpu.proof.exact import Floats, gamma
 
@@ -47,6 +48,7 @@ def solution_is_within(square: Any, count: int, sizes: Floats, room: Floats) -> 
     from scipy.sparse import diags_array, tril, triu
     from scipy.sparse.linalg import spsolve_triangular
 
+    require_memory(60 * (len(room) - count) ** 2, "the proof of overlap")
     absolute, rounding = abs(square), gamma(square.shape[0])
     triangle = absolute[:count, :count]
     diagonal, below = triangle.diagonal(), tril(triangle, -1).T.tocsr()

@@ -6,6 +6,7 @@ up the rest and stay above 0. So β is 0 on the basis, and on all that it spans.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Annotated, Any
@@ -90,18 +91,13 @@ class Overlap:
         return {k: by_entry[j] for k, j in enumerate(self.pivots.tolist()) if j in by_entry}
 
     def _well_formed(self, tied: Lines) -> bool:
-        """Above all, the changes can be undone: none takes in a column that another replaces."""
-        replaced = np.array([change.entries[0] for change in self.changes], np.intp)
-        taken_in = np.concatenate([replaced[:0], *(change.entries[1:] for change in self.changes)])
         return (
             self.triangular <= len(self.pivots) <= len(self.lines) == len(self.weights)
             and len(self.pivots) > 0
             and _distinct_below(self.lines, len(tied))
             and _distinct_below(self.pivots, tied.width)
             and all(_distinct_below(change.entries, tied.width) for change in self.changes)
-            and _distinct_below(replaced, tied.width)
-            and not np.isin(taken_in, replaced).any()
-            and all(change.factors[0] != 0 for change in self.changes)
+            and in_order(self.changes)
             and min(self.weights) > 0
         )
 
@@ -133,6 +129,16 @@ class Overlap:
         lines, pivots = np.array(fields.lines, np.intp), np.array(fields.pivots, np.intp)
         weights = np.array(read_numbers(fields.weights), object)
         return cls(lines, weights, pivots, fields.triangular, changes)
+
+
+def in_order(changes: Sequence[Direction]) -> bool:
+    """Whether they can be undone: each uses its own column, which no earlier one has used."""
+    used: set[int] = set()
+    for entries, factors in changes:
+        if entries[0] in used or factors[0] == 0:
+            return False
+        used.update(entries.tolist())
+    return True
 
 
 def _distinct_below(places: Index, end: int) -> bool:

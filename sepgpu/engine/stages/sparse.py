@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from itertools import compress
+from typing import Any
 
 import numpy as np
-from scipy.sparse import diags_array
 
+from sepgpu.data.limits import require_memory
 from sepgpu.data.matrix import Index
 from sepgpu.data.numbers import small_and_whole
 from sepgpu.engine.findings import Finding
 from sepgpu.engine.reductions.peeling import Peeling
 from sepgpu.engine.runtime.clock import Clock, Phase
-from sepgpu.engine.span import exact_directions, span
+from sepgpu.engine.span import changed_columns
 from sepgpu.engine.stages.one_by_one import Attempt, OneByOne
 from sepgpu.engine.working_set import FEWEST_ADDED, WorkingSet, covering
 from sepgpu.kernels import conjugate, shrinking, subtables
@@ -20,7 +20,6 @@ from sepgpu.kernels import sparse_tolerances as tol
 from sepgpu.kernels.centre import centre
 from sepgpu.kernels.peeling import peel
 from sepgpu.proof.exact import Floats
-from sepgpu.proof.sparse import along
 
 MOST_FILLED = 0.05  # of a dense table's entries, for it to count as sparse
 FEWEST_COLUMNS = 100  # with fewer, the dense searches are quick anyway
@@ -32,6 +31,8 @@ MOST_TRIED_SPARSE = 256  # and where its rare columns can be dropped instead
 FIRST_NARROWING = 3  # the step from which a conflict is believed
 PARTS_TRIED = 8
 MAX_CLEANINGS = 4
+FEW_DOUBTFUL = 20  # lines that a conflict can spare
+DENSE_BYTES = 48  # for each entry that is shrunk
 
 
 class Subtable(OneByOne):
@@ -61,7 +62,13 @@ class Subtable(OneByOne):
             attempt.offered, tried = positions[:: -(-len(positions) // (LP_LINES * width))], width
             if (part := lines[attempt.offered]).nnz > LP_ENTRIES:
                 return
-            found = subtables.vertex(part, clock.left())
+            if (found := subtables.vertex(part, clock.left())) is None:
+                continue
+            if attempt.accepts_core(*found):
+                return
+            # A column such as a computed total cancels with the others only up to its rounding.
+            changed = changed_columns(attempt.system.only(attempt.offered), clock.check)
+            found = subtables.vertex(changed.lines, clock.left())
             if found is not None and attempt.accepts_core(*found):
                 return
 
@@ -105,7 +112,9 @@ class _Descent:
             tried = min(32 << (step // 2), most, short)  # twice as many every other step
             worst = np.sort(WorkingSet.worst(margins, tried).positions)
             worst = worst[peel(self.lines[worst])[0]]
-            core = self._shrunk(worst, 1 - margins[worst]) if len(worst) else None
+            core = (
+                self._shrunk(worst, self.lines[worst], 1 - margins[worst]) if len(worst) else None
+            )
             if core is not None and self.attempt.accepts_core(*core):
                 return
             if step >= FIRST_NARROWING and iterate.in_conflict and not narrowed:
@@ -120,10 +129,12 @@ class _Descent:
     def _finds_plane(self, weights: Floats) -> bool:
         return self.attempt.accepts_weights(self.peeling.lift(self.system.scaling.lift(weights)))
 
-    def _shrunk(self, some: Index, weights: Floats) -> shrinking.Cancelling | None:
+    def _shrunk(self, some: Index, lines: Any, weights: Floats) -> shrinking.Cancelling | None:
         self.attempt.offered = self.positions[some]
         with self.clock.phase(Phase.SHRINK):
-            return shrinking.shrink(self.system.only(some).in_floats().lines, weights)
+            used = np.flatnonzero(np.bincount(lines.indices))
+            require_memory(DENSE_BYTES * len(some) * len(used), "shrinking these rows to a core")
+            return shrinking.shrink(lines[:, used].toarray(), weights)
 
     def _finds_narrow_core(self, iterate: conjugate.Iterate) -> bool:
         """Try the parts that a conflict needs most, narrowest first."""
@@ -135,34 +146,39 @@ class _Descent:
 
         Fractions such as tf-idf make rare columns dependent but for rounding. Floats take such a
         column for cancelled when the others are, and the checker does not, so its lines must go.
+        A busy column of that kind is magnified instead.
         """
         some = some[covering(self.lines[some])]
         fractional = ~small_and_whole(self.system.only(some).sparse().data)
         if np.count_nonzero(fractional) > len(fractional) / 2:
             some = some[~subtables.alike(self.lines[some])]
-        for _ in range(MAX_CLEANINGS):
+        for cleaning in range(MAX_CLEANINGS):
             some = some[peel(self.lines[some])[0]]
-            if not len(some):
+            lines = self.lines[some]
+            if cleaning and len(some):
+                lines = changed_columns(self.system.only(some), self.clock.check).lines
+            if not len(some) or not len(
+                (found := centre(lines, tol.FIRST_FAR, self.clock.check)).tied
+            ):
                 return False
-            found = centre(self.lines[some], tol.FIRST_FAR, self.clock.check)
-            some = some[found.tied]
-            if not len(some) or (core := self._shrunk(some, found.weights)) is None:
+            some, lines = some[found.tied], lines[found.tied]
+            if (core := self._shrunk(some, lines, found.weights)) is None:
                 return False
-            if not len(doubtful := self._nearly_dependent(some[core[0]])):
+            doubtful = self._nearly_dependent(some[core[0]])
+            if 0 < len(doubtful) <= FEW_DOUBTFUL:
+                some = np.setdiff1d(some, doubtful)
+            elif cleaning or not len(doubtful):
                 return self.attempt.accepts_core(*core)
-            some = np.setdiff1d(some, doubtful)
         return False
 
     def _nearly_dependent(self, core: Index) -> Index:
         """A core's lines in the rarest column of each dependence that holds only in floats."""
-        system = self.system.only(core)
-        lines = system.sparse() @ diags_array(system.scale)
+        lines = self.lines[core]
         counts = np.bincount(lines.indices, minlength=lines.shape[1])
         if np.count_nonzero(counts) < len(core):
             return core[:0]
-        directions = exact_directions(system, span(lines, self.clock.check), system.scale)
-        inexact = np.diff(along(system.lines, directions).indptr) > 0
-        rarest = [d.entries[counts[d.entries].argmin()] for d in compress(directions, inexact)]
+        small = changed_columns(self.system.only(core), self.clock.check).small
+        rarest = [entries[counts[entries].argmin()] for entries, _ in small]
         return core[np.diff(lines[:, rarest].indptr) > 0]
 
     def _finds_either_at_centre(self) -> bool:

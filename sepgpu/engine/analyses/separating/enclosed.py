@@ -7,7 +7,6 @@ is positive on all the others, those are separated. If not, some of them join th
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from fractions import Fraction
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,9 +16,9 @@ from scipy.sparse.linalg import spsolve_triangular
 
 from sepgpu.data.matrix import Index
 from sepgpu.data.numbers import as_integers
-from sepgpu.engine.analyses.separating.floats import separate, unit_powers
+from sepgpu.engine.analyses.separating.floats import separate
 from sepgpu.engine.runtime.clock import Clock
-from sepgpu.engine.span import Span, exact_directions, span
+from sepgpu.engine.span import Span, changed_columns, in_range, replaced, span
 from sepgpu.engine.system import System
 from sepgpu.engine.working_set import covering
 from sepgpu.kernels import sparse_tolerances as tol
@@ -29,13 +28,14 @@ from sepgpu.proof.cores import Core
 from sepgpu.proof.enclosure import eliminated
 from sepgpu.proof.exact import Floats, Integers, whole
 from sepgpu.proof.lines import Lines
-from sepgpu.proof.overlap import Overlap
+from sepgpu.proof.overlap import Overlap, in_order
 from sepgpu.proof.sparse import Direction, along, as_stored
 
 MAX_ROUNDS = 40
 MAX_SETBACKS = 4
 MAX_REFINEMENTS = 3
-WEIGHT_BITS = 50  # of the heaviest line's whole weight
+WEIGHT_BITS = 50  # of the heaviest line's whole weight,
+LIGHTEST_BITS = 30  # unless the lightest would then have fewer than this
 FINER_BITS = 40  # more, in each refinement
 NEARLY_SPANNING = 0.9  # lines of a core for each column, from which it is tried by itself
 
@@ -72,10 +72,11 @@ def partition(system: System, core: Core, clock: Clock) -> Enclosed | None:
     if len(known) < NEARLY_SPANNING * used:
         working = np.union1d(known, covering(system.whole(signs_only=True)))
         prior = np.ones(len(working))
-    rank = 0
+    rank, small = 0, list[Direction]()
     for _ in range(MAX_ROUNDS):
-        conflict = _conflict(system, working, prior, far, clock)
+        conflict = _conflict(system, working, prior, small, far, clock)
         added = known
+        small = [] if conflict is None else conflict.small
         if conflict is not None:
             weights, tied, added = _beyond(system, conflict, far, clock)
             if weights is not None:
@@ -95,59 +96,41 @@ def partition(system: System, core: Core, clock: Clock) -> Enclosed | None:
 
 
 def _conflict(
-    system: System, working: Index, prior: Floats, far: float, clock: Clock
+    system: System, working: Index, prior: Floats, known: list[Direction], far: float, clock: Clock
 ) -> _Conflict | None:
-    """The lines of a working set that cancel. They nearly do under the `prior` weights."""
-    scale = system.scale
-    weighted = diags_array(prior) @ system.only(working).sparse(scaled=True)
-    kept = np.flatnonzero(peel(weighted)[0])
+    """The lines of a working set that cancel. They nearly do under the `prior` weights.
+
+    The `known` small directions stay columns: lines that are large there need tiny weights.
+    """
+    lines, factors = system.only(working).sparse(scaled=True), np.ones(len(working))
+    if known:
+        lines, factors = replaced(system.only(working), known)
+    lines = diags_array(prior) @ lines
+    kept = np.flatnonzero(peel(lines)[0])
     while len(kept):
-        found = centre(weighted[kept], far, clock.check)
+        found = centre(lines[kept], far, clock.check)
         kept = kept[found.tied]
         if not len(kept):
             break
-        tied, weights = system.only(working[kept]), found.weights * prior[kept]
-        lines = tied.sparse() @ diags_array(scale)
-        plain = span(lines, clock.check)
-        directions = exact_directions(tied, plain, scale)
-        products = along(tied.lines, directions)
-        is_small = np.diff(products.indptr) > 0
-        null = [directions[k] for k in np.flatnonzero(~is_small)]
-        if not is_small.any():
-            return _Conflict(working[kept], weights, plain, null, [])
-        # What rounding left of a dependence is a column like any other, once it is magnified.
-        small, products = _magnified(tied.lines, [directions[k] for k in np.flatnonzero(is_small)])
-        entries = np.append(plain.pivots, plain.flat[is_small])
-        changed = hstack([lines[:, plain.pivots], products], format="csr")
-        left = np.flatnonzero(peel(changed)[0])
-        if len(left) == len(kept):
-            found = centre(diags_array(weights) @ changed, far, clock.check)
-            left = found.tied
-        if len(left) == len(kept):
-            finer = span(changed, clock.check)
-            if len(finer.flat):
+        weights = found.weights * prior[kept]
+        columns = changed_columns(system.only(working[kept]), clock.check, known)
+        basis, small = columns.span, [*columns.small, *known]
+        if columns.small:
+            left = np.flatnonzero(peel(columns.lines)[0])
+            if len(left) == len(kept):
+                found = centre(diags_array(weights) @ columns.lines, far, clock.check)
+                left = found.tied
+            if len(left) < len(kept):
+                kept = kept[left]
+                continue
+            basis, weights = span(columns.lines, clock.check), weights * found.weights
+            if len(basis.flat):
                 break
-            finer = finer._replace(pivots=entries[finer.pivots])
-            return _Conflict(working[kept], found.weights * weights, finer, null, small)
-        kept = kept[left]
+            basis = basis._replace(pivots=columns.entries[basis.pivots])
+        if not in_order([*columns.null, *small]):
+            break
+        return _Conflict(working[kept], weights * factors[kept], basis, columns.null, small)
     return None
-
-
-def _magnified(lines: Lines, directions: list[Direction]) -> tuple[list[Direction], Any]:
-    """The directions, each in a unit that makes its largest product about 1, and the products."""
-    directions = list(map(_in_range, directions))
-    products = along(lines, directions)
-    units = unit_powers(products, 0)
-    pairs = zip(directions, map(Fraction, units), strict=True)
-    magnified = [Direction(entries, factors * unit) for (entries, factors), unit in pairs]
-    return magnified, products @ diags_array(units)
-
-
-def _in_range(direction: Direction) -> Direction:
-    """A direction with whole factors, in a unit that floats can hold."""
-    bits = max(map(abs, direction.factors)).bit_length()
-    unit = Fraction(1, 1 << bits) if bits > WEIGHT_BITS else 1
-    return Direction(direction.entries, direction.factors * unit)
 
 
 def _beyond(
@@ -159,7 +142,7 @@ def _beyond(
     untouched = np.setdiff1d(np.arange(lines.width), spanned)
     if not len(untouched) and not conflict.null:
         return weights, np.ones(len(lines), bool), untouched
-    null = list(map(_in_range, conflict.null))
+    null = list(map(in_range, conflict.null))
     projected = hstack([as_stored(lines, untouched), along(lines, null)], format="csr")
     projected.eliminate_zeros()
     tied = np.diff(projected.indptr) == 0
@@ -187,9 +170,10 @@ def _proof(tied: Lines, conflict: _Conflict, places: Index, clock: Clock) -> Ove
     basis = conflict.span.basis
     order = np.append(basis, np.setdiff1d(np.arange(len(conflict.positions)), basis))
     shares = conflict.weights[order] / conflict.weights.max()
+    bits = max(WEIGHT_BITS, LIGHTEST_BITS - int(np.frexp(shares.min())[1]))
     overlap = Overlap(
         np.searchsorted(places, conflict.positions[order]),
-        np.ceil(np.ldexp(shares, WEIGHT_BITS)).astype(np.int64).astype(object),
+        _integers(np.ceil(np.ldexp(shares, bits))),
         conflict.span.pivots,
         conflict.span.triangular,
         (*conflict.null, *conflict.small),
@@ -204,9 +188,13 @@ def _proof(tied: Lines, conflict: _Conflict, places: Index, clock: Clock) -> Ove
         if not np.isfinite(change).all():
             break
         weights = overlap.weights << FINER_BITS
-        weights[: len(basis)] -= np.array(list(map(int, change.tolist())), object)
+        weights[: len(basis)] -= _integers(change)
         overlap = replace(overlap, weights=weights)
     return overlap if overlap.cancels(tied) else None
+
+
+def _integers(floats: Floats) -> Integers:
+    return np.array(list(map(int, floats.tolist())), object)
 
 
 def _solve(square: Any, count: int, right: Floats) -> Floats:

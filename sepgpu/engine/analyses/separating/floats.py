@@ -12,13 +12,8 @@ from sepgpu.engine.runtime.clock import Clock
 from sepgpu.engine.working_set import covering
 from sepgpu.kernels.centre import centre
 from sepgpu.kernels.peeling import peel, restore
+from sepgpu.kernels.subtables import unit_powers
 from sepgpu.proof.exact import Floats
-
-
-def unit_powers(lines: Any, axis: int) -> Floats:
-    """Powers of 2 that bring the largest entry of each sparse column (0) or line (1) near to 1."""
-    largest = abs(lines).max(axis=axis).toarray().ravel()
-    return np.ldexp(1.0, -np.frexp(largest)[1].clip(-1000))
 
 
 def separate(lines: Any, far: float, clock: Clock) -> tuple[Floats | None, Index]:

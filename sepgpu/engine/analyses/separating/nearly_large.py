@@ -18,7 +18,7 @@ from sepgpu.engine.runtime.clock import Clock
 from sepgpu.engine.span import span
 from sepgpu.engine.system import System
 from sepgpu.kernels import sparse_tolerances as tol
-from sepgpu.kernels.centre import NormalEquations
+from sepgpu.kernels.normal import NormalEquations
 from sepgpu.kernels.tolerances import ABOVE_NOISE
 from sepgpu.proof.cores import Core
 from sepgpu.proof.exact import Floats
