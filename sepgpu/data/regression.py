@@ -53,12 +53,14 @@ class Design(NamedTuple):
     `terms` names the first columns, and the others are fixed effects. With `constant`, either the
     first column is the intercept, or fixed effects absorb it. `sound_digits` has the columns that
     were computed from coarsely rounded ones, and so show more digits than they have.
+    `groups`, (n,), has each row's level of the fixed effect with the most intercepts, if any.
     """
 
     matrix: Matrix
     terms: tuple[str, ...]
     constant: bool
     sound_digits: Mapping[int, int]
+    groups: Index | None
 
     @property
     def has_intercept(self) -> bool:

@@ -29,6 +29,10 @@ def test_the_reference_problems(shared):
         else:
             assert sorted(others, key=str) == sorted(case["not_finite"], key=str), label
         assert sepgpu.verify(path, result.certificate), label
+        if case["family"] == "poisson" and "C(" in case["formula"]:
+            effects = case["formula"].replace("~", "~ 1 +").replace("+ C(", "| C(", 1)
+            rows = sepgpu.check_model(path, effects, "poisson").separated_rows
+            assert rows == case["separated_rows"], label
 
 
 def constraints_of(family, x, y, levels):
@@ -114,6 +118,20 @@ def test_planted_problems_agree_with_an_lp(family, seed):
     assert result.separation == ["overlap", "quasi", "complete"][int(strict.any()) + strict.all()]
     assert [c["estimate"] for c in result.coefficients] == estimates
     assert sepgpu.verify(table, result)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_absorbing_a_fixed_effect_changes_nothing(seed):
+    """Whole numbers let a Poisson model absorb one fixed effect, and fractions do not."""
+    table, _ = planted("poisson", seed)
+    table["y"] *= np.random.default_rng(seed).random(len(table)) < 0.7
+    table["k"] = np.arange(len(table)) % 6
+    plain = sepgpu.check_model(table, "y ~ x + z | k + g", "poisson", "w")
+    table[["x", "z"]] = (10 * table[["x", "z"]]).round()
+    absorbed = sepgpu.check_model(table, "y ~ x + z | k + g", "poisson", "w")
+    assert absorbed.separated_rows == plain.separated_rows
+    assert absorbed.coefficients == plain.coefficients
+    assert sepgpu.verify(table, absorbed)
 
 
 def test_many_levels_take_the_sparse_elimination():

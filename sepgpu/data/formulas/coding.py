@@ -46,16 +46,18 @@ def design(terms: Terms, variables: Variables) -> Design:
         axes = [_axis(variable, values[variable], coding) for variable in term]
         pieces += _pieces(term, values, coding, len(names), rows)
         names += [":".join(reversed(parts)) for parts in product(*reversed(axes))]
-    width = len(names)
+    width, grouped = len(names), list[Index]()
     for effect in terms.effects:
         groups = variables.groups(effect.groups)
         slope = effect.slope and _product([variables.number(effect.slope)], (effect.slope,))
         pieces.append(_Piece(width + groups, slope or None))
         width += int(groups.max()) + 1
+        grouped += [groups] * (effect.slope is None)
     if not width:
         raise fault("leaves no coefficient to estimate: add a term, or keep the intercept")
     limits.require_shape(rows, width, "the design matrix")
-    return Design(_assembled(pieces, rows, width), tuple(names), constant, _sound_digits(pieces))
+    matrix, finest = _assembled(pieces, rows, width), max(grouped, key=np.max, default=None)
+    return Design(matrix, tuple(names), constant, _sound_digits(pieces), finest)
 
 
 def _coded(

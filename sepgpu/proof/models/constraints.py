@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 from sepgpu.data import limits
 from sepgpu.data.dataset import Dataset
 from sepgpu.data.matrix import Index, Matrix
-from sepgpu.data.regression import Family, Regression
+from sepgpu.data.numbers import small_and_whole
+from sepgpu.data.regression import NONE, Family, Regression
 from sepgpu.proof import planes
 from sepgpu.proof.claims.separation import Extent, Separation
 from sepgpu.proof.kinds.pair import Pair
@@ -106,12 +107,39 @@ class Constraints:
             sides = np.repeat([1, -1], len(self.rows))
             matrix = _times(self.matrix.take(both), self.signs[both] * sides)
             return self._two_sided(matrix, sides, self.rows[both])
+        if (absorbed := self._absorbed()) is not None:
+            return self._two_sided(absorbed, self.signs, self.rows)
         if outcome.family is not Family.MULTINOMIAL:
             return self._two_sided(self._without_first(self.matrix), self.signs, self.rows)
         rows = np.flatnonzero(outcome.codes >= 0)
         matrix = _compact(self._without_first(design.matrix.take(rows)))
         dataset = _Rows(matrix, outcome.codes[rows], outcome.levels, self.regression.name)
         return Posed(dataset, Softmax(None, tuple(range(len(outcome.levels)))), rows)
+
+    def _absorbed(self) -> Matrix | None:
+        """For a log link: the lines without most of one fixed effect, where floats do it exactly.
+
+        A group's effect can always meet one of its equations, which then fixes it. So that row is
+        taken from each of the group's rows. It becomes ±(0, 1) itself, and holds the bias at 0.
+        """
+        from scipy.sparse import csr_array
+
+        design, outcome = self.regression.design, self.regression.outcome
+        x, groups = design.matrix.values, design.groups
+        log_link = outcome.family in (Family.POISSON, Family.LOG_BINOMIAL)
+        if groups is None or not log_link:
+            return None
+        if design.matrix.long or not small_and_whole(x.data).all():
+            return None
+        equations = np.flatnonzero(outcome.codes > NONE)
+        used, firsts = np.unique(groups[equations], return_index=True)
+        shape = groups.max() + 1, len(groups)
+        chosen = csr_array((np.ones(len(used)), (used, equations[firsts])), shape)
+        differences = x - (chosen @ x)[groups]
+        differences.eliminate_zeros()
+        kept = np.bincount(differences.indices, minlength=x.shape[1]) > 0
+        kept[0] = True  # a matrix needs a column
+        return Matrix(differences[:, kept][self.rows], np.zeros(np.count_nonzero(kept), bool))
 
     def _without_first(self, matrix: Matrix) -> Matrix:
         """The bias can replace the first intercept or threshold, since it is the sum of them."""
