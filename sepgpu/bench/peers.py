@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, wait
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from time import perf_counter, sleep
 from typing import Any
@@ -25,16 +26,28 @@ def clarabel(X: Any, signs: NDArray[Any]) -> Verdict:
     return RULINGS.get(referee.paper_recipe(X, signs), Verdict.UNDECIDED)
 
 
-def highs(X: Any, signs: NDArray[Any]) -> Verdict:
-    """HiGHS's interior-point method on the same LP."""
+def highs(X: Any, signs: NDArray[Any], method: str = "highs-ipm") -> Verdict:
+    """HiGHS on the same LP: by default, its interior-point method."""
     from scipy.optimize import linprog
 
     signed = _signed(X, signs)
     zero, ones = np.zeros(signed.shape[1]), np.ones(len(signs))
-    found = linprog(zero, -signed, -ones, bounds=(None, None), method="highs-ipm")
+    found = linprog(zero, -signed, -ones, bounds=(None, None), method=method)
     if found.status == 2 and "is Infeasible" in found.message:  # a model error is also status 2
         return Verdict.NOT_SEPARABLE
     return Verdict.SEPARABLE if found.status == 0 else Verdict.UNDECIDED
+
+
+def highs_separated(X: Any, signs: NDArray[Any], method: str = "highs-ipm") -> int | None:
+    """How many rows HiGHS finds separated: maximise Σ u with Aᵀ(u + v) = 0, 0 ≤ u ≤ 1, v ≥ 0."""
+    from scipy.optimize import linprog
+    from scipy.sparse import hstack
+
+    flipped, count = _signed(X, signs).T, len(signs)
+    costs, bounds = np.repeat([-1.0, 0], count), np.repeat([[0, 1], [0, np.inf]], count, axis=0)
+    equations, zero = hstack([flipped, flipped]), np.zeros(flipped.shape[0])
+    found = linprog(costs, A_eq=equations, b_eq=zero, bounds=bounds, method=method)
+    return int(np.count_nonzero(found.x[:count] < 0.5)) if found.status == 0 else None
 
 
 def _signed(X: Any, signs: NDArray[Any]) -> Any:
@@ -55,7 +68,15 @@ def logistic(X: Any, signs: NDArray[Any]) -> Verdict:
     return Verdict.SEPARABLE if fits else Verdict.UNDECIDED
 
 
-PEERS = {"clarabel": clarabel, "highs": highs, "logistic": logistic}
+EXPLAINING = "-explain"  # ends the name of a peer whose answer is a count of separated rows
+PEERS: dict[str, Callable[[Any, NDArray[Any]], Any]] = {
+    "clarabel": clarabel,
+    "highs": highs,
+    "simplex": partial(highs, method="highs-ds"),
+    "logistic": logistic,
+    "highs" + EXPLAINING: highs_separated,
+    "simplex" + EXPLAINING: partial(highs_separated, method="highs-ds"),
+}
 
 
 def signed_rows(dataset: Dataset, problem: Problem) -> tuple[Any, NDArray[Any]]:

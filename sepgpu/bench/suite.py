@@ -22,7 +22,8 @@ from sepgpu.engine.results import Result
 
 SEPGPU = (sys.executable, "-m", "sepgpu")
 REPEAT_SECONDS = 6  # a quick measurement is repeated for about this long, and the median is kept
-_PEER_IMPORTS = {"highs": "scipy.optimize", "clarabel": "cvxpy", "logistic": "sklearn.linear_model"}
+BRIEF_SECONDS = 0.5  # or for this long, where the workload is not `repeated`
+_PEER_IMPORTS = {"clarabel": "cvxpy", "logistic": "sklearn.linear_model"}  # the others are HiGHS
 
 
 def measure(workload: Workload, device: str, peer_limit: float) -> dict[str, Any]:
@@ -33,6 +34,7 @@ def measure(workload: Workload, device: str, peer_limit: float) -> dict[str, Any
         kinds: dict[str, Any] = {
             "all_pairs": workload.all_pairs,
             "one_vs_rest": workload.one_vs_rest,
+            "explain": workload.explain or None,
         }
 
         def through_api() -> None:
@@ -41,13 +43,15 @@ def measure(workload: Workload, device: str, peer_limit: float) -> dict[str, Any
                 part = dataset.split(split)  # as plain arrays, so that nothing is cached
                 results.extend(api.check_all(part.X, part.codes, device=device, **kinds))
 
-        command = [*SEPGPU, "bench", "--data", source, "--device", device]
+        opening = ["check"] if workload.explain else ["bench", "--data"]
+        command = [*SEPGPU, *opening, source, "--device", device]
         command += [f"--{kind.replace('_', '-')}" for kind, wanted in kinds.items() if wanted]
         command += [f"--split={split}" for split in workload.splits if split]
         peaks = list[int]()
         peers.warm_up("clarabel")
         row: dict[str, Any] = {"name": workload.name, "target": workload.target}
-        row |= {"cli": typical(lambda: peaks.append(process(command))), "api": typical(through_api)}
+        row["cli"] = typical(lambda: peaks.append(process(command)), _patience(workload))
+        row["api"] = typical(through_api, _patience(workload))
         row["megabytes"] = max(peaks) / 1e6
         row["verdicts"] = {v.value: sum(r.verdict == v for r in results) for v in Verdict}
         if workload.verify:
@@ -56,9 +60,14 @@ def measure(workload: Workload, device: str, peer_limit: float) -> dict[str, Any
     return row | _fastest_peer(workload, dataset, results, peer_limit)
 
 
-def typical(action: Callable[[], object]) -> float:
+def _patience(workload: Workload) -> float:
+    return REPEAT_SECONDS if workload.repeated else min(BRIEF_SECONDS, REPEAT_SECONDS)
+
+
+def typical(action: Callable[[], object], seconds: float | None = None) -> float:
+    """The median time of an action that is repeated for about `seconds`."""
     times: list[float] = []
-    while sum(times) < REPEAT_SECONDS and len(times) < 200:
+    while sum(times) < (seconds or REPEAT_SECONDS) and len(times) < 200:
         start = perf_counter()
         action()
         times.append(perf_counter() - start)
@@ -91,22 +100,26 @@ def _fastest_peer(
         return {}
     splits = [s for s in workload.splits for _ in range(len(results) // len(workload.splits))]
     ours = {replace(r.finding.problem, split=s): r for r, s in zip(results, splits, strict=True)}
-    timings = {}
+    timings, task = {}, peers.EXPLAINING * workload.explain
     for name in workload.peers:
-        timings[name] = timing = peers.time(name, dataset, list(ours), workload.sample, limit=limit)
+        timings[name] = timing = peers.time(
+            name + task, dataset, list(ours), workload.sample, limit=limit
+        )
         limit = min(limit, 1.1 * timing.wall + 1)  # a slower peer need not finish
     name, timing = min(timings.items(), key=lambda item: (not item[1].finished, item[1].seconds))
     seconds = timing.seconds
     if len(ours) == 1 and seconds < 1:  # too quick for a pool of processes to be fair
         X, signs = peers.signed_rows(dataset, next(iter(ours)))
-        seconds = typical(lambda: peers.solve(name, X, signs))
+        seconds = typical(lambda: peers.solve(name + task, X, signs), _patience(workload))
+    module = _PEER_IMPORTS.get(name, "scipy.optimize")
+    right = {p: len(r.separated_rows or ()) if task else r.verdict for p, r in ours.items()}
     return {
         "peer": name,
         "peer_seconds": seconds,
         "peer_start": typical(
-            lambda: process([sys.executable, "-c", f"import {_PEER_IMPORTS[name]}"])
+            lambda: process([sys.executable, "-c", f"import {module}"]), _patience(workload)
         ),
         "peer_finished": timing.finished,
         "peer_ran": len(timing.answers),
-        "peer_differs": sum(found != ours[p].verdict for p, (found, _) in timing.answers.items()),
+        "peer_differs": sum(found != right[p] for p, (found, _) in timing.answers.items()),
     }

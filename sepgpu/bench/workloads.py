@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from sepgpu.bench import texts
+from sepgpu.bench import shapes, texts
 from sepgpu.data import sources
 
 FASHION = "/usr/share/datasets/fashion-mnist"  # Debian's dataset-fashion-mnist
@@ -28,6 +28,8 @@ class Workload:
     all_pairs: bool = True
     one_vs_rest: bool = False
     verify: bool = False  # whether to time `sepgpu verify` too
+    explain: bool = False  # whether the separated rows are wanted, of the peers too
+    repeated: bool = True  # whether quick measurements are repeated for several seconds
 
     def source(self, folder: Path) -> str:
         """What to name on the command line. Made data is saved in `folder` first."""
@@ -36,6 +38,8 @@ class Workload:
         X, y = self.data()
         if isinstance(X, np.ndarray):
             np.savez(path := folder / "data.npz", X=X, y=y)
+        elif hasattr(X, "to_csv"):
+            X.assign(label=y).to_csv(path := folder / "data.csv", index=False)
         else:
             from sklearn.datasets import dump_svmlight_file
 
@@ -64,6 +68,17 @@ def _halfspace(rows: int, columns: int, noise: float) -> tuple[Any, Any]:
     return X, (heights > 0).astype(int)
 
 
+def _shaped(make: Callable[[Any, float], tuple[Any, Any]]) -> tuple[Workload, Workload]:
+    """An awkward shape's verdict and its explanation, each beside both of HiGHS's methods."""
+
+    def data() -> tuple[Any, Any]:
+        return make(np.random.default_rng(0), 1)
+
+    name, highs = f"shape-{make.__name__}", ("highs", "simplex")
+    verdict = Workload(name, data, 1, highs, repeated=False)
+    return verdict, replace(verdict, name=f"{name}-explain", explain=True)
+
+
 _MNIST = Workload("mnist-pairs", "mnist", 30, ("highs",), splits=("train",))
 _mini, _mpnet = (partial(texts.embeddings, m) for m in ("all-MiniLM-L6-v2", "all-mpnet-base-v2"))
 WORKLOADS = (
@@ -89,4 +104,10 @@ WORKLOADS = (
     Workload("sparse-text", partial(texts.word_features, 4, 3000), 2),
     Workload("small-apart", partial(_halfspace, 100, 5, 0), 0.5, ("clarabel",)),
     Workload("small-mixed", partial(_halfspace, 100, 5, 1), 0.5, ("clarabel",)),
+    *_shaped(shapes.survey),
+    *_shaped(shapes.ratings),
+    *_shaped(shapes.panel),
+    *_shaped(shapes.trade),
+    *_shaped(shapes.text),
+    *_shaped(shapes.embeddings),
 )

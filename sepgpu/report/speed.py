@@ -22,13 +22,13 @@ def table(rows: list[dict[str, Any]]) -> Table:
         "yes/no: the verdicts. MB: the CLI's peak memory. A ratio is the peer's time over ours. "
         "API: warm, against the peer's solving time. CLI: the whole process, against that time "
         "plus the peer's imports. ~: estimated from a random sample of the problems. >: the peer "
-        "was stopped."
+        "was stopped. highs, simplex: HiGHS's two methods. -explain: the separated rows too."
     ]
     for row in rows:
         if undecided := row["verdicts"]["undecided"]:
             notes.append(f"{row['name']}: {undecided} undecided.")
         if differs := row.get("peer_differs"):
-            notes.append(f"{row['name']}: the peer missed {differs} of {row['peer_ran']} verdicts.")
+            notes.append(f"{row['name']}: the peer missed {differs} of {row['peer_ran']} answers.")
         if "verify" in row:
             notes.append(f"Verifying the certificates of {row['name']}: {_short(row['verify'])} s.")
     lines = [[Text(text) for text in _line(row)] for row in rows]

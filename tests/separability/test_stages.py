@@ -13,7 +13,7 @@ from sepgpu.engine.stages import batched, one_by_one
 from sepgpu.engine.stages.prove import ProveCores, ProvePlanes
 from sepgpu.engine.stages.rule import RuleOnCores, RuleOnPlanes
 from sepgpu.engine.stages.shrink import Shrink
-from sepgpu.engine.stages.sparse import Conjugate
+from sepgpu.engine.stages.sparse import Conjugate, Subtable
 
 YES, NO = "separable", "not_separable"
 rngs = st.integers(0, 2**32).map(np.random.default_rng)
@@ -33,6 +33,11 @@ def words(rng, conflict):
     X = sparse.coo_array((np.ones(chosen.size), (np.arange(600).repeat(20), chosen.ravel())))
     X, y = sparse.vstack([X, X.tocsr()[[0] * conflict]]).tocsr(), np.arange(600) % 2
     return X, np.append(y, [1] * conflict)
+
+
+def levels(rng):
+    codes = rng.integers(0, 60, (2, 900)) + np.array([[0], [60]])
+    return np.eye(120)[codes].sum(axis=0), rng.integers(0, 2, 900)
 
 
 def far_apart(rng):
@@ -55,6 +60,7 @@ CATALOGUE = {
     "hair yes": (lambda rng: planted.separable(rng, 60, 4, 2e-15), None),
     "words yes": (lambda rng: words(rng, 0), YES),
     "words no": (lambda rng: words(rng, 1), NO),
+    "levels no": (levels, NO),
     "softmax yes": (lambda rng: planted.blobs(rng, 4, 150, 20, 0.8), YES),
     "softmax no": (lambda rng: planted.blobs(rng, 4, 150, 3, 3), NO),
 }
@@ -63,6 +69,7 @@ ORDINARY = set(CATALOGUE) - {"hair yes"}
 NEWTON_YES = {"tiny yes", "far apart", "tall yes", "wide", "pixels yes"}
 # Each search, with the stages that it cannot do without, and what it must settle.
 SEARCHES = {
+    "subtable": ([Subtable], {"levels no"}),
     "means": ([batched.Means, ProvePlanes], {"far apart", "wide"}),
     "newton": ([batched.Newton, ProvePlanes], NEWTON_YES),
     "shrink": ([batched.Newton, Shrink, ProveCores], {"tall no", "pixels no", "square no"}),
@@ -119,6 +126,7 @@ def test_beyond_its_share_a_search_is_right_or_silent(monkeypatch, search):
         ("tall no", "shrink"),
         ("pixels no", "shrink"),
         ("square no", "shrink"),
+        ("levels no", "subtable"),
         ("words yes", "conjugate"),
         ("words no", "conjugate"),
     ],

@@ -55,7 +55,7 @@ class NearSeparation(Analysis):
             yield NearlySeparated(np.zeros(0, np.intp))
             return
         assert isinstance(core, Core)
-        tied = system.only(separation.tied)
+        tied = system if separation.tied.all() else system.only(separation.tied)
         overlap = separation.cancelling if isinstance(separation.cancelling, Overlap) else None
         found: Any
         if tied.lines.width <= DENSE_WIDTH and len(tied) * tied.lines.width <= DENSE_ENTRIES:
@@ -63,7 +63,8 @@ class NearSeparation(Analysis):
         else:
             found = nearly_large.separated(tied, core, overlap, noise, workspace.clock)
         if found is not None:
-            yield NearlySeparated(np.setdiff1d(tied.lines.rows[found], separation.rows))
+            rows = tied.lines.rows[found]
+            yield NearlySeparated(np.unique(rows[~np.isin(rows, separation.rows)]))
 
     def fields(self, finding: Finding, data: Dataset) -> Fields | None:
         if (found := finding.section(NearlySeparated)) is None:

@@ -89,7 +89,7 @@ class Separation(Claim):
         tied = margins == 0
         if margins.min() < 0:
             return None
-        rows = np.unique(lines.rows[~tied])
+        rows = np.flatnonzero(np.bincount(lines.rows[~tied]))
         if isinstance(cancelling, Overlap):
             proved = cancelling.holds(lines.only(tied))
             return cls(rows, weights, cancelling, tied) if proved else None

@@ -46,7 +46,9 @@ def _narrower(system: System, partition: Partition, workspace: Workspace) -> Ite
     separated = ~partition.tied
     if len(used_columns(partition.weights, system.lines.matrix.shape[1])) == 1:
         return
-    positions = np.union1d(np.flatnonzero(separated), partition.spanning)
+    is_needed = separated.copy()
+    is_needed[partition.spanning] = True
+    positions = np.flatnonzero(is_needed)
     needed, strict = system.only(positions), separated[positions]
 
     def attempt(columns: Index) -> Integers | None:
@@ -54,7 +56,8 @@ def _narrower(system: System, partition: Partition, workspace: Workspace) -> Ite
         found = _separate(narrow, strict, workspace)
         return None if found is None else widening.lift(found)
 
-    for column in _promising(needed, strict)[:SINGLE_TRIALS]:
+    trials = SINGLE_TRIALS if strict.all() or len(positions) * EXACT_ENTRY < 10 * EFFORT else 0
+    for column in _promising(needed, strict)[:trials]:
         if (found := attempt(column[None])) is not None:
             yield found
             return

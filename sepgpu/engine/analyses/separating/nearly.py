@@ -39,7 +39,7 @@ def noise(matrix: Matrix) -> Floats:
     with np.errstate(all="ignore"):
         leading = sizes / 10 ** np.floor(np.log10(sizes))
         off_single = np.abs(sizes.astype(np.float32) / sizes - 1)
-    digits = np.full(columns, 17)
+    digits = np.full(columns, 15)  # more make no difference, and floats could not tell
     for shown in range(14, TYPED_DIGITS - 1, -1):
         scaled = leading * 10.0 ** (shown - 1)
         longer = np.abs(scaled - np.rint(scaled)) > scaled * tol.SHOWN_DIGITS
