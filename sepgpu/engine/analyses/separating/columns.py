@@ -23,6 +23,7 @@ from sepgpu.proof.planes import Plane, approximate
 
 EFFORT = 3e8  # the trials may add up to this many lines times columns squared
 LEAST_TRIAL = 1e6
+FLOAT_ENTRY, EXACT_ENTRY = 10, 1000  # the effort of writing one out
 SINGLE_TRIALS = 8
 
 Mask = NDArray[np.bool_]
@@ -42,8 +43,12 @@ def on_few_columns(system: System, partition: Partition, workspace: Workspace) -
 
 
 def _narrower(system: System, partition: Partition, workspace: Workspace) -> Iterator[Integers]:
-    separated = partition.cancelling == 0
-    positions = np.union1d(np.flatnonzero(separated), partition.spanning)
+    separated = ~partition.tied
+    if len(used_columns(partition.weights, system.lines.matrix.shape[1])) == 1:
+        return
+    is_needed = separated.copy()
+    is_needed[partition.spanning] = True
+    positions = np.flatnonzero(is_needed)
     needed, strict = system.only(positions), separated[positions]
 
     def attempt(columns: Index) -> Integers | None:
@@ -51,7 +56,8 @@ def _narrower(system: System, partition: Partition, workspace: Workspace) -> Ite
         found = _separate(narrow, strict, workspace)
         return None if found is None else widening.lift(found)
 
-    for column in _promising(needed, strict)[:SINGLE_TRIALS]:
+    trials = SINGLE_TRIALS if strict.all() or len(positions) * EXACT_ENTRY < 10 * EFFORT else 0
+    for column in _promising(needed, strict)[:trials]:
         if (found := attempt(column[None])) is not None:
             yield found
             return
@@ -66,6 +72,7 @@ def _narrower(system: System, partition: Partition, workspace: Workspace) -> Ite
         kept = np.setdiff1d(ranked, spare)
         width = len(kept) * system.lines.planes
         effort -= max(min(len(positions), 8 * width) * width**2, LEAST_TRIAL)
+        effort -= len(positions) * width * (FLOAT_ENTRY if strict.all() else EXACT_ENTRY)
         if not spare or effort < 0:
             break
         if (found := attempt(kept)) is not None:
