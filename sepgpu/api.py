@@ -24,6 +24,7 @@ from sepgpu.proof import verification
 from sepgpu.proof.notation import Refused
 
 if TYPE_CHECKING:
+    from sepgpu.models.result import ModelResult
     from sepgpu.probes.schema import Probes, Suspects
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -37,7 +38,7 @@ def _keywords() -> dict[str, str]:
     flags = {name: flag.spelling for name, flag in FLAGS.items()} | {"classes": "--class"}
     switches = {switch.keyword for switch in ANALYSIS_SWITCHES}
     spellings = {}
-    for function in (check_all, load):
+    for function in (check_all, check_model, load):
         for name, parameter in inspect.signature(function).parameters.items():
             flag = flags.get(name, "--" + name.replace("_", "-"))
             is_switch = parameter.default is False or name in switches
@@ -218,15 +219,48 @@ def _layers(
 
 
 @python_errors()
+@shown_as_keywords(files=True)
+def check_model(
+    data: Any,
+    formula: str,
+    family: str | None = None,
+    weights: str | None = None,
+    order: Sequence[Any] | None = None,
+    *,
+    time_limit: float | None = None,
+    device: str = "auto",
+    referee: str = "reduced",
+    **reading: Any,
+) -> "ModelResult":
+    """Does a regression have finite estimates? If not, which rows and coefficients are at fault?
+
+    `data` is a data frame, or a file that holds a table. `formula` is R's, and is never run as
+    Python. `weights` names a column, and `order` lists the outcome's levels. See docs/models.md.
+    """
+    from sepgpu.data.formulas.specifying import specification
+    from sepgpu.models import checking, given
+
+    asked = specification(formula, family, weights, order)
+    settings = checking.settings(device, referee, time_limit)
+    constraints = given.constraints(data, asked, reading, in_python)
+    return checking.check(constraints, settings, run.Listener(notice=_log.warning))
+
+
+@python_errors()
 @shown_as_keywords(files=False)
 def verify(X: Any, y: Any = None, certificate: Any = None, **reading: Any) -> bool:
     """Whether `certificate`, a dictionary or a path, proves its verdict on this data."""
-    if certificate is None and isinstance(X, Dataset):
+    from sepgpu.models import given
+    from sepgpu.models.result import ModelResult
+
+    if certificate is None and (isinstance(X, Dataset) or given.is_proof(y)):
         y, certificate = None, y
     if isinstance(certificate, str | os.PathLike):
         certificate = files.read_json(Path(certificate))
-    elif isinstance(certificate, Result):
+    elif isinstance(certificate, Result | ModelResult):
         certificate = certificate.certificate
+    if given.is_proof(certificate):
+        return given.verify(X, certificate, reading, in_python)
     (outcome,) = verification.verify(_as_certified(X, y, reading, certificate), [certificate])
     if isinstance(outcome, Refused):
         _log.warning("The certificate is refused: %s.", outcome)

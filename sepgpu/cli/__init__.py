@@ -19,6 +19,7 @@ COMMANDS = {
     "bench": "Reproduce the paper's MNIST tables, with proofs.",
     "check": "Can a hyperplane separate the classes of your data?",
     "probe": "Compare how separable several layers' features are.",
+    "model": "Does your regression have finite estimates?",
     "verify": "Check certificates exactly.",
     "parts": "Measure how one part of an image predicts the other.",
     "suite": "Time sepgpu beside its fastest peer.",

@@ -13,9 +13,7 @@ import typer
 from sepgpu import files
 
 if TYPE_CHECKING:
-    from sepgpu.parts.schema import PartsDocument
-    from sepgpu.probes.schema import ProbeDocument
-    from sepgpu.report.schema import Document
+    from sepgpu.report.saved import AnyDocument
 
 MOST_FAILURES = 2  # named at each end of the list: a full disk can fail a write for every problem
 
@@ -32,16 +30,17 @@ class Outputs:
     report_file: Path | None = None
     folder: Path | None = None
     inputs: Iterable[Path] = field(default=(), kw_only=True)
+    other_file: Path | None = field(default=None, kw_only=True)  # which the command writes itself
     failures: list[files.WriteError] = field(default_factory=list, init=False)
 
     def __post_init__(self) -> None:
         self.json_file = self.json_file and files.expanded(self.json_file)
         self.report_file = self.report_file and files.expanded(self.report_file)
         self.folder = self.folder and files.expanded(self.folder)
-        outputs = [self.json_file, self.report_file, self.folder]
+        outputs = [self.json_file, self.report_file, self.other_file, self.folder]
         self.inputs = list(self.inputs) if any(outputs) else []
         files.require_distinct(self.inputs, outputs)
-        for file in (self.json_file, self.report_file):
+        for file in (self.json_file, self.report_file, self.other_file):
             files.require_unnested(file, outputs)
             files.require_writable(file)
         files.require_writable(self.folder, folder=True)
@@ -49,7 +48,8 @@ class Outputs:
     def reserve(self, is_ours: files.NameTest) -> None:
         """Refuse an input or another output under a name that will be written in the folder."""
         if self.folder:
-            taken = [*self.inputs, *filter(None, [self.json_file, self.report_file])]
+            others = [self.json_file, self.report_file, self.other_file]
+            taken = [*self.inputs, *filter(None, others)]
             files.require_free_names(self.folder, is_ours, taken)
 
     @contextmanager
@@ -60,7 +60,7 @@ class Outputs:
         except files.WriteError as failure:
             self.failures.append(failure.with_traceback(None))
 
-    def save(self, document: Document | PartsDocument | ProbeDocument) -> None:
+    def save(self, document: AnyDocument) -> None:
         if self.json_file:
             with self.writing():
                 files.write_json(self.json_file, document)

@@ -13,7 +13,8 @@ from sepgpu.errors import InputError
 
 def report(
     results: Annotated[
-        Path, Argument(metavar="RESULTS.json", help="What --json saved: bench, check or parts.")
+        Path,
+        Argument(metavar="RESULTS.json", help="What --json saved: bench, check, model or parts."),
     ],
     report_file: options.ReportFile = None,
     tables: Annotated[

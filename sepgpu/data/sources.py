@@ -103,6 +103,22 @@ def default_data() -> Dataset:
         return mnist.sample(reason)
 
 
+@contextmanager
+def open_table(
+    source: str | os.PathLike[str], options: ReadingOptions
+) -> Iterator[tuple[SourceTable, str]]:
+    """A file's columns, to be read on demand while it is open, and the file's name."""
+    path = Path(source).expanduser()
+    if not os.path.lexists(path):
+        raise InputError(f"{path} does not exist: give a file that holds a table")
+    with _reporting(path), _seekable(path) as file:
+        kind = formats.identify(file)
+        if kind not in formats.TABLES:
+            raise InputError("a model needs one table with named columns, such as CSV or Parquet")
+        _refuse_unsuited(kind, options)
+        yield _read_table(file, kind, options), path.name
+
+
 def _beside(source: Path, labels: Path) -> str:
     """A label file's path from the source's folder or, if it lies elsewhere, only its name."""
     folder, file = source.parent.resolve(), labels.parent.resolve() / labels.name
@@ -172,7 +188,7 @@ def _read(
 
 
 def _refuse_unsuited(kind: FileFormat, options: ReadingOptions) -> None:
-    if options.sheet is not None and kind is not FileFormat.WORKBOOK:
+    if options.sheet is not None and kind not in formats.WITH_SHEETS:
         raise InputError("--sheet applies only to a workbook: omit it")
     if options.array is not None and kind not in formats.ARCHIVES:
         raise InputError(
@@ -195,6 +211,10 @@ def _read_table(path: Path, kind: FileFormat, options: ReadingOptions) -> Source
         from sepgpu.data.readers import parquet
 
         return parquet.read(path)
+    if kind is FileFormat.STATISTICAL:
+        from sepgpu.data.readers import statistical
+
+        return statistical.read(path, options.sheet)
     if kind is FileFormat.JSON_LINES:
         return json_records.read_lines(text.survey(path))
     if kind is FileFormat.JSON_ARRAY:

@@ -9,11 +9,13 @@ from operator import attrgetter
 
 from sepgpu.documents.table import Cell, Interval, Percentage, Table
 from sepgpu.documents.words import plain
+from sepgpu.models import words as model_words
+from sepgpu.models.schema import ModelDocument
 from sepgpu.parts import tables as parts_tables
 from sepgpu.parts.schema import PartsDocument
 from sepgpu.probes.schema import ProbeDocument
 from sepgpu.report import held_out, probes, suspects, verdicts
-from sepgpu.report.schema import Document
+from sepgpu.report.saved import AnyDocument
 
 LONG = 40  # rows, beyond which a LaTeX table may run over pages
 PROBLEM_FIELDS: tuple[str, ...] = ("split", "positive", "negative", "verdict", "referee", "seconds")
@@ -23,6 +25,7 @@ _MARKDOWN = str.maketrans(
 )
 _LATEX = str.maketrans(
     {c: "\\" + c for c in "{}$&#_%"}
+    | {"∞": r"$\infty$", "−": "$-$"}
     | {c: f"{{{c}}}" for c in "[]*`"}  # a line break would take [ or * as its own
     | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", '"': r'\texttt{"}'}
@@ -30,8 +33,10 @@ _LATEX = str.maketrans(
 )
 
 
-def render(document: Document | PartsDocument | ProbeDocument) -> dict[str, str]:
+def render(document: AnyDocument) -> dict[str, str]:
     """Every export of a document, by file name."""
+    if isinstance(document, ModelDocument):
+        return _files([model_words.coefficients(document.model)])
     if isinstance(document, PartsDocument):
         groups = (parts_tables.overall, parts_tables.of_correlations, parts_tables.of_styles)
         return _files([table for group in groups for table in group(document)])

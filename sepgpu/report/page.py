@@ -3,6 +3,7 @@
 import struct
 from base64 import b64encode
 from collections import Counter
+from collections.abc import Callable
 from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -15,9 +16,21 @@ from sepgpu.bench import paper
 from sepgpu.documents.table import Cell, Label, Table, seconds
 from sepgpu.documents.words import capitalised, plain
 from sepgpu.engine.findings import Verdict
+from sepgpu.models.schema import ModelDocument
 from sepgpu.parts.schema import PartsDocument
 from sepgpu.probes.schema import ProbeDocument
-from sepgpu.report import comparison, explorer, held_out, probes, prose, suspects, times, verdicts
+from sepgpu.report import (
+    comparison,
+    explorer,
+    held_out,
+    model,
+    probes,
+    prose,
+    suspects,
+    times,
+    verdicts,
+)
+from sepgpu.report.saved import AnyDocument
 from sepgpu.report.schema import Document, Entry
 
 if TYPE_CHECKING:
@@ -47,13 +60,8 @@ class EmbeddedFigure(NamedTuple):
     height: int
 
 
-def render(document: Document | PartsDocument | ProbeDocument) -> str:
-    if isinstance(document, ProbeDocument):
-        content = probes.variables(document)
-    elif isinstance(document, PartsDocument):
-        content = _parts(document)
-    else:
-        content = _separability(document)
+def render(document: AnyDocument) -> str:
+    content = _VARIABLES[type(document)](document)
     style = (TEMPLATES / "page.css").read_text("utf-8")
     scripts = ("finder.js", "explorer.js") if content.get("explorers") else ()
     script = "".join((TEMPLATES / name).read_text("utf-8") for name in scripts)
@@ -169,3 +177,11 @@ def _embedded(plate: "Plate") -> EmbeddedFigure:
     dots = struct.unpack_from(">II", png, 16)  # a PNG's header has its width and height here
     width, height = (count * SCREEN_DPI // drawing.DPI for count in dots)
     return EmbeddedFigure(plate.caption, Markup(b64encode(png).decode()), width, height)
+
+
+_VARIABLES: dict[type, Callable[[Any], dict[str, Any]]] = {
+    Document: _separability,
+    ModelDocument: model.page_content,
+    PartsDocument: _parts,
+    ProbeDocument: probes.variables,
+}

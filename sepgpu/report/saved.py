@@ -15,10 +15,12 @@ from sepgpu.probes.schema import ProbeDocument
 from sepgpu.report import suspects
 from sepgpu.report.schema import PAIR, REST, Document, Entry, ListedRows
 
+AnyDocument = Document | ModelDocument | PartsDocument | ProbeDocument
+
 _COMMANDS = ("bench", "check", "model", "parts", "probe")
 
 
-def read(path: Path) -> Document | ModelDocument | PartsDocument | ProbeDocument:
+def read(path: Path) -> AnyDocument:
     """The document. A field that is missing or wrong is an `InputError` that gives its path."""
     content = files.read_json(path)
     version = content.get("format") if isinstance(content, dict) else None

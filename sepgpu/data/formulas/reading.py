@@ -38,6 +38,7 @@ def read(
     left, right = syntax.parse(asked.formula)
     weights = [] if asked.weights is None else [Node("name", word=asked.weights)]
     naming = roles.row_names(table, options)
+    ids = roles.identifier(table.names, options)
     taken = {name for node in (left, *weights) for name in node.columns()}
 
     def others(grouping: set[str]) -> list[str]:
@@ -67,7 +68,7 @@ def read(
         name,
         options.record(),
         (*table.notices, *notices),
-        design.row_names(table, naming) if naming else None,
+        design.row_names(table, ids or naming) if ids or naming else None,
     )
 
 

@@ -5,7 +5,15 @@ import zipfile
 from enum import Enum, auto
 from pathlib import Path
 
-from sepgpu.data.readers import array_files, foreign, hdf5, safetensors, streams, svmlight
+from sepgpu.data.readers import (
+    array_files,
+    foreign,
+    hdf5,
+    safetensors,
+    statistical,
+    streams,
+    svmlight,
+)
 from sepgpu.errors import InputError
 
 
@@ -18,6 +26,7 @@ class FileFormat(Enum):
     ARRAY = auto()  # .npy or IDX
     WORKBOOK = auto()
     PARQUET = auto()
+    STATISTICAL = auto()  # of Stata, SPSS, SAS or R
     SVMLIGHT = auto()
     JSON_LINES = auto()
     JSON_ARRAY = auto()
@@ -25,6 +34,9 @@ class FileFormat(Enum):
 
 
 ARCHIVES = (FileFormat.NPZ, FileFormat.SAFETENSORS, FileFormat.HDF5)
+WITH_SHEETS = (FileFormat.WORKBOOK, FileFormat.STATISTICAL)
+_TEXT_TABLES = (FileFormat.JSON_LINES, FileFormat.JSON_ARRAY, FileFormat.DELIMITED)
+TABLES = (*WITH_SHEETS, FileFormat.PARQUET, *_TEXT_TABLES)
 
 
 def identify(path: Path) -> FileFormat:
@@ -56,6 +68,8 @@ def identify(path: Path) -> FileFormat:
         return FileFormat.ARRAY
     if start.startswith(b"PAR1\x15") or suffix == ".parquet":
         return FileFormat.PARQUET
+    if statistical.identify(start, suffix):
+        return FileFormat.STATISTICAL
     if suffix in svmlight.SUFFIXES or svmlight.looks_like(start):
         return FileFormat.SVMLIGHT
     # Only ASCII tells the formats apart, so marks of byte order and UTF-16's zeros can go.

@@ -58,13 +58,13 @@ def to_dataset(
         notices.append(f"{which} no name: left out as row names. For data, use --keep-row-names.")
     chosen = roles.features(names, options, naming if label is None else [*naming, label])
     limits.require_memory(8 * table.rows * len(chosen), "the table")
-    features = [part for j in chosen for part in _features(table, j, j in categorical, options)]
+    features = [part for j in chosen for part in read_features(table, j, j in categorical, options)]
     y = given or _label(table, label or 0, label in categorical)
 
     kept, dropped = _complete_rows(table, features, y, label, options)
     rows = slice(None) if kept is None else kept
     found = classes.encode(y, rows, what, fix)
-    notices += dropped + found.notices + _alike(list(found.tags) or found.names)
+    notices += dropped + found.notices + alike(list(found.tags) or found.names)
     matrix, columns, remarks = _coded(features, rows, categorical)
     return Dataset(
         matrix,
@@ -99,7 +99,7 @@ def _coded(
             coded.append(levels)
             names += [f"{name}={level}" for level in levels.names]
             remark = f"is one-hot coded, with a column for each of {listing(levels.names, 5)}"
-            notices += _alike(levels.names)
+            notices += alike(levels.names)
         if remark:
             remarks.append(f"Column{describe(name).removeprefix('column')} {remark}.")
     if len(remarks) > _MOST_NOTICES:
@@ -109,7 +109,7 @@ def _coded(
     return onehot.assemble(coded), names, notices + remarks
 
 
-def _features(
+def read_features(
     table: SourceTable, j: int, categorical: bool, options: ReadingOptions
 ) -> list[Feature]:
     """A column or, where it holds lists, one for each element."""
@@ -221,7 +221,7 @@ def _id_remark(name: str, values: NDArray[Any]) -> str:
     return ""
 
 
-def _alike(levels: Sequence[str]) -> list[str]:
+def alike(levels: Sequence[str]) -> list[str]:
     """A notice about two levels that differ only in letter case or spacing."""
     seen: dict[str, str] = {}
     for level in levels:
