@@ -52,6 +52,8 @@ def prove_many(
     for k, (problem, own) in enumerate(zip(problems, weights, strict=True)):
         if problem.planes == 1 and own.dtype != object:
             shared.append(k)
+        elif problem.planes > 1:
+            proofs[k] = _prove_layer(dataset, problem, own)
         else:
             proofs[k] = prove(Lines.of(dataset.split(problem.split), problem), own)[0]
     if shared:
@@ -63,6 +65,50 @@ def prove_many(
             if pair[0] > 0 and pair[1] > 0:
                 proofs[k] = Plane(plane, pair)
     return proofs
+
+
+def _prove_layer(dataset: Dataset, problem: Problem, weights: NDArray[Any]) -> Plane | None:
+    """`prove` for several planes, a class at a time: the lines may be too many to list."""
+    if weights.dtype != object and not np.isfinite(weights).all():
+        return None
+    layer, comparisons = _Layer(weights, problem.planes), Comparisons.of(dataset, [problem])
+    gaps = np.full(problem.planes + 1, np.inf)
+    for data, rows, which in comparisons.by_group():
+        winners, rivals = comparisons.winners[which], comparisons.rivals[which]
+        for winner in np.unique(winners).tolist():
+            leads = layer.leads(data.matrix, rows, winner, rivals[winners == winner])
+            gaps[winner] = leads.min(initial=gaps[winner])
+            if not gaps[winner] > 0:
+                return None
+    layer.weights.flags.writeable = False
+    return Plane(layer.weights, tuple(gaps.tolist()))
+
+
+class _Layer:
+    """β as whole `weights`, and as a plane for each score."""
+
+    def __init__(self, weights: NDArray[Any], planes: int) -> None:
+        self.weights = whole(weights)
+        self._shift = _shift(self.weights)
+        others = self.weights.reshape(planes, -1)
+        self._planes = np.vstack([0 * others[:1], others])
+        self._near = approximate(self._planes, self._shift)[0]
+
+    def leads(self, matrix: Matrix, rows: Index, winner: int, rivals: Index) -> Floats:
+        """About how far one score is above its rivals, (rivals, rows), with exact signs.
+
+        Each score is made in float64, so a lead is off by at most both scores' bounds, and by the
+        subtraction's rounding, which keeps signs. `scores` settles those that are within that of 0.
+        """
+        near = self._near[np.append(winner, rivals)]
+        with np.errstate(all="ignore"):  # an overflow fails the comparisons, and is redone
+            own, bounds, _ = _in_floats(matrix, rows, near)
+            leads = own[:, :1] - own[:, 1:]
+            sure = _beyond(leads, 2 * (bounds[0] + bounds[1:]))
+        for k in np.flatnonzero(~sure.all(axis=0)).tolist():
+            unsure, plane = ~sure[:, k], self._planes[winner] - self._planes[rivals[k]]
+            leads[unsure, k] = scores(matrix, rows[unsure], plane[None], self._shift)[0]
+        return leads.T
 
 
 def _gaps(comparisons: Comparisons, planes: NDArray[Any]) -> Floats:
@@ -80,15 +126,12 @@ def margins(lines: Lines, weights: NDArray[Any]) -> Floats:
     """About A·β, up to a positive factor, with exact signs."""
     if lines.planes == 1:
         return lines.signs * scores(lines.matrix, lines.rows, weights[None])[0]
-    integers = whole(weights)
-    planes = integers.reshape(lines.planes, -1)
-    planes = np.vstack([0 * planes[:1], planes])  # with that of score 0
-    out = np.empty(len(lines))
+    layer, out = _Layer(weights, lines.planes), np.empty(len(lines))
     for winner in np.unique(lines.winners).tolist():
         own = np.flatnonzero(lines.winners == winner)
         rows, row_places = np.unique(lines.rows[own], return_inverse=True)
         rivals, rival_places = np.unique(lines.rivals[own], return_inverse=True)
-        leads = scores(lines.matrix, rows, planes[winner] - planes[rivals], _shift(integers))
+        leads = layer.leads(lines.matrix, rows, winner, rivals)
         out[own] = leads[rival_places, row_places]
     return out
 
@@ -123,26 +166,36 @@ def scores(matrix: Matrix, rows: Index, planes: NDArray[Any], shift: int | None 
     lie within their bound of 0 are made again in integers.
     """
     near, shifts = approximate(planes, shift)
-    w, b = np.ascontiguousarray(near[:, :-1].T), near[:, -1]
-    sizes, out = np.abs(w), np.empty((len(rows), len(planes)))
-    width = matrix.values.nnz // matrix.shape[0] if matrix.sparse else len(w)
+    sizes, b, d = np.abs(near[:, :-1]).T, near[:, -1], matrix.shape[1]
+    width = _stored_width(matrix)
     with np.errstate(all="ignore"):  # an overflow fails the comparisons, and is redone exactly
-        floor = UNDERFLOW * (2 * len(w) + matrix.magnitudes.sum() + sizes.sum(axis=0))
-        for part in chunks(len(rows), width // _SPARSE_SAVING if matrix.sparse else width):
-            out[part] = matrix.values[rows[part]].astype(np.float64, copy=False) @ w
-        out += b
         # First bound every row's terms by the columns' largest values, then by the row's own.
-        bound = gamma(len(w)) * (matrix.magnitudes @ sizes + np.abs(b)) + floor
+        out, bound, floor = _in_floats(matrix, rows, near)
         sure = _beyond(out, bound)
         for k in np.flatnonzero(~sure.all(axis=0)).tolist():
             unsure = np.flatnonzero(~sure[:, k])
             for part in chunks(len(unsure), width // _SPARSE_SAVING):
                 where = unsure[part]
                 size = abs(matrix.values[rows[where]].astype(np.float64)) @ sizes[:, k] + abs(b[k])
-                where = where[~_beyond(out[where, k], gamma(len(w)) * size + floor[k])]
+                where = where[~_beyond(out[where, k], gamma(d) * size + floor[k])]
                 if len(where):
                     out[where, k] = _exact_scores(matrix, rows[where], planes[k], shifts[k])
     return out.T
+
+
+def _in_floats(matrix: Matrix, rows: Index, near: Floats) -> tuple[Floats, Floats, Floats]:
+    """w·x + b, (rows, planes); each plane's bound on their error; and underflow's part in that."""
+    w, b = np.ascontiguousarray(near[:, :-1].T), near[:, -1]
+    sizes, out, width = np.abs(w), np.empty((len(rows), len(near))), _stored_width(matrix)
+    for part in chunks(len(rows), width // _SPARSE_SAVING if matrix.sparse else width):
+        out[part] = matrix.values[rows[part]].astype(np.float64, copy=False) @ w
+    out += b
+    floor = UNDERFLOW * (2 * len(w) + matrix.magnitudes.sum() + sizes.sum(axis=0))
+    return out, gamma(len(w)) * (matrix.magnitudes @ sizes + np.abs(b)) + floor, floor
+
+
+def _stored_width(matrix: Matrix) -> int:
+    return matrix.values.nnz // matrix.shape[0] if matrix.sparse else matrix.shape[1]
 
 
 def _beyond(values: Floats, bound: Floats) -> NDArray[np.bool_]:

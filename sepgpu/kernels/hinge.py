@@ -1,0 +1,37 @@
+"""The squared hinge loss, Σ cost·max(0, 1 - margin)², for the searches that weigh their lines."""
+
+import numpy as np
+
+from sepgpu.kernels import tolerances as tol
+from sepgpu.kernels.batch import Singles
+
+LINE_SEARCH_STEPS = 5
+FIRST_REACH = 4.0  # in margins: a line that falls this far short costs a sixteenth
+LAST_REACH = 1.5
+SHARPEST_REACH = 0.15
+SHARPENING = 0.2  # the last share of a search, in which the reach falls from LAST_REACH
+
+
+def step_length(shortfalls: Singles, slopes: Singles, pull: Singles, stiffness: Singles) -> Singles:
+    """The t that minimises Σ max(0, shortfall - t·slope)² + 2t·pull + t²·stiffness.
+
+    The sum is over the last axis. Lines with a cost come multiplied by its square root.
+    """
+    length = np.ones_like(pull)
+    for _ in range(LINE_SEARCH_STEPS):
+        acting = slopes * (shortfalls > length[..., None] * slopes)
+        gain, curvature = np.vecdot(acting, shortfalls), np.vecdot(acting, slopes)
+        best = (gain - pull) / (curvature + stiffness + tol.TINY)
+        length = np.clip(best, length / 8, length * 4)
+    return length
+
+
+def fading(shortfalls: Singles, progress: float) -> Singles:
+    """The square roots of costs that give up on lines which fall far short.
+
+    A line's pull then fades as its shortfall grows, so the loss comes to count the wrong lines in
+    place of measuring them. It fades sooner as `progress` runs from 0 to 1.
+    """
+    reaches = np.log([FIRST_REACH, LAST_REACH, SHARPEST_REACH])
+    reach = np.float32(np.exp(np.interp(progress, [0, 1 - SHARPENING, 1], reaches)))
+    return np.square(reach / (reach + np.maximum(shortfalls, 0)))
