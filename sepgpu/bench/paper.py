@@ -10,6 +10,9 @@ from typing import NamedTuple
 HARDWARE = "other hardware: Colab's Xeon at 2.0 GHz, solver time only"
 ZHONG_HARDWARE = "other hardware: Matlab on a Xeon Silver 4210"
 
+# The least separable pairs of digits by Zhong et al.'s measure, hardest first.
+ZHONG_ORDER = ("3-5", "3-8", "4-9", "7-9", "5-8", "2-8", "5-6", "2-3")
+
 
 class Published(NamedTuple):
     verdict: str
@@ -27,3 +30,9 @@ def published() -> dict[tuple[str | None, str | None, str | None], Published]:
             figures = Published(row["verdict"], float(row["seconds"]), zhong)
             found[row["split"], row["positive"], negative] = figures
     return found
+
+
+def zhong_rank(positive: str, negative: str) -> int | None:
+    """A pair's place in Zhong et al.'s order, from 1, if it is among their first eight."""
+    name = "-".join(sorted((positive, negative)))
+    return ZHONG_ORDER.index(name) + 1 if name in ZHONG_ORDER else None

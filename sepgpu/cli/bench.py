@@ -14,7 +14,7 @@ from sepgpu.cli.inputs import data_files
 from sepgpu.cli.session import Session, announce
 from sepgpu.cli.switches import with_switches
 from sepgpu.data.options import ReadingOptions
-from sepgpu.engine.switches import KIND_SWITCHES, Asked
+from sepgpu.engine.switches import KIND_SWITCHES, RANKING, Asked
 from sepgpu.errors import InputError
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ class PeerName(StrEnum):
 
 
 @options.with_reading
-@with_switches(*KIND_SWITCHES)
+@with_switches(*KIND_SWITCHES, RANKING)
 def bench(
     *,
     asked: Asked,
@@ -72,7 +72,8 @@ def bench(
     from sepgpu.engine.settings import Settings
     from sepgpu.report import document, terminal
 
-    settings = Settings(device.value, referee.value, time_limit)
+    analyses = dict.fromkeys(("removal", "max_margin"), asked.analyses[RANKING.keyword])
+    settings = Settings(device.value, referee.value, time_limit, analyses)
     chosen: Sequence[str | None] = list(dict.fromkeys(splits or dataset.splits)) or [None]
     lone = [s for s in chosen if (dataset.split(s).counts > 0).sum() < 2]
     if not splits and 0 < len(lone) < len(chosen):

@@ -19,7 +19,7 @@ BYTES_PER_LINE = 28  # in the arrays that one step holds
 
 
 def layer_for(problem: Problem, workspace: Workspace, backend: Backend) -> tuple[Layer, Index]:
-    """A search from 0, and the split's rows that it is on. Each row's score must beat all others."""
+    """A search from 0, and the split's rows that it is on. A row's score must beat all others."""
     data, scaling = workspace.dataset.split(problem.split), workspace.scaling
     winner_of = np.full(len(data.classes), -1)
     for code, winner, _ in problem.comparisons(data):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from fractions import Fraction
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, NoReturn, overload
 
@@ -13,6 +14,7 @@ import msgspec
 from sepgpu.data.dataset import Dataset
 from sepgpu.engine.analyses import ANALYSES
 from sepgpu.engine.analyses.analysis import Note
+from sepgpu.engine.chance import chance
 from sepgpu.engine.findings import RULINGS, Finding, Verdict
 from sepgpu.engine.posing import code_of
 from sepgpu.engine.runtime.clock import Reason
@@ -152,6 +154,27 @@ class Result:
         return list(dict.fromkeys(self.dataset.source_rows(core.rows)))
 
     @property
+    def core_weights(self) -> list[float] | None:
+        """For a no: about the weight of each of `core_rows`. They add up to 1.
+
+        So weighted, the two sides have the same mean. A softmax's row has the sum over its rivals.
+        """
+        if not isinstance(core := self.finding.evidence, Core):
+            return None
+        totals: dict[int, float] = {}
+        for row, weight in zip(core.rows.tolist(), core.weights.tolist(), strict=True):
+            totals[row] = totals.get(row, 0.0) + weight
+        return list(totals.values())
+
+    @property
+    def chance(self) -> float | None:
+        """For a yes: about how likely random labels, in these class sizes, are to give one too."""
+        if not isinstance(self.finding.evidence, Plane):
+            return None
+        problem = self.finding.problem
+        return chance(self.dataset.split(problem.split), problem)
+
+    @property
     def margin(self) -> tuple[float, float] | None:
         """With `max_margin`: proved lower and upper bounds on the widest margin."""
         widest = self.finding.section(Widest)
@@ -162,6 +185,21 @@ class Result:
         """With `max_margin`: the rows that fix the widest hyperplane."""
         widest = self.finding.section(Widest)
         return self.dataset.source_rows(widest.rows) if widest else None
+
+    @property
+    def support_weights(self) -> list[float] | None:
+        """With `max_margin`: the weight of each of `support_rows`. Each side's add up to 1.
+
+        So weighted, the two sides' means are the nearest points of their hulls.
+        """
+        if (widest := self.finding.section(Widest)) is None:
+            return None
+        data = self.dataset.split(self.split)
+        side_of = {code: winner for code, winner, _ in self.finding.problem.comparisons(data)}
+        sides = [side_of[code] for code in data.codes[widest.rows].tolist()]
+        weighted = list(zip(sides, map(Fraction, widest.weights), strict=True))
+        totals = [sum(weight for side, weight in weighted if side == own) for own in (0, 1)]
+        return [float(weight / totals[side]) for side, weight in weighted]
 
     def to_frame(self) -> pd.DataFrame:
         """A pandas frame of one row."""
@@ -222,16 +260,20 @@ class Results(Sequence[Result]):
         return self.to_frame().to_html(index=False, na_rep="", max_rows=200)
 
 
+def _unless_empty(value: Any) -> Any:
+    return value if value == 0 else value or None
+
+
 def _as_frame(results: Iterable[Result]) -> pd.DataFrame:
     """A row for each result, with the optional columns that any of them fills."""
     import pandas as pd
 
     always = ["split", "positive", "negative", "verdict", "referee", "seconds"]
     optional = ["reason", "separation", "separating_columns", "nearly_separated_rows"]
-    optional += ["margin", "notes"]
+    optional += ["margin", "chance", "removal", "notes"]
     rows = [
         [getattr(result, name) for name in always]
-        + [getattr(result, name) or None for name in optional]
+        + [_unless_empty(getattr(result, name)) for name in optional]
         for result in results
     ]
     frame = pd.DataFrame(rows, columns=always + optional)

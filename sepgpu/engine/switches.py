@@ -22,6 +22,8 @@ ANALYSIS_SWITCHES = tuple(
     if analysis.option
 )
 
+RANKING = Switch("removal", "Rank the problems: each no by rows to remove, each yes by margin.")
+
 
 class Asked(NamedTuple):
     """The options of the `kinds` that are on, and the setting of each of the `analyses`."""

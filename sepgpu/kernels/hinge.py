@@ -2,14 +2,11 @@
 
 import numpy as np
 
+from sepgpu.kernels import degree_tolerances as steer
 from sepgpu.kernels import tolerances as tol
 from sepgpu.kernels.batch import Singles
 
 LINE_SEARCH_STEPS = 5
-FIRST_REACH = 4.0  # in margins: a line that falls this far short costs a sixteenth
-LAST_REACH = 1.5
-SHARPEST_REACH = 0.15
-SHARPENING = 0.2  # the last share of a search, in which the reach falls from LAST_REACH
 
 
 def step_length(shortfalls: Singles, slopes: Singles, pull: Singles, stiffness: Singles) -> Singles:
@@ -32,6 +29,6 @@ def fading(shortfalls: Singles, progress: float) -> Singles:
     A line's pull then fades as its shortfall grows, so the loss comes to count the wrong lines in
     place of measuring them. It fades sooner as `progress` runs from 0 to 1.
     """
-    reaches = np.log([FIRST_REACH, LAST_REACH, SHARPEST_REACH])
-    reach = np.float32(np.exp(np.interp(progress, [0, 1 - SHARPENING, 1], reaches)))
+    reaches = np.log(steer.REACHES)
+    reach = np.float32(np.exp(np.interp(progress, [0, steer.SHARPENING, 1], reaches)))
     return np.square(reach / (reach + np.maximum(shortfalls, 0)))

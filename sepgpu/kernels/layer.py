@@ -13,23 +13,16 @@ from itertools import combinations
 import numpy as np
 
 from sepgpu.data.matrix import Index
+from sepgpu.kernels import degree_tolerances as steer
 from sepgpu.kernels import hinge, lapack
 from sepgpu.kernels import tolerances as tol
 from sepgpu.kernels.batch import PADDING, Singles
 from sepgpu.kernels.layer_rows import DenseRows, Rows
 
-FIRST_RIDGE = 0.2  # relative to the mean squared length of a row
-RIDGE_SHRINK = 0.3
-DAMPING = 1e-5  # added to a preconditioner's diagonal, relatively, to keep it definite
-RESIDUAL = 0.1  # the share of the gradient at which conjugate gradients stop
 CONJUGATE_STEPS = 10
 PLAIN_CONJUGATE_STEPS = 25  # with only a diagonal to precondition them
 WHITENED_COLUMNS = 2100  # beyond this, a Gram matrix costs more than it saves
 GRAM_ROWS = 8  # for each column: enough to whiten by
-NEAR_MARGIN = 5  # a line below this may soon fall short,
-NEAR_CURVATURE = 0.1  # so thorough steps give it up to this share of a short line's curvature
-SETTLED_LOSS = 1.2  # a step that divides the loss by more is still far from a conflict
-STEADY_LOSS = 1.003  # and one that divides it by less has converged
 CURVATURE_ROWS = 12_000  # beyond these and two for each weight, a sample shows the curvature
 
 Preconditioner = Callable[[Singles], Singles]
@@ -44,7 +37,7 @@ class Layer:
         sample = rows.only(np.arange(0, count, max(1, count // 256)))
         ones = np.ones((1, sample.block.shape[0]), np.float32)
         self.scale = float(sample.squares(ones).sum()) / ones.size
-        self.ridge = FIRST_RIDGE * self.scale
+        self.ridge = steer.FIRST_RIDGE * self.scale
         self.planes = np.zeros((scores, columns), np.float32)
         self.margins = np.zeros((scores, count), np.float32)
         self.margins[winners, np.arange(count)] = PADDING  # no score is its own rival
@@ -63,14 +56,14 @@ class Layer:
     @property
     def in_conflict(self) -> bool:
         """Whether the loss stays although the ridge no longer holds it up."""
-        slight = self._penalty < tol.SLIGHT_PENALTY * self.loss
-        return slight and self.former_loss < SETTLED_LOSS * self.loss
+        slight = self._penalty < steer.SLIGHT_PENALTY * self.loss
+        return slight and self.former_loss < steer.SETTLED_LOSS * self.loss
 
     @property
     def converged(self) -> bool:
         """Whether the shortfalls of a conflict have come near to cancelling their lines."""
-        slight = self._penalty < tol.NO_PENALTY * self.loss
-        return slight and self.former_loss < STEADY_LOSS * self.loss
+        slight = self._penalty < steer.NO_PENALTY * self.loss
+        return slight and self.former_loss < steer.STEADY_LOSS * self.loss
 
     @property
     def _penalty(self) -> float:
@@ -78,7 +71,7 @@ class Layer:
 
     def relax(self) -> None:
         """Shrink the ridge."""
-        self.ridge = max(self.ridge * RIDGE_SHRINK, tol.LEAST_RIDGE * self.scale)
+        self.ridge = max(self.ridge * steer.RIDGE_SHRINK, steer.LEAST_RIDGE * self.scale)
 
     def confusion(self) -> Singles:
         """The loss on the lines between each two scores, (scores, scores)."""
@@ -115,7 +108,7 @@ class Layer:
 
     def _direction(self, roots: Singles, thorough: bool) -> Singles:
         cautious = thorough and not self.converged
-        short = np.flatnonzero(self.margins.min(axis=0) < (NEAR_MARGIN if cautious else 1))
+        short = np.flatnonzero(self.margins.min(axis=0) < (steer.NEAR_MARGIN if cautious else 1))
         if not len(short):
             return -self.planes
         rows, winners = self.rows.only(short), self.winners[short]
@@ -124,8 +117,8 @@ class Layer:
         ridge = np.float32(self.ridge)
         gradient = rows.sums(_shares(costs * shortfalls, winners)) - ridge * self.planes
         if cautious:  # else a step overshoots along whatever no short line holds back
-            near = (shortfalls <= 0) & (shortfalls > 1 - NEAR_MARGIN)
-            costs[near] = NEAR_CURVATURE * np.exp(shortfalls[near])
+            near = (shortfalls <= 0) & (shortfalls > 1 - steer.NEAR_MARGIN)
+            costs[near] = steer.NEAR_CURVATURE * np.exp(shortfalls[near])
         stride = len(short) // max(CURVATURE_ROWS, 2 * self.planes.size)
         if stride > 1 and not thorough:
             rows = rows.only(np.arange(0, len(short), stride))
@@ -195,7 +188,7 @@ def _factored(matrix: Singles, ridge: np.float32) -> Preconditioner | None:
     """Solves with `matrix` + ridge·I, which is overwritten. None if float32 cannot factor it."""
     size = len(matrix)
     diagonal = np.einsum("ii->i", matrix)
-    diagonal += DAMPING * diagonal + ridge
+    diagonal += steer.LAYER_DAMPING * diagonal + ridge
     if lapack.cholesky(matrix[None])[0]:
         return None
 
@@ -217,7 +210,7 @@ def _conjugate_gradients(
     direction = precondition(residual)
     size = first_size = np.vdot(residual, direction)
     for _ in range(most):
-        if not size > RESIDUAL**2 * first_size:
+        if not size > steer.RESIDUAL**2 * first_size:
             break
         product = multiply(direction)
         length = size / np.vdot(direction, product)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
@@ -55,6 +55,18 @@ class Analysis(ABC):
     @abstractmethod
     def compute(self, system: System, finding: Finding, workspace: Workspace) -> Iterator[Any]:
         """Yield its section, if it has one. If it is stopped, the last one yielded stands."""
+
+    def batches(self, findings: list[Finding], workspace: Workspace) -> Iterable[list[Finding]]:
+        """The lists that `compute_all` should get: by default, one finding each."""
+        return ([finding] for finding in findings)
+
+    def compute_all(
+        self, findings: list[Finding], workspace: Workspace
+    ) -> Iterator[tuple[int, Any]]:
+        """What `compute` yields for each, with its position. Override it to share work."""
+        for k, finding in enumerate(findings):
+            for section in self.compute(workspace.system(finding.problem), finding, workspace):
+                yield k, section
 
     def is_instant(self, finding: Finding, workspace: Workspace) -> bool:
         """Whether it should run unasked."""

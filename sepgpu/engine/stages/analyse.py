@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from sepgpu.engine.analyses.analysis import Analysis
 from sepgpu.engine.findings import Finding
-from sepgpu.engine.runtime.clock import Phase
+from sepgpu.engine.runtime.clock import Phase, Reason
 from sepgpu.engine.stages.stage import FAILURES, Stage, stop_for
 from sepgpu.engine.workspace import Workspace
 
@@ -42,20 +42,29 @@ class Analyse(Stage):
         return [decided and next(wanted) for decided in selected]
 
     def batches(self, findings: list[Finding]) -> Iterable[list[Finding]]:
-        return ([finding] for finding in findings)
+        return self._analysis.batches(findings, self.workspace)
 
     def run(self, findings: list[Finding]) -> list[Finding]:
-        workspace, (finding,) = self.workspace, findings
+        workspace, further = self.workspace, list(findings)
         if self._asked is None:
             workspace = dataclasses.replace(
                 workspace, clock=workspace.clock.within(INSTANT_SECONDS)
             )
-        further = finding
         try:
             workspace.clock.check()
-            system = workspace.system(finding.problem)
-            for section in self._analysis.compute(system, finding, workspace):
-                further = replace(finding, sections=(*finding.sections, section))
+            for k, section in self._analysis.compute_all(findings, workspace):
+                further[k] = replace(findings[k], sections=(*findings[k].sections, section))
         except FAILURES as error:
-            further = finding if self._asked is None else replace(further, stop=stop_for(error))
-        return [further]
+            stop = stop_for(error)
+            if stop.reason is Reason.MEMORY and len(findings) > 1:
+                raise  # the halves may fit
+            if self._asked is None:
+                return findings
+            return [
+                new if len(findings) > 1 and self._is_done(old, new) else replace(new, stop=stop)
+                for old, new in zip(findings, further, strict=True)
+            ]
+        return further
+
+    def _is_done(self, old: Finding, new: Finding) -> bool:
+        return new is not old and self._analysis.is_final(new.sections[-1])

@@ -22,7 +22,7 @@ from sepgpu.engine.stages.batched import Newton
 from sepgpu.engine.stages.one_by_one import decide
 from sepgpu.engine.stages.shrink import Shrink
 from sepgpu.engine.stages.stage import Search
-from sepgpu.kernels import tolerances as tol
+from sepgpu.kernels import degree_tolerances as steer
 from sepgpu.kernels.backend import Backend
 from sepgpu.kernels.batch import Singles
 from sepgpu.kernels.layer import Layer
@@ -38,7 +38,6 @@ THOROUGH_WIDTH = 8192  # the most weights whose Hessian is factored
 PAIR_STEPS = (1, 4, 8, 14)  # after which the most confused pairs are tried,
 PAIRS_AT_ONCE = 2  # this many at a time
 LARGEST_GROUP = 0.75  # of the classes; a larger one costs nearly as much as all
-FEWEST_CONFLICTING = 1.0  # the least loss that a conflict leaves
 
 
 class Layers(Search):
@@ -98,15 +97,15 @@ class Layers(Search):
         for step in range(QUICK_STEPS):
             self.workspace.clock.check()
             layer.advance()
-            last = layer.ridge <= tol.LAST_RIDGE * layer.scale
+            last = layer.ridge <= steer.LAST_RIDGE * layer.scale
             if self._separates(layer) or (last and layer.in_conflict):
                 return
             yield step
             layer.relax()
 
     def _thoroughly(self, problem: Problem, layer: Layer, numbers: Index) -> Finding:
-        """Go on with exact Newton steps, under which the shortfalls of a conflict come to cancel."""
-        layer.ridge = tol.LAST_RIDGE * layer.scale
+        """Go on with exact Newton steps, under which a conflict's shortfalls come to cancel."""
+        layer.ridge = steer.LAST_RIDGE * layer.scale
         converged = 0  # for so many steps
         for _ in range(THOROUGH_STEPS):
             self.workspace.clock.check()
@@ -125,7 +124,7 @@ class Layers(Search):
 
     def _separates(self, layer: Layer) -> bool:
         """For a few steps, hold out for a gap that is wider than the data's own rounding."""
-        scaling, early = self.workspace.scaling, layer.ridge > tol.LAST_RIDGE * layer.scale
+        scaling, early = self.workspace.scaling, layer.ridge > steer.LAST_RIDGE * layer.scale
         rounding = np.append(scaling.rounding * scaling.scale * early, 0)
         return layer.is_separated(rounding.astype(np.float32))
 
@@ -140,7 +139,7 @@ class Layers(Search):
         """A core of one of the most confused pairs that are not yet `tried`, which this updates."""
         confusion = np.where(tried, 0, layer.confusion())
         for place in np.argsort(-confusion, axis=None)[:PAIRS_AT_ONCE].tolist():
-            if confusion.flat[place] < FEWEST_CONFLICTING:
+            if confusion.flat[place] < steer.LEAST_CONFLICT:
                 break
             tried.flat[place] = True
             scores = np.array(divmod(place, len(tried)))

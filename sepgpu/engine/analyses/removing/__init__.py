@@ -1,0 +1,1 @@
+"""The searches behind the rows to remove: planes that get few rows wrong, and cores."""
