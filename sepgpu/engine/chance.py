@@ -43,6 +43,10 @@ class _Known:
         self.sizes: list[int] = data.counts.tolist()
         self.most_rank = data.matrix.shape[1] + 1
         self.by_classes: dict[tuple[int, ...], _Rows] = {}
+        # Classes that measure alike share a profile, the first one's code, and so their answers.
+        self.first_alike: dict[_Rows, int] = {}
+        self.profiles = list(range(len(self.sizes)))
+        self.by_profiles: dict[tuple[int, int], float] = {}
         self.overall_rank: int | None = None
         typical = 2 * len(data.codes) / len(self.sizes)
         each = typical * self.most_rank * min(typical, self.most_rank) + 1e7
@@ -68,6 +72,9 @@ def chance(data: Dataset, problem: Problem) -> float:
 
 def _of_one_pair_among_many(data: Dataset, known: _Known, first: int, second: int) -> float:
     """Each class is measured once, and two are taken to span as much as the whole data allows."""
+    found = known.by_profiles.get((known.profiles[first], known.profiles[second]))
+    if found is not None:
+        return found
     sizes = known.sizes[first], known.sizes[second]
     if capacity.two_sided(*sizes, known.most_rank) < NEGLIGIBLE:
         return 0.0
@@ -75,9 +82,15 @@ def _of_one_pair_among_many(data: Dataset, known: _Known, first: int, second: in
         known.overall_rank = ranks.at_most(data.matrix, 2 * max(known.sizes))
     one, other = _rows(data, known, (first,)), _rows(data, known, (second,))
     rank = min(one.rank + one.free + other.rank + other.free, known.overall_rank)
-    if not (one.repeats or other.repeats):
-        return round(capacity.two_sided(*sizes, rank), DIGITS)
-    return _given(_Rows(one.distinct + other.distinct, rank, 0, one.repeats + other.repeats), sizes)
+    if one.repeats or other.repeats:
+        both = _Rows(one.distinct + other.distinct, rank, 0, one.repeats + other.repeats)
+        found = _given(both, sizes)
+    else:
+        found = round(capacity.two_sided(*sizes, rank), DIGITS)
+    for code, rows in ((first, one), (second, other)):
+        known.profiles[code] = known.first_alike.setdefault(rows, code)
+    known.by_profiles[known.profiles[first], known.profiles[second]] = found
+    return found
 
 
 def _rows(data: Dataset, known: _Known, codes: tuple[int, ...]) -> _Rows:

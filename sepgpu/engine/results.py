@@ -260,7 +260,11 @@ class Results(Sequence[Result]):
         return self.to_frame().to_html(index=False, na_rep="", max_rows=200)
 
 
-def _unless_empty(value: Any) -> Any:
+def _optional_cell(result: Result, name: str) -> Any:
+    """None for what is empty. A removal is shown as its two bounds, as a margin is."""
+    value = getattr(result, name)
+    if name == "removal" and value:
+        return value["lower"], value["upper"]
     return value if value == 0 else value or None
 
 
@@ -273,7 +277,7 @@ def _as_frame(results: Iterable[Result]) -> pd.DataFrame:
     optional += ["margin", "chance", "removal", "notes"]
     rows = [
         [getattr(result, name) for name in always]
-        + [_unless_empty(getattr(result, name)) for name in optional]
+        + [_optional_cell(result, name) for name in optional]
         for result in results
     ]
     frame = pd.DataFrame(rows, columns=always + optional)

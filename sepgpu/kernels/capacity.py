@@ -74,7 +74,7 @@ def softmax(sizes: Sequence[int], rank: int) -> float:
         # On average about ln(count) of a row's lines bind, so far fewer rows are plainly fine.
         if rows > rank and 3 * log(count) * rows > room:
             chance = min(chance, _below(room, *_binding(tuple(sizes[:count]))))
-        count = count * 2 // 3
+        count = count * 3 // 4
     return chance
 
 

@@ -14,9 +14,8 @@ from msgspec.structs import replace
 
 from sepgpu.data.matrix import Index
 from sepgpu.engine.findings import Finding, WeightedLines
-from sepgpu.engine.layers import layer_for, short_lines
+from sepgpu.engine.layers import layer_for, one_blas_thread, short_lines
 from sepgpu.engine.residence import Residence
-from sepgpu.engine.runtime import pools
 from sepgpu.engine.runtime.clock import Reason, Stop
 from sepgpu.engine.stages.batched import Newton
 from sepgpu.engine.stages.one_by_one import decide
@@ -70,8 +69,7 @@ class Layers(Search):
         layer, numbers = layer_for(problem, self.workspace, backend)
         dense = Residence.suits(self.workspace.dataset.split(self.workspace.scope).matrix)
         tried = np.tri(len(problem.members), dtype=bool)
-        # These steps go back and forth between NumPy's BLAS and SciPy's, whose idle threads spin.
-        with pools.blas_threads(1):
+        with one_blas_thread(self.workspace):
             for step in self._quick_steps(layer):
                 due = dense and step in PAIR_STEPS
                 if due and (found := self._in_pairs(problem, layer, tried)):

@@ -10,9 +10,8 @@ import numpy as np
 
 from sepgpu.data.matrix import Index
 from sepgpu.engine.findings import Finding
-from sepgpu.engine.layers import layer_for
+from sepgpu.engine.layers import layer_for, one_blas_thread
 from sepgpu.engine.residence import Residence
-from sepgpu.engine.runtime import pools
 from sepgpu.engine.runtime.clock import Stopped
 from sepgpu.engine.workspace import Workspace
 from sepgpu.kernels import hinge, trimming
@@ -29,7 +28,7 @@ MOST_STARTS = 48
 START_ENTRIES = 400_000  # of the data, in all of one problem's starts
 BATCH_LINES = 1 << 17
 BATCH_ENTRIES = 1 << 22
-USUAL_PROBLEMS = 100  # a run with more has less effort for each
+USUAL_PROBLEMS = 45  # a run with more has less effort for each
 LAYER_STEPS = 100
 LAYER_PRODUCTS = 2e10  # that all of one layer's steps may take to score its rows
 
@@ -58,8 +57,7 @@ def batches(findings: list[Finding], workspace: Workspace) -> Iterator[list[Find
 def propose(problems: Sequence[Problem], workspace: Workspace) -> list[Floats]:
     """β for each of one batch's problems: the best so far, if the time runs out."""
     search = _by_batch if _is_batched(problems[0], workspace) else _by_layer
-    # The steps go back and forth between NumPy's BLAS and SciPy's, whose idle threads spin.
-    with pools.blas_threads(1):
+    with one_blas_thread(workspace):
         found = workspace.devices.run(partial(search, problems, workspace), len(problems) > 1)
     return list(workspace.scaling.lift(found))
 
