@@ -97,8 +97,8 @@ class Layer:
         rivals, rows = np.nonzero(self.margins + 4 * np.minimum(change, 0) < 1)
         shortfalls = (1 - self.margins[rivals, rows]) * roots[rows]
         slopes = change[rivals, rows] * roots[rows]
-        pull = np.float32(self.ridge) * np.vdot(self.planes, direction)
-        stiffness = np.float32(self.ridge) * np.vdot(direction, direction)
+        pull = np.array(self.ridge * np.vdot(self.planes, direction), np.float32)
+        stiffness = np.array(self.ridge * np.vdot(direction, direction), np.float32)
         length = np.minimum(hinge.step_length(shortfalls, slopes, pull, stiffness), 4)
         self.planes += length * direction
         change *= length
@@ -113,16 +113,17 @@ class Layer:
             return -self.planes
         rows, winners = self.rows.only(short), self.winners[short]
         shortfalls = 1 - self.margins.take(short, axis=1)
-        costs = (shortfalls > 0) * np.square(roots[short])
+        costs: Singles = np.where(shortfalls > 0, np.square(roots[short]), np.float32(0))
         ridge = np.float32(self.ridge)
-        gradient = rows.sums(_shares(costs * shortfalls, winners)) - ridge * self.planes
+        gradient = rows.sums(_shares(costs * shortfalls, winners))
+        gradient -= ridge * self.planes
         if cautious:  # else a step overshoots along whatever no short line holds back
             near = (shortfalls <= 0) & (shortfalls > 1 - steer.NEAR_MARGIN)
             costs[near] = steer.NEAR_CURVATURE * np.exp(shortfalls[near])
         stride = len(short) // max(CURVATURE_ROWS, 2 * self.planes.size)
         if stride > 1 and not thorough:
             rows = rows.only(np.arange(0, len(short), stride))
-            winners, costs = winners[::stride], costs[:, ::stride] * stride
+            winners, costs = winners[::stride], costs[:, ::stride] * np.float32(stride)
 
         def hessian(planes: Singles) -> Singles:
             leads = _leads(rows.scores(planes), winners)

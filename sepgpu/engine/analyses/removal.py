@@ -84,12 +84,12 @@ class RowsToRemove(Analysis):
     def describe(self, entry: Any, setting: Setting) -> Iterator[str]:
         if not (removal := entry.removal):
             return
-        least = "That is the fewest"
+        least = "That is proved to be the fewest"
         if removal.lower < removal.upper:
-            least = f"Fewer may do, but it takes at least {removal.lower:,}"
+            least = f"Fewer may do, but it is proved to take at least {removal.lower:,}"
         yield (
             f"Removing {plural(removal.upper, 'row')} leaves it separable: "
-            f"{listed_rows(removal.rows, removal.names)}. {least}; both are proved."
+            f"{listed_rows(removal.rows, removal.names)}. {least}."
         )
         if removal.emptied is not None:
             yield f"Those rows include all of class {removal.emptied}."

@@ -106,7 +106,8 @@ def _by_layer(problems: Sequence[Problem], workspace: Workspace, backend: Backen
         for progress in np.linspace(0, 1, steps).tolist():
             layer.advance(hinge.fading(1 - layer.margins.min(axis=0), progress))
             layer.relax()
-            if (wrong := np.count_nonzero(layer.margins.min(axis=0) <= 0)) <= fewest:
+            wrong = int(np.count_nonzero(layer.margins.min(axis=0) <= 0))
+            if wrong <= fewest:
                 best, fewest = layer.weights, wrong
             workspace.clock.check()
     return best[None]
