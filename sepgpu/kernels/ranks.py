@@ -9,6 +9,7 @@ import numpy as np
 from sepgpu.data.matrix import Index, Matrix
 from sepgpu.kernels import degree_tolerances as steer
 from sepgpu.kernels import lapack
+from sepgpu.kernels import tolerances as tol
 
 LARGEST_GRAM = 2500  # a larger rank is estimated
 MOST_PASSES = 20
@@ -53,25 +54,30 @@ def rank(block: Any) -> int:
     if not block.shape[1]:
         return 1
     gram = _dense_gram(block) if dense else _sparse_gram(block)
-    lengths = np.sqrt(np.diagonal(gram)) + 1e-150
+    lengths = np.sqrt(np.diagonal(gram)) + tol.TINY
     return len(lapack.pivoted_cholesky(gram / lengths / lengths[:, None], steer.FLAT)[1]) + dense
 
 
 def _dense_gram(block: Any) -> np.ndarray:
     """The smaller one, of the rows' differences from a typical row, in each column's own units."""
-    rows = block / 2.0 if block.dtype == np.float64 else block.astype(np.float64)
+    rows = block.astype(np.float64)
+    np.ldexp(rows, -np.frexp(_largest(rows))[1], out=rows)  # exactly, so that nothing overflows
     sample = rows[:: max(1, len(rows) // 16)]
     centre = np.abs(sample - sample.mean(axis=0)).sum(axis=1).argmin()
     rows -= sample[centre].copy()
-    rows /= np.maximum(np.maximum(rows.max(axis=0), -rows.min(axis=0)), 1e-300)
+    rows /= np.maximum(_largest(rows), tol.TINY)
     return lapack.gram(rows[None], dual=len(rows) <= rows.shape[1])[0]
 
 
-def _sparse_gram(block: Any) -> np.ndarray:
-    from scipy.sparse import csr_array, diags_array, hstack
+def _largest(rows: np.ndarray) -> np.ndarray:
+    return np.maximum(rows.max(axis=0), -rows.min(axis=0))
 
-    block = csr_array(block, dtype=np.float64)
-    block = block @ diags_array(1 / np.ravel(abs(block).max(axis=0).toarray()))
+
+def _sparse_gram(block: Any) -> np.ndarray:
+    from scipy.sparse import csr_array, hstack
+
+    block = csr_array(block).astype(np.float64)
+    block.data /= np.ravel(abs(block).max(axis=0).toarray())[block.indices]
     rows = hstack([block, csr_array(np.ones((block.shape[0], 1)))], format="csr")
     gram = rows @ rows.T if rows.shape[0] <= rows.shape[1] else rows.T @ rows
     return np.ascontiguousarray(gram.toarray())

@@ -84,7 +84,7 @@ def test_many_classes_are_measured_once_each_to_the_same_effect(monkeypatch):
 def test_units_offsets_and_rounding_do_not_change_it():
     rng, y = np.random.default_rng(0), np.arange(24) % 2
     X = rng.normal(size=(24, 10)) @ rng.normal(size=(10, 60))
-    for other in (X.astype(np.float32), X * np.logspace(-100, 100, 60), X + 1e6):
+    for other in (X.astype(np.float32), X * np.logspace(-100, 100, 60), X + 1e6, X * 1e307):
         assert estimates(other, y) == estimates(X, y)
 
 
