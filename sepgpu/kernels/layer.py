@@ -192,15 +192,7 @@ def _factored(matrix: Singles, ridge: np.float32) -> Preconditioner | None:
     diagonal += steer.LAYER_DAMPING * diagonal + ridge
     if lapack.cholesky(matrix[None])[0]:
         return None
-
-    def solve(right: Singles) -> Singles:
-        out, status = right.copy(), np.zeros(1, np.intc)
-        lapack.call(
-            "potrs", np.float32, b"L", size, out.size // size, matrix, size, out, size, status
-        )
-        return out
-
-    return solve
+    return lambda right: lapack.cho_solve_many(matrix, right.reshape(-1, size)).reshape(right.shape)
 
 
 def _conjugate_gradients(

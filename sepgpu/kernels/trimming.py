@@ -103,8 +103,7 @@ def _regressions(
 ) -> Singles:
     """The steps that best move `rows`, (b, m), each times its one of `factors`, by `targets`."""
     backend, used = resident.backend, resident.used_columns(rows)
-    stack = backend.take(resident.rows, rows.ravel().astype(np.intp))
-    stack = backend.xp.reshape(stack, (*rows.shape, resident.columns))
+    stack = resident.stack(rows)
     if len(used) < resident.columns:
         stack = backend.take(stack, used, axis=2)
     stack *= backend.put(factors[:, :, None])
