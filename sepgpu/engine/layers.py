@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-from contextlib import AbstractContextManager, nullcontext
-
 import numpy as np
 
 from sepgpu.data.limits import require_memory
 from sepgpu.data.matrix import Index
 from sepgpu.engine.findings import WeightedLines
 from sepgpu.engine.residence import Residence
-from sepgpu.engine.runtime import pools
 from sepgpu.engine.workspace import Workspace
 from sepgpu.kernels.backend import Backend
 from sepgpu.kernels.layer import Layer
@@ -48,14 +45,6 @@ def layer_for(problem: Problem, workspace: Workspace, backend: Backend) -> tuple
         ones = csr_array(np.ones((len(numbers), 1)))
         rows = SparseRows(hstack([scaled, ones], format="csr", dtype=np.float32))
     return Layer(rows, winner_of[data.codes[numbers]], scores), numbers
-
-
-def one_blas_thread(workspace: Workspace) -> AbstractContextManager[object]:
-    """For steps that go back and forth between NumPy's BLAS and SciPy's, whose idle threads spin.
-
-    Only a lone problem has all the cores' threads, and may change their number.
-    """
-    return pools.blas_threads(1) if workspace.problems == 1 else nullcontext()
 
 
 def short_lines(layer: Layer, numbers: Index, cancel: bool) -> WeightedLines:

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from sepgpu.data.matrix import Index
 from sepgpu.engine.findings import Finding, WeightedLines
-from sepgpu.engine.layers import layer_for, one_blas_thread, short_lines
+from sepgpu.engine.layers import layer_for, short_lines
 from sepgpu.engine.residence import Residence
 from sepgpu.engine.runtime.clock import Reason, Stop
 from sepgpu.engine.stages.batched import Newton
@@ -69,11 +69,9 @@ class Layers(Search):
         layer, numbers = layer_for(problem, self.workspace, backend)
         dense = Residence.suits(self.workspace.dataset.split(self.workspace.scope).matrix)
         tried = np.tri(len(problem.members), dtype=bool)
-        with one_blas_thread(self.workspace):
-            for step in self._quick_steps(layer):
-                due = dense and step in PAIR_STEPS
-                if due and (found := self._in_pairs(problem, layer, tried)):
-                    return found
+        for step in self._quick_steps(layer):
+            if dense and step in PAIR_STEPS and (found := self._in_pairs(problem, layer, tried)):
+                return found
         if self._separates(layer):
             return self._proposing(problem, layer)
         if not dense:  # the search for sparse lines starts afresh

@@ -10,7 +10,7 @@ import numpy as np
 
 from sepgpu.data.matrix import Index
 from sepgpu.engine.findings import Finding
-from sepgpu.engine.layers import layer_for, one_blas_thread
+from sepgpu.engine.layers import layer_for
 from sepgpu.engine.residence import Residence
 from sepgpu.engine.runtime.clock import Stopped
 from sepgpu.engine.workspace import Workspace
@@ -57,8 +57,7 @@ def batches(findings: list[Finding], workspace: Workspace) -> Iterator[list[Find
 def propose(problems: Sequence[Problem], workspace: Workspace) -> list[Floats]:
     """β for each of one batch's problems: the best so far, if the time runs out."""
     search = _by_batch if _is_batched(problems[0], workspace) else _by_layer
-    with one_blas_thread(workspace):
-        found = workspace.devices.run(partial(search, problems, workspace), len(problems) > 1)
+    found = workspace.devices.run(partial(search, problems, workspace), len(problems) > 1)
     return list(workspace.scaling.lift(found))
 
 
