@@ -20,6 +20,7 @@ REACHES = (4.0, 1.5, 0.15)  # at first, when the sharpening begins, and at last
 SHARPENING = 0.8  # the share of the steps after which it begins
 TRIMMING_RIDGES = (1e-4, 1e-7, 1e-9)  # at first, after the opening, and at last
 OPENING = 0.03  # as a share of the steps
+TRIMMING_LAYER_RIDGES = (3e-4, 1e-7)  # at first and at last; its steps are less exact
 TRIMMING_DAMPING = 5e-6
 
 # Packing cores.

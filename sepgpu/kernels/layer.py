@@ -22,7 +22,7 @@ from sepgpu.kernels.layer_rows import DenseRows, Rows
 CONJUGATE_STEPS = 10
 PLAIN_CONJUGATE_STEPS = 25  # with only a diagonal to precondition them
 WHITENED_COLUMNS = 2100  # beyond this, a Gram matrix costs more than it saves
-GRAM_ROWS = 8  # for each column: enough to whiten by
+GRAM_ROWS = 24  # for each column: enough to whiten by
 CURVATURE_ROWS = 12_000  # beyond these and two for each weight, a sample shows the curvature
 
 Preconditioner = Callable[[Singles], Singles]
@@ -69,9 +69,9 @@ class Layer:
     def _penalty(self) -> float:
         return self.ridge * float(np.vdot(self.planes, self.planes))
 
-    def relax(self) -> None:
-        """Shrink the ridge."""
-        self.ridge = max(self.ridge * steer.RIDGE_SHRINK, steer.LEAST_RIDGE * self.scale)
+    def relax(self, least: float = steer.LEAST_RIDGE) -> None:
+        """Shrink the ridge, down to `least` of a row's mean squared length."""
+        self.ridge = max(self.ridge * steer.RIDGE_SHRINK, least * self.scale)
 
     def confusion(self) -> Singles:
         """The loss on the lines between each two scores, (scores, scores)."""

@@ -14,6 +14,7 @@ from sepgpu.engine.layers import layer_for
 from sepgpu.engine.residence import Residence
 from sepgpu.engine.runtime.clock import Stopped
 from sepgpu.engine.workspace import Workspace
+from sepgpu.kernels import degree_tolerances as steer
 from sepgpu.kernels import hinge, trimming
 from sepgpu.kernels.backend import Backend
 from sepgpu.kernels.batch import Singles
@@ -29,8 +30,8 @@ START_ENTRIES = 400_000  # of the data, in all of one problem's starts
 BATCH_LINES = 1 << 17
 BATCH_ENTRIES = 1 << 22
 USUAL_PROBLEMS = 45  # a run with more has less effort for each
-LAYER_STEPS = 100
-LAYER_PRODUCTS = 2e10  # that all of one layer's steps may take to score its rows
+LAYER_STEPS = 200
+LAYER_PRODUCTS = 4e10  # that all of one layer's steps may take to score its rows
 
 
 def effort(workspace: Workspace) -> float:
@@ -100,11 +101,12 @@ def _by_layer(problems: Sequence[Problem], workspace: Workspace, backend: Backen
     each = matrix.values.nnz / matrix.shape[0] if matrix.sparse else matrix.shape[1]
     products = len(numbers) * (each + 1) * len(layer.planes)
     steps = int(np.clip(LAYER_PRODUCTS / products, FEWEST_STEPS // 2, LAYER_STEPS))
+    ridges = np.geomspace(*steer.TRIMMING_LAYER_RIDGES, steps).tolist()
     best, fewest = layer.weights, len(numbers)
     with suppress(Stopped):
-        for progress in np.linspace(0, 1, steps).tolist():
+        for progress, ridge in zip(np.linspace(0, 1, steps).tolist(), ridges, strict=True):
             layer.advance(hinge.fading(1 - layer.margins.min(axis=0), progress))
-            layer.relax()
+            layer.relax(ridge)
             wrong = int(np.count_nonzero(layer.margins.min(axis=0) <= 0))
             if wrong <= fewest:
                 best, fewest = layer.weights, wrong
