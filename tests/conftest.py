@@ -48,7 +48,8 @@ def device(request):
 def run(monkeypatch, capsys, tmp_path):
     """Run the command line in this process, in a scratch folder."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(cli, "gc", SimpleNamespace(set_threshold=id, freeze=list))
+    monkeypatch.setattr(cli, "gc", SimpleNamespace(freeze=list))
+    monkeypatch.setattr(cli.process, "tune", list)
     monkeypatch.setattr(cli, "_exit", sys.exit)
 
     def invoke(*arguments):

@@ -12,6 +12,8 @@ from typing import Annotated, Any
 import typer
 
 from sepgpu import __version__
+from sepgpu.cli import process
+from sepgpu.data.limits import require_addresses
 from sepgpu.errors import InputError
 
 # Each is the function of that name, in the module of that name.
@@ -59,8 +61,7 @@ def _root(
 
 
 def main() -> None:
-    # Importing the solvers makes many objects and no garbage, so collecting often only costs time.
-    gc.set_threshold(200_000)
+    process.tune()
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     usual = signal.signal(signal.SIGTERM, _interrupt)
     try:
@@ -87,6 +88,8 @@ def _run() -> Any:
     """The exit status."""
     words = [word for word in sys.argv[1:] if not word.startswith("-")]
     try:
+        if words:
+            require_addresses()
         application(words[:1])()
     except SystemExit as end:
         return end.code
@@ -100,7 +103,8 @@ def _run() -> Any:
         ImportError,
         SystemError,
     ) as error:  # also how loading a library fails under `ulimit -v`
-        cause = f"a library did not load ({error}): check the memory limit, or run `sepgpu doctor`"
+        said = str(error).strip().rpartition("\n")[2]
+        cause = f"a library did not load ({said}): check the memory limit, or run `sepgpu doctor`"
     from sepgpu.documents.words import plain
 
     print(plain(f"error: {cause}"), file=sys.stderr)

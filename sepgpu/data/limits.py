@@ -1,6 +1,7 @@
 """How large an input may be."""
 
 import math
+import os
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -12,6 +13,8 @@ MAX_COLUMNS = 2_000_000
 MAX_CLASSES = 2_000
 MAX_LINE_BYTES = 1 << 27
 _ALWAYS_FITS = 1 << 27  # bytes: asking the system would cost more than such an allocation
+LIBRARY_ADDRESSES = 900e6  # bytes that NumPy, SciPy, Arrow and CVXPY map before they hold any data
+_THREAD_ADDRESSES = 150e6  # and that each worker adds: its stack, its heap and BLAS's buffers
 _CGROUP = Path("/sys/fs/cgroup")
 _MEMBERSHIP = Path("/proc/self/cgroup")
 
@@ -43,6 +46,9 @@ def available_memory() -> int:
     import psutil
 
     free = psutil.virtual_memory().available
+    if (addresses := address_limit()) < math.inf:
+        mapped = max(psutil.Process().memory_info().vms + _THREAD_ADDRESSES, LIBRARY_ADDRESSES)
+        free = min(free, int(addresses - mapped))
     for folder in _groups("memory"):
         for root, limit, held in (
             (_CGROUP / folder, "memory.max", "anon"),
@@ -54,6 +60,30 @@ def available_memory() -> int:
                 use = dict(row.split() for row in (root / "memory.stat").read_text().splitlines())
                 free = min(free, left - int(use.get(held, 0)))
     return max(free, 0)
+
+
+def address_limit() -> float:
+    """The bytes that `ulimit -v` lets this process map, or infinity."""
+    if os.name != "posix":
+        return math.inf
+    import resource
+
+    soft, _ = resource.getrlimit(resource.RLIMIT_AS)
+    return math.inf if soft == resource.RLIM_INFINITY else soft
+
+
+def require_addresses() -> None:
+    """Refuse a limit under which the numerical libraries would hang or crash, not raise."""
+    if (limit := address_limit()) < LIBRARY_ADDRESSES:
+        raise InputError(
+            f"this process may map only {limit / 1e6:,.0f} MB of memory, and the libraries alone "
+            f"need about {LIBRARY_ADDRESSES / 1e6:,.0f} MB: raise `ulimit -v`"
+        )
+
+
+def most_threads() -> float:
+    """How many workers the container's CPU quota and the address space have room for."""
+    return min(cpu_quota(), (address_limit() - LIBRARY_ADDRESSES) / (2 * _THREAD_ADDRESSES))
 
 
 @cache

@@ -7,6 +7,7 @@ from sepgpu.engine.stages.one_by_one import Interior, LeastSquares, Wolfe, Zoom
 from sepgpu.engine.stages.prove import ProveCores, ProvePlanes
 from sepgpu.engine.stages.rule import RuleInFull, RuleOnCores, RuleOnPlanes
 from sepgpu.engine.stages.shrink import Shrink
+from sepgpu.engine.stages.softmax import Layers
 from sepgpu.engine.stages.sparse import Conjugate, Subtable
 from sepgpu.engine.stages.stage import Stage
 from sepgpu.engine.workspace import Workspace
@@ -18,6 +19,7 @@ STAGES: tuple[type[Stage], ...] = (
     Means,
     ProvePlanes,
     Newton,
+    Layers,
     ProvePlanes,
     Shrink,
     ProveCores,

@@ -12,6 +12,7 @@ from typing import Any
 from msgspec import structs
 
 from sepgpu.data.dataset import Dataset
+from sepgpu.data.limits import require_addresses
 from sepgpu.engine import pipeline, referee
 from sepgpu.engine.analyses import ANALYSES
 from sepgpu.engine.findings import Finding, WeightedLines
@@ -88,6 +89,7 @@ def solve(
     threads: int | None = None,
 ) -> Results:
     """Decide every problem. Those that are `known` are only ruled on and analysed."""
+    require_addresses()
     start, clock = perf_counter(), Clock(settings.time_limit)
     ledger, interrupted = _Ledger(listener or Listener()), False
     resumed = {verified.problem: _resumed(verified) for verified in known}
@@ -147,7 +149,7 @@ def _run_here(
     with ExitStack() as exits:
         exits.callback(devices.close)
         exits.enter_context(referee.quiet())
-        exits.enter_context(pools.blas_threads(max(1, workers // len(findings))))
+        exits.enter_context(pools.blas_threads(_blas_threads(findings, settings, workers)))
         workspace = Workspace(
             dataset, scope, len(findings), settings, clock, devices, workers, exits
         )
@@ -164,6 +166,16 @@ def _run_here(
                 ledger.record(progress)
             clock.halted.set()
             ledger.device = devices.name
+
+
+def _blas_threads(findings: list[Finding], settings: Settings, workers: int) -> int:
+    """The cores that each problem has to itself, or half of them for NumPy and half for SciPy.
+
+    Each has its own BLAS, whose idle threads spin, and some searches keep going between them.
+    """
+    softmax = any(finding.problem.kind == "softmax" for finding in findings[:workers])
+    libraries = 2 if softmax or settings.analyses.get("removal") else 1
+    return max(1, workers // (libraries * len(findings)))
 
 
 def _fingerprint(dataset: Dataset, findings: list[Finding]) -> None:

@@ -27,6 +27,11 @@ def conflicting(matrix: Matrix, rows: Index, labels: NDArray[Any]) -> list[Index
     return sorted(groups, key=lambda group: group[0])
 
 
+def distinct(matrix: Matrix, rows: Index) -> tuple[Index, Index]:
+    """All but certainly: one position in `rows` for each different row, and how often it comes."""
+    return np.unique(_keys(matrix, rows), return_index=True, return_counts=True)[1:]
+
+
 def _keys(matrix: Matrix, rows: Index) -> NDArray[np.uint64]:
     """A hash of each row. Integer sums wrap around, so the order of summation does not matter."""
     d = matrix.shape[1]

@@ -8,16 +8,16 @@ from contextlib import suppress
 from math import ceil
 from typing import Any
 
-from sepgpu.data.limits import cpu_quota
+from sepgpu.data.limits import most_threads
 from sepgpu.errors import InputError
 
 CHOICES = ("auto", "cpu", "cuda")
 
 
 def cores() -> int:
-    """The cores that this process may use, within its container's quota."""
+    """The cores that this process may use, within its container's quota and its memory limit."""
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return max(1, min(allowed or 1, ceil(min(cpu_quota(), 1 << 20))))
+    return max(1, min(allowed or 1, ceil(min(most_threads(), 1 << 20))))
 
 
 def describe_failure(error: Exception) -> str:

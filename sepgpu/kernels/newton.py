@@ -14,12 +14,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sepgpu.data.matrix import Index
-from sepgpu.kernels import directions
+from sepgpu.kernels import directions, hinge
 from sepgpu.kernels import tolerances as tol
 from sepgpu.kernels.batch import PADDING, Batch, Singles, gather
 
 MAX_STEPS = 45
-LINE_SEARCH_STEPS = 4
 WORTH_SKIPPING = 1 << 21  # entries in a problem's rows, from which scoring them all is slow
 
 Flags = NDArray[np.bool_]
@@ -181,7 +180,9 @@ class _State:
             scores = backend.scores(backend.put(direction[k, None]), stack[0, ...])
             change[k, self.working[k]] = signs[k] * scores[0]
         slopes = gather(change, self.working)
-        length = self._line_search(shortfalls, slopes, direction)
+        pull = self.ridge * np.vecdot(self.weights, direction)
+        stiffness = self.ridge * np.vecdot(direction, direction)
+        length = hinge.step_length(shortfalls, slopes, pull, stiffness)
         self.weights += length[:, None] * direction
         change *= length[:, None]
         self.margins += change
@@ -189,17 +190,6 @@ class _State:
         self._adapt(sound, before, _loss(shortfalls), length)
         if (thawed := waiting & ~self.frozen).any():
             self.margins[thawed] = (batch.padding() + batch.margins(self.weights, thawed))[thawed]
-
-    def _line_search(self, shortfalls: Singles, slopes: Singles, direction: Singles) -> Singles:
-        """Minimise the piecewise quadratic along `direction`, by Newton's method again."""
-        pull = self.ridge * np.vecdot(self.weights, direction)
-        stiffness = self.ridge * np.vecdot(direction, direction) + tol.TINY
-        length = np.ones_like(self.ridge)
-        for _ in range(LINE_SEARCH_STEPS):
-            acting = slopes * (shortfalls > length[:, None] * slopes)
-            gain, curvature = np.vecdot(acting, shortfalls), np.vecdot(acting, slopes)
-            length = np.clip((gain - pull) / (curvature + stiffness), length / 8, length * 4)
-        return length
 
     def _adapt(self, sound: Flags, before: Singles, loss: Singles, length: Singles) -> None:
         """Shrink each ridge, damp harder after a failed factorisation, and spot convergence."""

@@ -8,7 +8,6 @@ from functools import partial
 from typing import Any
 
 import msgspec
-import numpy as np
 from numpy.typing import NDArray
 
 from sepgpu.data.dataset import Dataset
@@ -18,8 +17,8 @@ from sepgpu.proof.claims import CLAIMS
 from sepgpu.proof.claims.claim import Claim
 from sepgpu.proof.cores import Core
 from sepgpu.proof.kinds import KINDS
-from sepgpu.proof.lines import Lines
-from sepgpu.proof.notation import Refused, read_rows, read_weights
+from sepgpu.proof.named_lines import read_lines
+from sepgpu.proof.notation import Refused, read_weights
 from sepgpu.proof.planes import Plane
 from sepgpu.proof.problem import Problem
 
@@ -88,7 +87,8 @@ def _check(dataset: Dataset, document: Any) -> Verified | _Unchecked:
         return _Unchecked(
             problem, read_weights(certificate.w, certificate.b, data, problem), claims
         )
-    if (core := cores.prove(_core_lines(certificate, data, problem))) is None:
+    lines = read_lines(certificate.rows, certificate.rivals, data, problem)
+    if (core := cores.prove(lines)) is None:
         raise Refused("its rows can be separated, or one of them is superfluous")
     return Verified(problem, core, claims)
 
@@ -146,18 +146,3 @@ def _check_columns(claimed: Sequence[str] | None, data: Dataset) -> None:
         unnamed = {f"column {j}", f"Unnamed: {j}"}
         if theirs != ours and ours not in unnamed and theirs not in unnamed:
             raise Refused(f"it calls column {j} {theirs[:60]!r}, and the data calls it {ours!r}")
-
-
-def _core_lines(certificate: No, data: Dataset, problem: Problem) -> Lines:
-    rows = read_rows(certificate.rows, data)
-    if certificate.classes is None:
-        rival_of = {code: rival for code, _, rival in problem.comparisons(data)}
-        rivals = [rival_of.get(code, -1) for code in data.codes[rows].tolist()]
-    else:
-        score_of = {label: score for score, label in enumerate(certificate.classes)}
-        rivals = [score_of.get(label, -1) for label in certificate.rivals or ()]
-    if len(rivals) != len(rows):
-        raise Refused("it does not have one rival for each row")
-    if (lines := Lines.named(data, problem, rows, np.array(rivals, np.intp))) is None:
-        raise Refused("it names a row, or a rival, of another class")
-    return lines

@@ -67,6 +67,7 @@ def _entry(result: Result, saved_as: Naming | None) -> Entry:
         kind=problem.kind,
         stage=result.stage,
         notes=result.notes,
+        chance=result.chance,
     )
     if finding.stop:
         entry.reason, entry.stopped_by = result.reason, result.stopped_by

@@ -21,6 +21,7 @@ from sepgpu.parts.schema import PartsDocument
 from sepgpu.probes.schema import ProbeDocument
 from sepgpu.report import (
     comparison,
+    degrees,
     explorer,
     held_out,
     model,
@@ -120,6 +121,7 @@ def _separability(document: Document) -> dict[str, Any]:
         "paper": (comparison.PAPER_TITLE, comparison.PAPER_ARXIV, paper.HARDWARE),
         "contenders": comparison.contenders(document) if bench else [],
         "uncompared": list(prose.uncompared(document)),
+        "luck": degrees.luck(document),
         "caveat": prose.caveat(document),
         "differences": [entry.heading for entry in prose.differences(document)],
         "undecided": list(prose.undecided(entries)),

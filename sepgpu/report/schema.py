@@ -111,6 +111,7 @@ class Entry(Analysed):
     stopped_by: Reason | None = None
     # Always written, since msgspec omits no default that a function makes. Old files may lack it.
     notes: tuple[str, ...] = field(default_factory=lambda: ())
+    chance: Annotated[float, Meta(ge=0, le=1)] | None = None
     core: ListedCore | None = None
     twins: Twins | None = None
     evidence: Illustration | None = None

@@ -1,7 +1,7 @@
 """What `bench` and `check` print."""
 
 from sepgpu.engine.runtime.clock import Reason
-from sepgpu.report import analyses, held_out, prose, suspects, terminal, verdicts
+from sepgpu.report import analyses, degrees, held_out, prose, suspects, terminal, verdicts
 from sepgpu.report.schema import Document, Entry
 
 MOST_LINES = 30  # of a table that lists problems
@@ -31,6 +31,8 @@ def show(document: Document) -> None:
         stopped = [e for e in entries if e.two_sided and e.stopped_by is not Reason.INTERRUPTED]
         for sentence in prose.undecided(stopped):
             terminal.say(sentence, "bold")
+    if luck := degrees.luck(document):
+        terminal.say(luck, "bold")
     if bench:
         for sentence in prose.summary(document):
             terminal.say(sentence)
@@ -50,4 +52,4 @@ def _interest(entry: Entry, bench: bool) -> int:
         return 3
     if entry.core and not bench:
         return 2
-    return int(bool(entry.notes) or analyses.any_in(entry))
+    return int(bool(entry.notes) or (not bench and analyses.any_in(entry)))

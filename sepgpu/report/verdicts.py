@@ -8,6 +8,7 @@ from sepgpu.bench import paper
 from sepgpu.documents.envelope import Split
 from sepgpu.documents.table import Cell, Count, Empty, Label, Number, Table, Text, seconds
 from sepgpu.engine.findings import Verdict
+from sepgpu.report import degrees
 from sepgpu.report.schema import PAIR, REST, Document, Entry
 
 MATRIX_CLASSES = 12  # the most that fit in 80 columns
@@ -61,6 +62,7 @@ def tables(document: Document, most_rows: int | None = None) -> Iterator[Table]:
         yield _rest_verdicts(document, split, entries, most_rows)
     if rest and bench:
         yield _rest_times(rest, most_rows)
+    yield from degrees.rankings(document, most_rows)
 
 
 def other_problems(entries: list[Entry]) -> Table:

@@ -1,0 +1,28 @@
+"""Settings for the whole process, which only a command of our own may change."""
+
+import ctypes
+import gc
+import math
+import os
+import sys
+from contextlib import suppress
+
+from sepgpu.data import limits
+
+_TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8  # glibc's numbers for `mallopt`
+
+
+def tune() -> None:
+    # Importing the solvers makes many objects and no garbage, so collecting often only costs time.
+    gc.set_threshold(200_000)
+    # Each step of a search frees arrays of megabytes, and would fault as many pages in again.
+    options = {_TRIM_THRESHOLD: 128 << 20, _MMAP_THRESHOLD: 32 << 20}
+    if limits.address_limit() < math.inf:  # each library's threads would reserve much of it
+        options[_ARENA_MAX] = 1
+        for name in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "ARROW_IO_THREADS"):
+            os.environ.setdefault(name, "1")
+        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    if sys.platform == "linux":
+        with suppress(AttributeError):  # another C library
+            for option, value in options.items():
+                ctypes.CDLL(None).mallopt(option, value)
