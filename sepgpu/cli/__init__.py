@@ -7,26 +7,55 @@ import sys
 import threading
 from collections.abc import Collection
 from importlib import import_module
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import typer
 
 from sepgpu import __version__
 from sepgpu.cli import process
+from sepgpu.cli.help import GroupedCommand
 from sepgpu.data.limits import require_addresses
 from sepgpu.errors import InputError
 
+
+class Listing(NamedTuple):
+    """What `--help` says of a command: a line in the list, and the arguments of an example."""
+
+    summary: str
+    example: str
+
+
 # Each is the function of that name, in the module of that name.
 COMMANDS = {
-    "bench": "Reproduce the paper's MNIST tables, with proofs.",
-    "check": "Can a hyperplane separate the classes of your data?",
-    "probe": "Compare how separable several layers' features are.",
-    "model": "Does your regression have finite estimates?",
-    "verify": "Check certificates exactly.",
-    "parts": "Measure how one part of an image predicts the other.",
-    "suite": "Time sepgpu beside its fastest peer.",
-    "report": "Make the page or the tables of saved results.",
-    "doctor": "Say what is installed, and how to fix the rest.",
+    "bench": Listing(
+        "Reproduce the paper's MNIST tables, with proofs.",
+        "--all-pairs --one-vs-rest --report paper.html",
+    ),
+    "check": Listing(
+        "Can a hyperplane separate the classes of your data?",
+        "trial.csv --label ill --certificates proofs",
+    ),
+    "probe": Listing(
+        "Compare how separable several layers' features are.",
+        "layer1.npz layer2.npz --report layers.html",
+    ),
+    "model": Listing(
+        "Does your regression have finite estimates?",
+        "trial.csv 'ill ~ age + site' --tag tagged.csv",
+    ),
+    "verify": Listing("Check certificates exactly.", "trial.csv proofs"),
+    "parts": Listing(
+        "Measure how one part of an image predicts the other.",
+        "--cut diagonal --resamples 200 --out figures",
+    ),
+    "suite": Listing(
+        "Time sepgpu beside its fastest peer.", "mnist --peer-limit 60 --json times.json"
+    ),
+    "report": Listing(
+        "Make the page or the tables of saved results.",
+        "results.json --report page.html --tables tables",
+    ),
+    "doctor": Listing("Say what is installed, and how to fix the rest.", ""),
 }
 
 
@@ -40,9 +69,11 @@ def application(wanted: Collection[str] = COMMANDS) -> typer.Typer:
         rich_markup_mode=None,
     )
     app.callback()(_root)
-    for name, summary in COMMANDS.items():
+    for name, listing in COMMANDS.items():
         module = import_module(f"{__name__}.{name}") if name in wanted else None
-        app.command(name, short_help=summary)(getattr(module, name) if module else lambda: None)
+        example = f"sepgpu {name} {listing.example}".strip()
+        register = app.command(name, cls=GroupedCommand, short_help=listing.summary, epilog=example)
+        register(getattr(module, name) if module else lambda: None)
     return app
 
 

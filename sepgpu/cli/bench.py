@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from sepgpu.cli import options
+from sepgpu.cli.help import Group
 from sepgpu.cli.inputs import data_files
 from sepgpu.cli.session import Session, announce
 from sepgpu.cli.switches import with_switches
@@ -41,13 +42,26 @@ def bench(
     source: options.Data = None,
     reading: ReadingOptions,
     peer: Annotated[
-        list[PeerName] | None, Option(help="Also time this solver, on the same cores. Repeatable.")
+        list[PeerName] | None,
+        Option(
+            help="Also time this solver, on the same cores. Repeatable.",
+            rich_help_panel=Group.TIMING,
+        ),
     ] = None,
     peer_sample: Annotated[
-        int | None, Option(min=1, metavar="N", help="Time the peers on N random problems only.")
+        int | None,
+        Option(
+            min=1,
+            metavar="N",
+            help="Time the peers on N random problems only.",
+            rich_help_panel=Group.TIMING,
+        ),
     ] = None,
     warm: Annotated[
-        bool, Option("--warm", help="Solve everything again, for a warm time.")
+        bool,
+        Option(
+            "--warm", help="Solve everything again, for a warm time.", rich_help_panel=Group.TIMING
+        ),
     ] = False,
     time_limit: options.TimeLimit = None,
     device: options.Device = options.DeviceName.auto,

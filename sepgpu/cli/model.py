@@ -9,6 +9,7 @@ from typer import Argument, Exit, Option
 
 from sepgpu import files
 from sepgpu.cli import options
+from sepgpu.cli.help import Group
 from sepgpu.cli.inputs import data_files
 from sepgpu.cli.outputs import Outputs
 from sepgpu.cli.session import INTERRUPTED
@@ -20,7 +21,10 @@ if TYPE_CHECKING:
     from sepgpu.proof.models.constraints import Constraints
 
 SEPARATED = 3  # the exit status under --require-overlap
-FAMILIES = "binomial, multinomial, cumulative, adjacent, sequential, poisson or log-binomial."
+FAMILIES = (
+    "binomial, multinomial, cumulative, adjacent, sequential, poisson or log-binomial. "
+    "[default: binomial for two values, multinomial for text with more]"
+)
 
 
 @options.with_reading
@@ -38,7 +42,12 @@ def model(
         str | None, Option(metavar="A,B,C", help="The outcome's levels, lowest first.")
     ] = None,
     tag: Annotated[
-        Path | None, Option(metavar="FILE", help="Write the table with a `separated` column.")
+        Path | None,
+        Option(
+            metavar="FILE",
+            help="Write the table with a `separated` column.",
+            rich_help_panel=Group.SAVING,
+        ),
     ] = None,
     require_overlap: Annotated[
         bool, Option("--require-overlap", help="Exit with 3 if a row is separated, or nearly.")

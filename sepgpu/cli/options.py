@@ -10,6 +10,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from sepgpu.cli.help import Group
 from sepgpu.data.options import FLAGS, ReadingOptions, declared, json_type
 
 Command = Callable[..., None]
@@ -21,10 +22,24 @@ class DeviceName(StrEnum):
     cuda = "cuda"
 
 
-Device = Annotated[DeviceName, Option(help="Where to compute. auto says which it chose.")]
-JsonFile = Annotated[Path | None, Option("--json", metavar="FILE", help="Save the results.")]
+Device = Annotated[
+    DeviceName,
+    Option(help="Where to compute. auto says which it chose.", rich_help_panel=Group.RUNNING),
+]
+JsonFile = Annotated[
+    Path | None,
+    Option(
+        "--json", metavar="FILE", help="Save the results as JSON.", rich_help_panel=Group.SAVING
+    ),
+]
 ReportFile = Annotated[
-    Path | None, Option("--report", metavar="FILE", help="Write one self-contained HTML page.")
+    Path | None,
+    Option(
+        "--report",
+        metavar="FILE",
+        help="Write one self-contained HTML page.",
+        rich_help_panel=Group.SAVING,
+    ),
 ]
 
 
@@ -39,16 +54,37 @@ Source = Annotated[
 ]
 Data = Annotated[
     str | None,
-    Option("--data", metavar="SOURCE", help="A file, a folder or a name. [default: MNIST]"),
+    Option(
+        "--data",
+        metavar="SOURCE",
+        help="A file, a folder or a name. [default: MNIST]",
+        rich_help_panel=Group.READING,
+    ),
 ]
-Referee = Annotated[RefereeName, Option(help="Which LP Clarabel rules on.")]
+Referee = Annotated[
+    RefereeName, Option(help="Which LP Clarabel rules on.", rich_help_panel=Group.RUNNING)
+]
 Certificates = Annotated[
-    Path | None, Option("--certificates", metavar="DIR", help="Save one proof for each problem.")
+    Path | None,
+    Option(
+        "--certificates",
+        metavar="DIR",
+        help="Save one proof for each problem.",
+        rich_help_panel=Group.SAVING,
+    ),
 ]
 TimeLimit = Annotated[
-    float | None, Option(metavar="SECONDS", help="Leave undecided what takes longer, in all.")
+    float | None,
+    Option(
+        metavar="SECONDS",
+        help="Leave undecided what takes longer, in all.",
+        rich_help_panel=Group.RUNNING,
+    ),
 ]
-Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
+Scheduler = Annotated[
+    str | None,
+    Option(metavar="ADDRESS", help="Run on this Dask cluster.", rich_help_panel=Group.RUNNING),
+]
 
 
 _TYPER_TYPES: dict[type, Any] = {bool: bool, list: list[str] | None, str: str | None}
@@ -56,7 +92,9 @@ _TYPER_TYPES: dict[type, Any] = {bool: bool, list: list[str] | None, str: str | 
 
 def _flag(name: str) -> Any:
     flag = FLAGS[name]
-    return Option(flag.spelling, metavar=flag.metavar, help=flag.help)
+    return Option(
+        flag.spelling, metavar=flag.metavar, help=flag.help, rich_help_panel=Group.READING
+    )
 
 
 def expanding(

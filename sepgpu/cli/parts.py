@@ -9,6 +9,7 @@ from typer import Option
 
 from sepgpu import files
 from sepgpu.cli import options
+from sepgpu.cli.help import Group
 from sepgpu.cli.inputs import data_files, require_outside_images
 from sepgpu.cli.outputs import Outputs
 from sepgpu.cli.session import announce
@@ -62,11 +63,19 @@ def parts(
     ] = 0,
     sweep: Annotated[int, Option(metavar="K", help="The scree plots' and sweeps' last k.")] = 20,
     shape: Annotated[
-        str | None, Option(metavar="HxW[xC]", help="The images' shape, for flat rows.")
+        str | None,
+        Option(
+            metavar="HxW[xC]",
+            help="The images' shape, for flat rows.",
+            rich_help_panel=Group.READING,
+        ),
     ] = None,
     reading: ReadingOptions,
     seed: Annotated[int, Option(metavar="N", help="Seeds every random draw.")] = 0,
-    out: Annotated[Path | None, Option(metavar="DIR", help="Write every figure as PNG.")] = None,
+    out: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="Write every figure as PNG.", rich_help_panel=Group.SAVING),
+    ] = None,
     json_file: options.JsonFile = None,
     report_file: options.ReportFile = None,
     device: options.Device = options.DeviceName.auto,

@@ -8,6 +8,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from sepgpu.cli import options
+from sepgpu.cli.help import Group
 from sepgpu.cli.inputs import data_files
 from sepgpu.cli.outputs import Outputs
 from sepgpu.cli.session import INTERRUPTED
@@ -23,12 +24,22 @@ def probe(
     *,
     arrays: Annotated[
         list[str] | None,
-        Option("--array", metavar="KEY", help="Only this array. Repeatable. [default: all]"),
+        Option(
+            "--array",
+            metavar="KEY",
+            help="Only this array. Repeatable. [default: all]",
+            rich_help_panel=Group.READING,
+        ),
     ] = None,
     reading: ReadingOptions,
     seed: Annotated[int, Option(metavar="N", help="Seeds the shuffle and the held-out rows.")] = 0,
     time_limit: Annotated[
-        float | None, Option(metavar="SECONDS", help="Stop each search for proofs after this long.")
+        float | None,
+        Option(
+            metavar="SECONDS",
+            help="Stop each search for proofs after this long.",
+            rich_help_panel=Group.RUNNING,
+        ),
     ] = None,
     device: options.Device = options.DeviceName.auto,
     json_file: options.JsonFile = None,

@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from sepgpu import files
 from sepgpu.cli import options
+from sepgpu.cli.help import Group
 from sepgpu.cli.outputs import Outputs
 from sepgpu.errors import InputError
 
@@ -14,11 +15,16 @@ from sepgpu.errors import InputError
 def report(
     results: Annotated[
         Path,
-        Argument(metavar="RESULTS.json", help="What --json saved: bench, check, model or parts."),
+        Argument(metavar="RESULTS.json", help="What --json saved, for any command but suite."),
     ],
     report_file: options.ReportFile = None,
     tables: Annotated[
-        Path | None, Option(metavar="DIR", help="Write the tables as Markdown, LaTeX and CSV.")
+        Path | None,
+        Option(
+            metavar="DIR",
+            help="Write the tables as Markdown, LaTeX and CSV.",
+            rich_help_panel=Group.SAVING,
+        ),
     ] = None,
 ) -> None:
     """Make the page or the tables of saved results. With no option, write RESULTS.html."""

@@ -27,9 +27,7 @@ def read(path: Path) -> AnyDocument:
     if type(version) is int and version > FORMAT:
         raise InputError(f"{path} has format {version}, and this sepgpu reads {FORMAT}: upgrade it")
     if version != FORMAT or content.get("command") not in _COMMANDS:
-        raise InputError(
-            f"{path} holds no results: save some with --json on bench, check, model or parts"
-        )
+        raise InputError(f"{path} holds no results: save some with --json on any command but suite")
     try:
         if content["command"] == "parts":
             parts = msgspec.convert(content, PartsDocument)
