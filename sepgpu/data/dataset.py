@@ -78,6 +78,7 @@ class Dataset:
 
     @cached_property
     def fingerprint(self) -> str:
+        """A hash of the numbers and the labels, by which a certificate names its data."""
         return fingerprint(self.matrix, self.codes, self.classes, self.tags)
 
     @cached_property
@@ -97,6 +98,7 @@ class Dataset:
         return np.argsort(narrow, kind="stable"), np.append(0, np.cumsum(self.counts))
 
     def rows_of(self, code: int) -> NDArray[np.intp]:
+        """The rows of the class that has this index in `classes`."""
         order, starts = self.by_class
         return order[starts[code] : starts[code + 1]]
 
@@ -136,6 +138,7 @@ class Dataset:
         return replace(self, splits=splits)
 
     def column_name(self, column: int) -> str:
+        """A column's name, or "column 3" where the columns have none."""
         return self.columns[column] if self.columns else f"column {column}"
 
     def split(self, name: str | None) -> Dataset:
