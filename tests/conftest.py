@@ -8,6 +8,7 @@ import simulated
 from hypothesis import settings
 
 from sepgpu import cli
+from sepgpu.data import caches
 from sepgpu.engine.runtime import devices
 
 os.environ["SEPGPU_OFFLINE"] = "1"
@@ -15,6 +16,11 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
+# Found now, since some tests move the caches.
+MNIST_COPIES = [
+    Path(os.environ.get("SEPGPU_MNIST", "")).expanduser().resolve(),
+    *(place / "mnist.npz" for place in (caches.own_cache(), caches.keras_cache(), SHARED / "data")),
+]
 
 
 @pytest.fixture(scope="session")
@@ -26,10 +32,10 @@ def shared():
 
 @pytest.fixture(scope="session")
 def mnist_file():
-    path = Path(os.environ.get("SEPGPU_MNIST") or SHARED / "data" / "mnist.npz")
-    if not path.is_file():
-        pytest.skip("MNIST is not here: set SEPGPU_MNIST")
-    return path
+    for path in MNIST_COPIES:
+        if path.is_file():
+            return path
+    pytest.skip("MNIST is not cached: run `sepgpu bench` once, or set SEPGPU_MNIST")
 
 
 @pytest.fixture(params=["cpu", "simulated", "cuda"])

@@ -6,6 +6,7 @@ import sys
 import time
 from pathlib import Path
 
+import excerpts
 import numpy as np
 import planted
 import psutil
@@ -21,20 +22,31 @@ def keras_file(classes=4, each=40, d=3, spread=0.4):
     return "d.npz"
 
 
-@pytest.mark.slow
-def test_all_165_verdicts_are_the_paper_s(run, mnist_file, shared):
+def paper_s_verdicts(path):
+    with path.open() as file:
+        return {tuple(row[:4]) for row in list(csv.reader(file))[1:]}
+
+
+def test_all_165_verdicts_are_the_paper_s(run, mnist_file, pytestconfig):
     saving = ["--json", "r.json", "--certificates", "c"]
     done = run("bench", "--all-pairs", "--one-vs-rest", "--data", mnist_file, *saving)
     assert done.status == 0
     problems = json.loads(Path("r.json").read_text())["problems"]
-    with (shared / "reference" / "paper_results.csv").open() as file:
-        expected = {tuple(row[:4]) for row in list(csv.reader(file))[1:]}
+    expected = paper_s_verdicts(Path(paper.__file__).with_name("paper_results.csv"))
     ours = {(p["split"], p["positive"], p["negative"] or "rest", p["verdict"]) for p in problems}
     assert (len(ours), ours) == (165, expected)
     assert "agrees on 165 of 165. The paper agrees on 165 of 165" in done.text
     assert all(f"Table {number}." in done.out for number in range(1, 10))
     assert max(map(len, done.out.splitlines())) <= 80
     assert "165 of 165 certificates verified" in run("verify", mnist_file, "c").out
+    passages = excerpts.after("console", (pytestconfig.rootpath / "README.md").read_text("utf-8"))
+    assert passages
+    assert [passage for passage in passages if passage not in done.out] == []
+
+
+def test_the_shipped_verdicts_are_the_reference_s(shared):
+    shipped = paper_s_verdicts(Path(paper.__file__).with_name("paper_results.csv"))
+    assert shipped == paper_s_verdicts(shared / "reference" / "paper_results.csv")
 
 
 @pytest.mark.slow
