@@ -70,6 +70,8 @@ def as_integers(column: NDArray[Any], decimal: bool = False) -> tuple[Any, Fract
     if decimal and (places := _places(column)) is not None:
         digits = np.rint(column * _POWERS_OF_TEN[places]).astype(np.int64)
         return digits.tolist(), Fraction(1, 10**places)
+    if column.dtype == object and set(map(type, column)) <= {int}:
+        return column.tolist(), Fraction(1)
     ratios = [(Decimal(repr(v)) if decimal else v).as_integer_ratio() for v in column.tolist()]
     common = lcm(*{denominator for _, denominator in ratios})
     return [top * (common // bottom) for top, bottom in ratios], Fraction(1, common)

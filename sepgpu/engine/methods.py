@@ -128,7 +128,9 @@ def zoom(trials: Sequence[Trial], workspace: Workspace, as_is_first: bool = Fals
                 exact = exact.reduced(
                     Basis(rational.zoom(rounded.floats, rounded.exponents, duals))
                 )
-                rounded = Rounded(exact.lines)
+                # Units that suit most lines can hide again what was magnified among a few.
+                heaviest = np.argsort(-duals)[: lines.shape[1]]
+                rounded = Rounded(exact.lines, heaviest if attempt % 3 == 2 else slice(None))
             inner = Trial(exact.reduced(rounded), trial.judge)
             in_floats([inner], workspace)
             trial.duals = duals = inner.duals

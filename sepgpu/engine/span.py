@@ -174,7 +174,9 @@ def _solved(basis: System, entries: Index) -> Direction | None:
     touching = np.flatnonzero(np.diff(as_stored(basis.lines, entries).indptr))
     lines = basis.lines.only(touching)
     narrow, widening = System(lines, basis.scaling).on_columns(_columns(basis, entries))
-    some = span(as_stored(lines, entries[:-1]), lambda: None).basis if len(entries) > 1 else []
+    if len(entries) < 2 or not len(lines):
+        return None
+    some = span(as_stored(lines, entries[:-1]), lambda: None).basis
     if not len(some):
         return None
     written, integers, units = narrow.lines.only(some).integers()

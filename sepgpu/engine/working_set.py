@@ -26,7 +26,7 @@ def covering(lines: Any, generosity: int = 1) -> Index:
     """Some of the dense or CSR `lines`, drawn so that each column has several of either sign."""
     count, width = lines.shape
     rng, counts = np.random.default_rng(0), sign_counts(lines)
-    wanted = generosity * max(LINES_PER_COLUMN * np.count_nonzero(counts.any(axis=0)), FEWEST_DRAWN)
+    wanted = generosity * max(LINES_PER_COLUMN * int(counts.any(axis=0).sum()), FEWEST_DRAWN)
     if count <= 2 * wanted:
         return np.arange(count)
     shares = generosity * LINES_PER_SIGN / np.maximum(counts, 1)

@@ -18,9 +18,11 @@ from sepgpu.kernels import sparse_tolerances as tol
 Doubles = NDArray[np.float64]
 
 NARROW = 64  # columns, up to which no triangle is sought
+QUEUED = 4  # for so many columns in the rest, one more is ranked at a time,
+SET_ASIDE = 400  # and for so many, one more joins them at a time
 FIRST_LINES = 3  # for each column of the remainder
 DENSE_SHARE = 0.2  # of non-zero entries, from which a product is quicker with a dense factor
-REFINEMENTS = 3  # since a Gram matrix squares the rounding error
+REFINEMENTS = 4  # since a Gram matrix squares the rounding error
 REMAINDER_BYTES = 120  # for each entry of the remainder's basis
 PROBES = 4  # random directions that show which lines the remainder's basis has yet to span
 
@@ -60,7 +62,7 @@ def triangle(lines: Any, check: Callable[[], None]) -> Triangle:
     left, numbers = pattern @ np.ones(width), pattern @ np.arange(width, dtype=float)
     entries, load = sizes @ np.ones(width), np.ones(count)
     rest = np.flatnonzero(filled > tol.BUSY_COLUMN * count)
-    columns, growth = rest, np.ones(len(rest))
+    columns, growth, queue = rest, np.ones(len(rest)), rest[:0]
     while True:
         check()
         is_open[columns] = False
@@ -81,9 +83,12 @@ def triangle(lines: Any, check: Callable[[], None]) -> Triangle:
             taken.append(ready[firsts])
             closed.append(columns)
         elif is_open.any():
-            candidates = np.flatnonzero(is_open)
-            hindrance = (np.maximum(left, 2) ** -3 @ pattern)[candidates]
-            columns = candidates[np.argsort(-hindrance)[: 1 + len(rest) // 8]]
+            queue = queue[is_open[queue]]
+            if not len(queue):
+                hindrance = np.maximum(left, 2) ** -3 @ pattern * is_open
+                queue = np.argsort(-hindrance)[: 1 + len(rest) // QUEUED]
+                queue = queue[is_open[queue]]
+            columns = queue[: 1 + len(rest) // SET_ASIDE]
             growth, rest = np.ones(len(columns)), np.append(rest, columns)
         else:
             return Triangle(np.concatenate(taken), np.concatenate(closed), rest)
@@ -147,7 +152,10 @@ def _dependence(block: Doubles, gram: Doubles, flat: float) -> tuple[Index, Inde
     columns, dependent = np.split(order.astype(np.intp) - 1, [rank])
     combinations = np.zeros((len(gram), len(dependent)))
     combinations[dependent, np.arange(len(dependent))] = 1
-    for _ in range(REFINEMENTS if rank and len(dependent) else 0):
-        right = (block.T @ (block @ combinations))[columns]
-        combinations[columns] -= cho_solve((upper[:rank, :rank], False), right, check_finite=False)
+    for step in range(REFINEMENTS if rank and len(dependent) else 0):
+        right = block.T @ (block @ combinations) if step else gram[:, dependent]
+        change = cho_solve((upper[:rank, :rank], False), right[columns], check_finite=False)
+        combinations[columns] -= change
+        if np.abs(change).max() < tol.NO_FACTOR:
+            break
     return columns, dependent, -combinations[columns]

@@ -15,13 +15,18 @@ from sepgpu.kernels import tolerances as tol
 Integers = NDArray[np.object_]
 
 
-def to_floats(integers: Integers) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
-    """Floats near `integers`, after dividing column j by 2**exponents[j] and scaling each row."""
+def to_floats(
+    integers: Integers, typical: Any = slice(None)
+) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
+    """Floats near `integers`, after dividing column j by 2**exponents[j] and scaling each row.
+
+    The exponents suit the `typical` rows.
+    """
     bits = np.array(np.frompyfunc(int.bit_length, 1, 1)(integers), np.int64)
     # Medians, because rows may differ in size far more than columns do.
-    ranked = np.sort(bits, axis=0)
-    middles = (len(bits) + np.count_nonzero(bits == 0, axis=0)) // 2
-    exponents = ranked[np.minimum(middles, len(bits) - 1), np.arange(bits.shape[1])]
+    ranked = np.sort(bits[typical], axis=0)
+    middles = (len(ranked) + np.count_nonzero(ranked == 0, axis=0)) // 2
+    exponents = ranked[np.minimum(middles, len(ranked) - 1), np.arange(bits.shape[1])]
     cut = np.maximum(bits - 62, 0)
     leading = (integers >> cut.astype(object)).astype(np.float64)
     row_bits = np.where(bits > 0, bits - exponents, -(2**30)).max(axis=1, keepdims=True)

@@ -1,9 +1,8 @@
 """Exact arithmetic on rows of the data, and the constants of rigorous rounding bounds."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
-from math import gcd
+from math import gcd, lcm
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -82,17 +81,18 @@ def products(matrix: Matrix, rows: Index, plane: NDArray[Any]) -> tuple[Any, Fra
 
 def combination(matrix: Matrix, rows: Index, weights: Sequence[Any]) -> dict[int, Fraction]:
     """Σ weight·(x, 1) over `rows`, exactly: its non-zero entries by column, the bias at -1."""
-    total: dict[int, Fraction] = defaultdict(Fraction)
-    exact = np.array(weights, object)
+    exact, width = np.array(weights, object), matrix.shape[1]
+    total, bottom = np.zeros(width + 1, object), 1
     # Whole weights are summed apart, so that they do not take on the others' denominators.
     plain = np.array([weight.denominator == 1 for weight in weights], bool)
     for kind in (np.flatnonzero(plain), np.flatnonzero(~plain)):
         for part in _parts(matrix, len(kind)):
             integers, common = as_integers(exact[kind[part]])
             factors, found = np.array(integers, object), entries(matrix, rows[kind[part]])
-            summed = sums(found.integers * factors[found.rows], found.columns, matrix.shape[1])
-            unit = found.unit * common
-            for j in np.flatnonzero(summed).tolist():
-                total[j] += summed[j] * unit
-            total[-1] += sum(integers) * common
-    return {j: value for j, value in total.items() if value}
+            summed = sums(found.integers * factors[found.rows], found.columns, width + 1)
+            summed[-1] = sum(integers) * found.unit.denominator
+            own = common.denominator * found.unit.denominator  # both numerators are 1
+            both = lcm(bottom, own)
+            total, bottom = total * (both // bottom) + summed * (both // own), both
+    used = np.flatnonzero(total).tolist()
+    return {j if j < width else -1: Fraction(total[j], bottom) for j in used}

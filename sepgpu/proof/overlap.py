@@ -22,7 +22,6 @@ from sepgpu.proof.notation import Refused, read_numbers, written
 from sepgpu.proof.sparse import Direction, along, as_stored, weighted_sum
 
 Place = Annotated[int, Meta(ge=0, lt=2**62)]
-_LARGEST = 10**100  # a residual is cut to this, which no weight of 1 or less can make up for
 
 
 class Change(Struct):
@@ -61,8 +60,10 @@ class Overlap:
     def cancels(self, tied: Lines) -> bool:
         """Whether the basis is regular, and can make up for the residual with weights above 0."""
         heaviest = max(self.weights)
-        limit = _LARGEST * heaviest
-        residual = [min(abs(value), limit) / heaviest for value in self.residual(tied)]
+        try:
+            residual = [abs(r.numerator) / (r.denominator * heaviest) for r in self.residual(tied)]
+        except OverflowError:
+            return False
         room = self.weights[: len(self.pivots)] / heaviest
         return enclosure.solution_is_within(
             self.basis(tied), self.triangular, np.array(residual, float), room.astype(float)
@@ -128,6 +129,8 @@ class Overlap:
         )
         lines, pivots = np.array(fields.lines, np.intp), np.array(fields.pivots, np.intp)
         weights = np.array(read_numbers(fields.weights), object)
+        if any(weight.denominator != 1 for weight in weights):
+            raise Refused("the weights of its overlap are not whole")
         return cls(lines, weights, pivots, fields.triangular, changes)
 
 

@@ -74,11 +74,13 @@ def as_stored(lines: Lines, entries: Index) -> Any:
 
 def weighted_sum(lines: Lines, weights: Integers) -> dict[int, Fraction]:
     """Σ weight·line, exactly: its non-zero entries."""
-    size, total = lines.matrix.shape[1] + 1, {}
+    size, total = lines.matrix.shape[1] + 1, dict[int, Fraction]()
     for plane in range(lines.planes):
         signs = (lines.winners == plane + 1).astype(int) - (lines.rivals == plane + 1)
         own = np.flatnonzero(signs)
-        found = combination(lines.matrix, lines.rows[own], (weights[own] * signs[own]).tolist())
+        found = combination(
+            lines.matrix, lines.rows[own], np.where(signs > 0, weights, -weights)[own].tolist()
+        )
         total |= {plane * size + j % size: value for j, value in found.items()}
     return total
 
@@ -92,6 +94,7 @@ def along(lines: Lines, directions: Sequence[Direction]) -> Any:
     entries = np.unique(np.concatenate([direction.entries for direction in directions]))
     block, size = as_stored(lines, entries).tocsc(), lines.matrix.shape[1] + 1
     places, values = [], []
+    summed: Any
     for direction in directions:
         own = np.searchsorted(entries, direction.entries)
         starts, counts = block.indptr[own], block.indptr[own + 1] - block.indptr[own]

@@ -56,8 +56,8 @@ class Basis:
 class Rounded:
     """Integer lines as floats: column j over 2**exponents[j], and each line of about one size."""
 
-    def __init__(self, lines: Integers) -> None:
-        self.floats, self.exponents = rational.to_floats(lines)
+    def __init__(self, lines: Integers, typical: Any = slice(None)) -> None:
+        self.floats, self.exponents = rational.to_floats(lines, typical)
 
     def apply(self, lines: Integers) -> Floats:
         return self.floats

@@ -63,7 +63,7 @@ def _flat(noise: Floats) -> float:
 def _is_plain(overlap: Overlap, is_heavy: Mask) -> bool:
     """Whether its basis is heavy, and needed no nearly flat direction as a column."""
     replaced = [change.entries[0] for change in overlap.changes]
-    return is_heavy[: len(overlap.pivots)].all() and not np.isin(replaced, overlap.pivots).any()
+    return all(is_heavy[: len(overlap.pivots)]) and not np.isin(replaced, overlap.pivots).any()
 
 
 def _quiet_directions(system: System, heavy: Index, noise: Floats, clock: Clock) -> Any:
