@@ -7,7 +7,7 @@ from sepgpu.engine.stages.one_by_one import Interior, LeastSquares, Wolfe, Zoom
 from sepgpu.engine.stages.prove import ProveCores, ProvePlanes
 from sepgpu.engine.stages.rule import RuleInFull, RuleOnCores, RuleOnPlanes
 from sepgpu.engine.stages.shrink import Shrink
-from sepgpu.engine.stages.sparse import Conjugate, Subtable
+from sepgpu.engine.stages.sparse import Conjugate, Magnify, Subtable
 from sepgpu.engine.stages.stage import Stage
 from sepgpu.engine.workspace import Workspace
 
@@ -25,6 +25,7 @@ STAGES: tuple[type[Stage], ...] = (
     LeastSquares,
     Conjugate,
     Interior,
+    Magnify,
     Zoom,
     Wolfe,
     # Clarabel's second opinion.

@@ -92,12 +92,15 @@ def replaced(system: System, small: Sequence[Direction]) -> tuple[Any, Floats]:
 
 
 def changed_columns(
-    system: System, check: Callable[[], None], known: Sequence[Direction] = ()
+    system: System, check: Callable[[], None], known: Sequence[Direction] = (), solving: bool = True
 ) -> Changed:
-    """A system's lines, as `replaced` by the `known` directions, with dependences examined."""
+    """A system's lines, as `replaced` by the `known` directions, with dependences examined.
+
+    Without `solving`, which is slow, only those with simple factors are found to be exact.
+    """
     lines = replaced(system, known)[0]
     found = span(lines, check)
-    directions = _exact_directions(system, found, check)
+    directions = _exact_directions(system, found, check, solving)
     is_small = np.diff(along(system.lines, directions).indptr) > 0
     null, small = (list(compress(directions, chosen)) for chosen in (~is_small, is_small))
     lines = lines[:, found.pivots]
@@ -124,7 +127,9 @@ def in_range(direction: Direction) -> Direction:
     return Direction(direction.entries, direction.factors * unit)
 
 
-def _exact_directions(system: System, found: Span, check: Callable[[], None]) -> list[Direction]:
+def _exact_directions(
+    system: System, found: Span, check: Callable[[], None], solving: bool
+) -> list[Direction]:
     """The span's directions in the data's units, each with its own column first.
 
     Where the lines are exactly dependent, they are all but certainly 0 along the direction. Where
@@ -142,7 +147,7 @@ def _exact_directions(system: System, found: Span, check: Callable[[], None]) ->
     size = system.lines.matrix.shape[1] + 1
     biases = found.pivots[found.pivots % size == size - 1]
     # Centring leaves a bias too small for floats to show. If that is not all, take every pivot.
-    for hidden in (biases, found.pivots):
+    for hidden in (biases, found.pivots) if solving else ():
         for k in np.flatnonzero(np.diff(along(basis.lines, directions).indptr)).tolist():
             check()
             entries = np.append(rough[k][0], np.setdiff1d(hidden, rough[k][0]))

@@ -15,10 +15,13 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from sepgpu.data.matrix import Index
-from sepgpu.data.ranks import independent_columns, product, solve
+from sepgpu.data.numbers import small_and_whole
+from sepgpu.data.ranks import independent_columns, product, solve, to_flint
 from sepgpu.proof.enclosure import SAFE_RANGE, SLACK
 from sepgpu.proof.exact import Floats, Integers, gamma
 from sepgpu.proof.lines import Lines
+
+_QUICK_EXACTLY = 60  # lines, up to which an exact solve takes no time
 
 
 class Core(Struct, frozen=True, eq=False, gc=False):
@@ -76,10 +79,28 @@ def _equations(lines: Lines) -> Floats:
     if lines.planes > 1 and lines.winners.all() and lines.rivals.all():
         # No line has score 0, so each one's planes add up to 0, and the last plane follows.
         planes = entries // (lines.matrix.shape[1] + 1)
-        block = block[:, planes < planes[-1]]
+        entries, block = entries[planes < planes[-1]], block[:, planes < planes[-1]]
     if block.shape[1] >= len(lines) and lines.matrix.values.dtype.kind in "iu":
         return _distinct_directions(block.T)
+    if block.shape[1] >= len(lines) > _QUICK_EXACTLY and not lines.matrix.long:
+        decimal = np.append(lines.matrix.decimal, False)[entries % (lines.matrix.shape[1] + 1)]
+        return _without_plain_dependence(block.T, decimal)
     return block.T
+
+
+def _without_plain_dependence(equations: Floats, decimal: NDArray[np.bool_]) -> Floats:
+    """Without copies, and without whole equations that follow from other whole ones.
+
+    Indicators and repeated columns would otherwise cost an exact solve in all the long fractions.
+    """
+    is_whole = small_and_whole(equations).all(axis=1)
+    copies = {(equations[j].tobytes(), decimal[j]): j for j in np.flatnonzero(~is_whole).tolist()}
+    kept = np.flatnonzero(is_whole)
+    if 0 < len(kept) <= len(copies):
+        integers = equations[kept].astype(np.int64).astype(object)
+        if len(chosen := independent_columns(integers.T)) == to_flint(integers).rank():
+            kept = kept[chosen]
+    return equations[[*kept, *copies.values()]]
 
 
 def _distinct_directions(equations: Floats) -> Floats:

@@ -20,7 +20,7 @@ from sepgpu.data.arrays import to_dataset
 from sepgpu.data.matrix import Matrix
 from sepgpu.engine.analyses.separating import lines
 from sepgpu.engine.posing import pose
-from sepgpu.proof import enclosure, exact
+from sepgpu.proof import cores, enclosure, exact
 from sepgpu.proof.lines import Lines
 from sepgpu.proof.overlap import Overlap
 from sepgpu.proof.sparse import Direction, along
@@ -229,3 +229,13 @@ def test_under_a_time_limit_long_calls_run_in_another_process(monkeypatch):
     assert not started
     assert sepgpu.check(X, y, explain=True, time_limit=600).separated_rows == [0, 1, 2, 3]
     assert len(started) == 1
+
+
+def test_indicators_and_copies_beside_floats_need_no_exact_solve(monkeypatch):
+    monkeypatch.setattr(cores, "exact_weights", lambda _: pytest.fail("an exact solve"))
+    rng = np.random.default_rng(0)
+    floats = rng.normal(size=(600, 90))
+    X, y = np.c_[floats, floats[:, :2], effects(rng, 600, 3, 4)], rng.integers(0, 2, 600)
+    result = sepgpu.check(X, y)
+    assert result.verdict == "not_separable"
+    assert sepgpu.verify(X, y, result)

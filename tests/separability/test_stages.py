@@ -13,7 +13,7 @@ from sepgpu.engine.stages import batched, one_by_one
 from sepgpu.engine.stages.prove import ProveCores, ProvePlanes
 from sepgpu.engine.stages.rule import RuleOnCores, RuleOnPlanes
 from sepgpu.engine.stages.shrink import Shrink
-from sepgpu.engine.stages.sparse import Conjugate, Subtable
+from sepgpu.engine.stages.sparse import Conjugate, Magnify, Subtable
 
 YES, NO = "separable", "not_separable"
 rngs = st.integers(0, 2**32).map(np.random.default_rng)
@@ -133,6 +133,14 @@ def test_beyond_its_share_a_search_is_right_or_silent(monkeypatch, search):
 )
 def test_typical_problems_stay_on_their_fast_path(name, stage):
     assert solve(name)[2].stage == stage
+
+
+def test_shares_that_add_up_to_one_but_for_rounding_need_no_exact_search(monkeypatch):
+    monkeypatch.setattr(pipeline, "STAGES", (one_by_one.Interior, Magnify, RuleOnCores))
+    rng = np.random.default_rng(0)
+    X, y = rng.dirichlet(np.full(40, 0.3), 2000), rng.integers(0, 2, 2000)
+    result = sepgpu.check(X, y, explain=False)
+    assert (result.stage, result.verdict, result.referee) == ("magnify", NO, "infeasible")
 
 
 def test_many_classes_are_settled_in_batches(device):

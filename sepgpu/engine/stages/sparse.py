@@ -21,7 +21,8 @@ from sepgpu.kernels.centre import centre
 from sepgpu.kernels.peeling import peel
 from sepgpu.proof.exact import Floats
 
-MOST_FILLED = 0.05  # of a dense table's entries, for it to count as sparse
+MOST_FILLED = 0.05  # of a table's entries, for a few columns to hold whole rows,
+LONGEST_ROWS = 40  # and the most in an average row
 FEWEST_COLUMNS = 100  # with fewer, the dense searches are quick anyway
 LP_ENTRIES = 10_000  # of the largest part that HiGHS gets
 LP_LINES = 6  # for each of that part's columns, at most
@@ -30,6 +31,7 @@ MOST_TRIED = 2048  # of a system's worst lines, for a conflict among them,
 MOST_TRIED_SPARSE = 256  # and where its rare columns can be dropped instead
 FIRST_NARROWING = 3  # the step from which a conflict is believed
 PARTS_TRIED = 8
+ZOOM_COLUMNS = 20  # up to which an exact change of all the columns is quick
 MAX_CLEANINGS = 4
 FEW_DOUBTFUL = 20  # lines that a conflict can spare
 DENSE_BYTES = 48  # for each entry that is shrunk
@@ -44,14 +46,14 @@ class Subtable(OneByOne):
         matrix = self.workspace.dataset.matrix
         if matrix.shape[1] < FEWEST_COLUMNS:
             return False
-        if matrix.sparse:
-            return True
         sample = matrix.values[:: max(1, matrix.shape[0] // 64)]
-        return bool(np.count_nonzero(sample) <= MOST_FILLED * sample.size)
+        filled = (sample.nnz if matrix.sparse else np.count_nonzero(sample)) / sample.shape[0]
+        return bool(filled <= min(LONGEST_ROWS, MOST_FILLED * matrix.shape[1]))
 
     def search(self, attempts: list[Attempt]) -> None:
         for attempt in attempts:
-            self._climb(attempt)
+            if len(attempt.system) > attempt.system.lines.width:  # fewer seldom conflict
+                self._climb(attempt)
 
     def _climb(self, attempt: Attempt) -> None:
         clock, lines, tried = self.workspace.clock, attempt.system.sparse(scaled=True), 0
@@ -89,6 +91,37 @@ class Conjugate(OneByOne):
                 _Descent(attempt, peeling, self.workspace.clock).run()
             else:
                 attempt.accepts_weights(peeling.lift(np.zeros(attempt.system.lines.width)))
+
+
+class Magnify(OneByOne):
+    """A core where columns are dependent but for rounding, as after the PCA of indicators."""
+
+    name = "magnify"
+
+    def suits(self, finding: Finding) -> bool:
+        return finding.guess is not None and self.workspace.dataset.matrix.shape[1] > ZOOM_COLUMNS
+
+    def search(self, attempts: list[Attempt]) -> None:
+        for attempt in attempts:
+            assert attempt.working is not None
+            attempt.offered = np.sort(attempt.working.positions)
+            self._magnify(attempt)
+
+    def _magnify(self, attempt: Attempt) -> None:
+        check = self.workspace.clock.check
+        lines = attempt.system.only(attempt.offered).sparse(scaled=True)
+        for magnified in range(MAX_CLEANINGS):
+            left = np.flatnonzero(peel(lines)[0])
+            if not len(left) or not len((found := centre(lines[left], tol.FIRST_FAR, check)).tied):
+                return
+            attempt.offered = attempt.offered[left[found.tied]]
+            if magnified and len(found.tied) == lines.shape[0]:
+                if core := shrinking.shrink(lines.toarray(), found.weights):
+                    attempt.accepts_core(*core)
+                return
+            lines = changed_columns(
+                attempt.system.only(attempt.offered), check, solving=False
+            ).lines
 
 
 class _Descent:
