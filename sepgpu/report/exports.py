@@ -11,7 +11,8 @@ from sepgpu.documents.table import Cell, Interval, Percentage, Table
 from sepgpu.documents.words import plain
 from sepgpu.parts import tables as parts_tables
 from sepgpu.parts.schema import PartsDocument
-from sepgpu.report import verdicts
+from sepgpu.probes.schema import ProbeDocument
+from sepgpu.report import held_out, probes, suspects, verdicts
 from sepgpu.report.schema import Document
 
 LONG = 40  # rows, beyond which a LaTeX table may run over pages
@@ -29,16 +30,21 @@ _LATEX = str.maketrans(
 )
 
 
-def render(document: Document | PartsDocument) -> dict[str, str]:
+def render(document: Document | PartsDocument | ProbeDocument) -> dict[str, str]:
     """Every export of a document, by file name."""
     if isinstance(document, PartsDocument):
-        return _files(list(parts_tables.overall(document)))
+        groups = (parts_tables.overall, parts_tables.of_correlations, parts_tables.of_styles)
+        return _files([table for group in groups for table in group(document)])
+    if isinstance(document, ProbeDocument):
+        return _files([probes.table(document)])
     tables, fields = list(verdicts.tables(document)), PROBLEM_FIELDS
     if others := document.others():
         tables.append(verdicts.other_problems(others))
         fields += ("kind", "title")
     problems = map(attrgetter(*fields), document.problems)
-    return _files(tables) | {"problems.csv": as_csv([fields, *problems])}
+    tables += held_out.tables(document)
+    listed = {"suspects.csv": as_csv(suspects.records(document))} if document.suspects else {}
+    return _files(tables) | listed | {"problems.csv": as_csv([fields, *problems])}
 
 
 def _files(tables: list[Table]) -> dict[str, str]:

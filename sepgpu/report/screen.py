@@ -1,7 +1,7 @@
 """What `bench` and `check` print."""
 
 from sepgpu.engine.runtime.clock import Reason
-from sepgpu.report import analyses, prose, terminal, verdicts
+from sepgpu.report import analyses, held_out, prose, suspects, terminal, verdicts
 from sepgpu.report.schema import Document, Entry
 
 MOST_LINES = 30  # of a table that lists problems
@@ -27,20 +27,26 @@ def show(document: Document) -> None:
             terminal.table(prose.core_table(entry.core, entry.two_sided, most))
     if len(worth) > MOST_DETAILS:
         terminal.say(f"--json and --report tell of {len(worth) - MOST_DETAILS:,} more problems.")
+    if len(entries) > 1:
+        stopped = [e for e in entries if e.two_sided and e.stopped_by is not Reason.INTERRUPTED]
+        for sentence in prose.undecided(stopped):
+            terminal.say(sentence, "bold")
     if bench:
         for sentence in prose.summary(document):
             terminal.say(sentence)
     elif caveat := prose.caveat(document):
         terminal.say(caveat)
+    for table in (*held_out.tables(document, 10), *suspects.tables(document, 100)):
+        terminal.table(table)
 
 
 def _interest(entry: Entry, bench: bool) -> int:
     """How much there is to say of a problem: 0 where its cell in a table says it all."""
     if not entry.two_sided:
         return 4  # it has no cell
-    if entry.stopped_by is Reason.INTERRUPTED and not entry.decided:
-        return 0
-    if entry.reason or analyses.lead(entry):
+    if not entry.decided:
+        return 0  # they are told together
+    if entry.reason or entry.quasi:
         return 3
     if entry.core and not bench:
         return 2
