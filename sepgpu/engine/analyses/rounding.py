@@ -79,7 +79,12 @@ def _rounding(system: System, scaled: bool = False) -> tuple[Any, Floats]:
 def _clearance(system: System, weights: NDArray[Any]) -> Floats:
     """Each line's margin, less the most that its rounding could take away."""
     clearance, sizes = system.margins(weights), _sizes(weights)
-    for part in chunks(len(system), 64 if system.lines.matrix.sparse else len(sizes)):
+    if (matrix := system.lines.matrix).sparse:  # its zeros are taken as exact
+        moved, bias = abs(system.sparse()), matrix.shape[1]
+        columns = moved.indices % (bias + 1)
+        moved.data = matrix.rounding(moved.data, columns % bias) * (columns < bias)
+        return clearance - moved @ sizes
+    for part in chunks(len(system), len(sizes)):
         entries, moved = _rounding(system.only(part))
         clearance[part] -= moved @ sizes[entries]
     return clearance

@@ -1,4 +1,4 @@
-"""The searches that keep the lines sparse. Only a small part in conflict is ever made dense."""
+"""The searches that keep the lines sparse. Only a part in conflict is ever made dense."""
 
 from __future__ import annotations
 

@@ -55,12 +55,20 @@ def partition(system: System, core: Core, workspace: Workspace) -> Partition:
     peeling = Peeling(system)
     left, peeled = np.flatnonzero(peeling.left), peeling.apply()
     found = None
-    if len(peeled) * peeled.lines.width > SMALL_ENTRIES:
+    count, width = len(peeled), peeled.lines.width
+    # Of under two filled lines a column, hardly any are tied but the core: exact work stays small.
+    wide = not system.lines.matrix.sparse and len(core.rows) < count / 8 < width / 4
+    if count * width > SMALL_ENTRIES and not (wide and _is_filled(peeled)):
         found = _enclosed(peeled, core, workspace)
     found = found or _partition(peeled, core, workspace)
     tied = np.zeros(len(system), bool)
     tied[left] = found.tied
     return Partition(peeling.lift(found.weights), tied, found.cancelling, left[found.spanning])
+
+
+def _is_filled(system: System) -> bool:
+    sample = system.lines.matrix.dense(system.lines.rows[:: 1 + len(system) // 64])
+    return bool(np.count_nonzero(sample) > sample.size / 2)
 
 
 def _enclosed(system: System, core: Core, workspace: Workspace) -> Partition | None:
