@@ -26,7 +26,10 @@ LONGEST_STEP = 8.0
 
 
 class Centre(NamedTuple):
-    """`weights` about cancel the lines at `tied`. If it has none, `direction` may separate all."""
+    """`weights` about cancel the lines at `tied`.
+
+    If there are none, `direction` is likely to be positive on all that peeling leaves.
+    """
 
     tied: Index
     weights: Doubles
@@ -35,8 +38,10 @@ class Centre(NamedTuple):
 
 def centre(lines: Any, far: float, check: Callable[[], None]) -> Centre:
     """That of a CSR array of lines. Those that still rise at a margin of `far` are set aside."""
-    tied, direction = np.arange(lines.shape[0]), np.zeros(lines.shape[1])
-    margins, solver, fine = np.zeros(len(tied)), NormalEquations(lines, check), False
+    tied, direction = np.flatnonzero(peel(lines)[0]), np.zeros(lines.shape[1])
+    if not len(tied):
+        return Centre(tied, np.zeros(0), direction)
+    margins, solver, fine = np.zeros(len(tied)), NormalEquations(lines[tied], check), False
     for _ in range(MAX_STEPS):
         check()
         weights = _weights(margins)

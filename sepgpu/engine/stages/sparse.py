@@ -94,7 +94,7 @@ class Conjugate(OneByOne):
 
 
 class Magnify(OneByOne):
-    """A core where columns are dependent but for rounding, as after the PCA of indicators."""
+    """A core where columns are dependent but for rounding, as the shares of a total are."""
 
     name = "magnify"
 
@@ -111,17 +111,16 @@ class Magnify(OneByOne):
         check = self.workspace.clock.check
         lines = attempt.system.only(attempt.offered).sparse(scaled=True)
         for magnified in range(MAX_CLEANINGS):
-            left = np.flatnonzero(peel(lines)[0])
-            if not len(left) or not len((found := centre(lines[left], tol.FIRST_FAR, check)).tied):
+            found = centre(lines, tol.FIRST_FAR, check)
+            if not len(found.tied):
                 return
-            attempt.offered = attempt.offered[left[found.tied]]
+            attempt.offered = attempt.offered[found.tied]
             if magnified and len(found.tied) == lines.shape[0]:
                 if core := shrinking.shrink(lines.toarray(), found.weights):
                     attempt.accepts_core(*core)
                 return
-            lines = changed_columns(
-                attempt.system.only(attempt.offered), check, solving=False
-            ).lines
+            tied = attempt.system.only(attempt.offered)
+            lines = changed_columns(tied, check, solving=False).lines
 
 
 class _Descent:
@@ -145,9 +144,7 @@ class _Descent:
             tried = min(32 << (step // 2), most, short)  # twice as many every other step
             worst = np.sort(WorkingSet.worst(margins, tried).positions)
             worst = worst[peel(self.lines[worst])[0]]
-            core = (
-                self._shrunk(worst, self.lines[worst], 1 - margins[worst]) if len(worst) else None
-            )
+            core = self._shrunk(worst, self.lines[worst], 1 - margins[worst])
             if core is not None and self.attempt.accepts_core(*core):
                 return
             if step >= FIRST_NARROWING and iterate.in_conflict and not narrowed:
@@ -163,6 +160,8 @@ class _Descent:
         return self.attempt.accepts_weights(self.peeling.lift(self.system.scaling.lift(weights)))
 
     def _shrunk(self, some: Index, lines: Any, weights: Floats) -> shrinking.Cancelling | None:
+        if not len(some):
+            return None
         self.attempt.offered = self.positions[some]
         with self.clock.phase(Phase.SHRINK):
             used = np.flatnonzero(np.bincount(lines.indices))
@@ -186,14 +185,10 @@ class _Descent:
         if np.count_nonzero(fractional) > len(fractional) / 2:
             some = some[~subtables.alike(self.lines[some])]
         for cleaning in range(MAX_CLEANINGS):
-            some = some[peel(self.lines[some])[0]]
             lines = self.lines[some]
             if cleaning and len(some):
                 lines = changed_columns(self.system.only(some), self.clock.check).lines
-            if not len(some) or not len(
-                (found := centre(lines, tol.FIRST_FAR, self.clock.check)).tied
-            ):
-                return False
+            found = centre(lines, tol.FIRST_FAR, self.clock.check)
             some, lines = some[found.tied], lines[found.tied]
             if (core := self._shrunk(some, lines, found.weights)) is None:
                 return False

@@ -23,7 +23,6 @@ from sepgpu.engine.system import System
 from sepgpu.engine.working_set import covering
 from sepgpu.kernels import sparse_tolerances as tol
 from sepgpu.kernels.centre import centre
-from sepgpu.kernels.peeling import peel
 from sepgpu.proof.cores import Core
 from sepgpu.proof.enclosure import eliminated
 from sepgpu.proof.exact import Floats, Integers, whole
@@ -83,7 +82,7 @@ def partition(system: System, core: Core, clock: Clock) -> Enclosed | None:
                 overlap = _proof(system.lines.only(tied), conflict, np.flatnonzero(tied), clock)
                 if overlap is not None:
                     return Enclosed(weights, tied, overlap)
-        if conflict is None or len(conflict.span.basis) <= rank:
+        if conflict is None or len(conflict.span.basis) <= rank:  # tied lines were set aside
             if (setbacks := setbacks + 1) > MAX_SETBACKS:
                 return None
             far *= tol.FARTHER
@@ -106,7 +105,7 @@ def _conflict(
     if known:
         lines, factors = replaced(system.only(working), known)
     lines = diags_array(prior) @ lines
-    kept = np.flatnonzero(peel(lines)[0])
+    kept = np.arange(len(working))
     while len(kept):
         found = centre(lines[kept], far, clock.check)
         kept = kept[found.tied]
@@ -116,12 +115,9 @@ def _conflict(
         columns = changed_columns(system.only(working[kept]), clock.check, known)
         basis, small = columns.span, [*columns.small, *known]
         if columns.small:
-            left = np.flatnonzero(peel(columns.lines)[0])
-            if len(left) == len(kept):
-                found = centre(diags_array(weights) @ columns.lines, far, clock.check)
-                left = found.tied
-            if len(left) < len(kept):
-                kept = kept[left]
+            found = centre(diags_array(weights) @ columns.lines, far, clock.check)
+            if len(found.tied) < len(kept):
+                kept = kept[found.tied]
                 continue
             basis, weights = span(columns.lines, clock.check), weights * found.weights
             if len(basis.flat):
