@@ -12,6 +12,8 @@ from typing import Annotated, Any
 import typer
 
 from sepgpu import __version__
+from sepgpu.cli import process
+from sepgpu.data.limits import require_addresses
 from sepgpu.errors import InputError
 
 # Each is the function of that name, in the module of that name.
@@ -19,6 +21,7 @@ COMMANDS = {
     "bench": "Reproduce the paper's MNIST tables, with proofs.",
     "check": "Can a hyperplane separate the classes of your data?",
     "probe": "Compare how separable several layers' features are.",
+    "model": "Does your regression have finite estimates?",
     "verify": "Check certificates exactly.",
     "parts": "Measure how one part of an image predicts the other.",
     "suite": "Time sepgpu beside its fastest peer.",
@@ -58,8 +61,7 @@ def _root(
 
 
 def main() -> None:
-    # Importing the solvers makes many objects and no garbage, so collecting often only costs time.
-    gc.set_threshold(200_000)
+    process.tune()
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     usual = signal.signal(signal.SIGTERM, _interrupt)
     try:
@@ -86,6 +88,8 @@ def _run() -> Any:
     """The exit status."""
     words = [word for word in sys.argv[1:] if not word.startswith("-")]
     try:
+        if words:
+            require_addresses()
         application(words[:1])()
     except SystemExit as end:
         return end.code
@@ -99,7 +103,8 @@ def _run() -> Any:
         ImportError,
         SystemError,
     ) as error:  # also how loading a library fails under `ulimit -v`
-        cause = f"a library did not load ({error}): check the memory limit, or run `sepgpu doctor`"
+        said = str(error).strip().rpartition("\n")[2]
+        cause = f"a library did not load ({said}): check the memory limit, or run `sepgpu doctor`"
     from sepgpu.documents.words import plain
 
     print(plain(f"error: {cause}"), file=sys.stderr)
