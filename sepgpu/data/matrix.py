@@ -96,8 +96,12 @@ class Matrix:
         """Each column's least and greatest stored value, (2, d)."""
         n, d = self.shape
         if self.sparse:
-            ends = [self.values.min(axis=0), self.values.max(axis=0)]
-            return np.array([end.toarray().ravel() for end in ends], np.float64)
+            stored, columns = self.values.data.astype(np.float64, copy=False), self.values.indices
+            has_zero = np.bincount(columns, minlength=d) < n
+            limits = np.where(has_zero, 0, [[np.inf], [-np.inf]])
+            np.minimum.at(limits[0], columns, stored)
+            np.maximum.at(limits[1], columns, stored)
+            return limits
         # NumPy reduces long rows much faster than short ones, so fold several rows into one.
         fold = max(1, min(n, 1024 // d)) if self.values.flags.c_contiguous else 1
         whole = n - n % fold

@@ -101,7 +101,8 @@ def along(lines: Lines, directions: Sequence[Direction]) -> Any:
         stored = np.repeat(starts - np.cumsum(counts) + counts, counts) + np.arange(counts.sum())
         terms = np.repeat(np.arange(len(own)), counts)
         positions, floats = block.indices[stored], block.data[stored]
-        if _exact_in_floats(floats, direction.factors):
+        is_long = not lines.matrix.long.keys().isdisjoint((direction.entries % size).tolist())
+        if not is_long and _exact_in_floats(floats, direction.factors):
             summed = np.bincount(positions, floats * direction.factors.astype(np.float64)[terms])
         else:
             columns = direction.entries[terms] % size

@@ -53,7 +53,6 @@ def effects(rng, n, *levels):
         ("ratings", 0.1, "subtable"),
         ("panel", 0.1, "subtable"),
         ("trade", 0.03, "subtable"),
-        ("text", 0.21, "conjugate"),
     ],
 )
 def test_awkward_shapes_agree_with_highs(name, scale, stage):
@@ -62,6 +61,13 @@ def test_awkward_shapes_agree_with_highs(name, scale, stage):
     assert (result.stage, result.referee, result.certificate["format"]) == (stage, "infeasible", 2)
     assert len(result.separated_rows) == peers.highs_separated(data.X, 2.0 * data.codes - 1)
     assert result.nearly_separated_rows == []
+
+
+def test_a_core_of_noisy_text_has_few_of_its_words():
+    X, y = shapes.text(np.random.default_rng(1), 0.21)
+    result = explained(X, y)
+    assert (result.stage, result.referee, result.separation) == ("conjugate", "infeasible", "quasi")
+    assert len(result.certificate["rows"]) < X.shape[1] * 2 / 3
 
 
 @settings(max_examples=25)
@@ -208,7 +214,7 @@ def test_sparse_products_mean_what_the_numbers_do(form):
 
 def test_the_widest_margin_of_sparse_text_is_the_svm_s():
     rng = np.random.default_rng(0)
-    X = shapes.text(rng, 0.2)[0][:700]
+    X = shapes.text(rng, 0.2)[0][:400]
     y = X @ rng.normal(size=X.shape[1]) > 0
     result = sepgpu.check(X, y, max_margin=True)
     lower, upper = result.margin

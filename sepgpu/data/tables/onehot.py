@@ -10,7 +10,9 @@ from sepgpu.data import limits
 from sepgpu.data.matrix import Matrix
 
 _SMALL_ENTRIES = 1 << 22  # a table of this size stays dense, whatever it holds
-_MOST_GROWTH = 8  # and so does one that coding makes at most this many times wider
+_MOST_GROWTH = 8  # and so does one that coding makes at most this many times wider,
+_LARGE_ENTRIES = 1 << 24  # or, from this size on,
+_MOST_LARGE_GROWTH = 3  # this many
 
 
 class CodedColumn(NamedTuple):
@@ -27,7 +29,8 @@ def assemble(columns: Sequence[NDArray[Any] | CodedColumn]) -> Matrix:
     starts = np.cumsum([0] + [len(c.names) if isinstance(c, CodedColumn) else 1 for c in columns])
     width = int(starts[-1])
     limits.require_shape(rows, width, "the coded table")
-    if rows * width <= _SMALL_ENTRIES or width <= _MOST_GROWTH * len(columns):
+    growth = _MOST_GROWTH if rows * width < _LARGE_ENTRIES else _MOST_LARGE_GROWTH
+    if rows * width <= _SMALL_ENTRIES or width <= growth * len(columns):
         limits.require_memory(9 * rows * width, "the coded table")
         return Matrix.from_columns([part for column in columns for part in _indicators(column)])
 

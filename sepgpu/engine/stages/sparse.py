@@ -21,9 +21,10 @@ from sepgpu.kernels.centre import centre
 from sepgpu.kernels.peeling import peel
 from sepgpu.proof.exact import Floats
 
-MOST_FILLED = 0.05  # of a table's entries, for a few columns to hold whole rows,
+MOST_FILLED = 0.05  # of a dense table's entries, for a few columns to hold whole rows,
 LONGEST_ROWS = 40  # and the most in an average row
 FEWEST_COLUMNS = 100  # with fewer, the dense searches are quick anyway
+SAMPLED_LINES = 100  # for each column, at most, among which the parts are sought
 LP_ENTRIES = 10_000  # of the largest part that HiGHS gets
 LP_LINES = 6  # for each of that part's columns, at most
 LP_GROWTH = 1.4  # in columns, from one part to the next
@@ -48,7 +49,8 @@ class Subtable(OneByOne):
             return False
         sample = matrix.values[:: max(1, matrix.shape[0] // 64)]
         filled = (sample.nnz if matrix.sparse else np.count_nonzero(sample)) / sample.shape[0]
-        return bool(filled <= min(LONGEST_ROWS, MOST_FILLED * matrix.shape[1]))
+        thin = matrix.sparse or filled <= MOST_FILLED * matrix.shape[1]
+        return bool(thin and filled <= LONGEST_ROWS)
 
     def search(self, attempts: list[Attempt]) -> None:
         for attempt in attempts:
@@ -56,20 +58,24 @@ class Subtable(OneByOne):
                 self._climb(attempt)
 
     def _climb(self, attempt: Attempt) -> None:
-        clock, lines, tried = self.workspace.clock, attempt.system.sparse(scaled=True), 0
+        clock, system, tried = self.workspace.clock, attempt.system, 0
+        size = min(len(system), SAMPLED_LINES * system.lines.width)
+        sample = np.sort(np.random.default_rng(0).choice(len(system), size, replace=False))
+        lines = system.only(sample).sparse(scaled=True)
         for positions, width in reversed(list(subtables.nested(lines))):
             if len(positions) <= width or width < LP_GROWTH * tried:
                 continue
             clock.check()
-            attempt.offered, tried = positions[:: -(-len(positions) // (LP_LINES * width))], width
-            if (part := lines[attempt.offered]).nnz > LP_ENTRIES:
+            some, tried = positions[:: -(-len(positions) // (LP_LINES * width))], width
+            attempt.offered, part = sample[some], lines[some]
+            if part.nnz > LP_ENTRIES:
                 return
             if (found := subtables.vertex(part, clock.left())) is None:
                 continue
             if attempt.accepts_core(*found):
                 return
             # A column such as a computed total cancels with the others only up to its rounding.
-            changed = changed_columns(attempt.system.only(attempt.offered), clock.check)
+            changed = changed_columns(system.only(attempt.offered), clock.check)
             found = subtables.vertex(changed.lines, clock.left())
             if found is not None and attempt.accepts_core(*found):
                 return
