@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -19,6 +19,7 @@ from sepgpu.proof.planes import Plane
 from sepgpu.proof.problem import Names, Problem
 
 FORMAT = 1
+LATEST_FORMAT = 2  # a certificate has this one only if a claim of its own needs it
 
 
 class Provenance(Struct, kw_only=True, omit_defaults=True):
@@ -87,7 +88,7 @@ def heading(dataset: Dataset, problem: Problem) -> Heading:
 
 
 def write(
-    dataset: Dataset, problem: Problem, evidence: Plane | Core, claims: Iterable[Claim]
+    dataset: Dataset, problem: Problem, evidence: Plane | Core, claims: Collection[Claim]
 ) -> dict[str, Any]:
     """A certificate, as a new dictionary of what JSON holds."""
     data, head = dataset.split(problem.split), heading(dataset, problem)
@@ -102,7 +103,7 @@ def write(
     document = {"format": FORMAT}
     for part in (verdict, *(claim.write(data, problem) for claim in claims)):
         document |= msgspec.json.decode(msgspec.json.encode(part))
-    return document
+    return document | {"format": max((claim.format for claim in claims), default=FORMAT)}
 
 
 def file_name(dataset: Dataset, problem: Problem) -> str:

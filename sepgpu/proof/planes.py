@@ -202,12 +202,14 @@ def _beyond(values: Floats, bound: Floats) -> NDArray[np.bool_]:
     return (np.abs(values) > bound) & np.isfinite(values)
 
 
-def _exact_scores(matrix: Matrix, rows: Index, plane: NDArray[Any], shift: int) -> list[float]:
+def _exact_scores(matrix: Matrix, rows: Index, plane: NDArray[Any], shift: int) -> Floats:
     integers, unit = products(matrix, rows, plane)
     top, bottom = unit.numerator, unit.denominator << shift
 
     def rounded(value: int) -> float:
         size = max(min(abs(value) * top, bottom << 1000) / bottom, UNDERFLOW)
-        return size if value > 0 else -size if value else 0.0
+        return size if value > 0 else -size
 
-    return [rounded(value) for value in integers]
+    out, others = np.zeros(len(rows)), np.flatnonzero(integers)
+    out[others] = [rounded(value) for value in integers[others]]
+    return out

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from sepgpu.data.dataset import Dataset
 from sepgpu.proof import cores, planes
-from sepgpu.proof.certificate import FORMAT, Heading, No, Yes
+from sepgpu.proof.certificate import FORMAT, LATEST_FORMAT, Heading, No, Yes
 from sepgpu.proof.claims import CLAIMS
 from sepgpu.proof.claims.claim import Claim
 from sepgpu.proof.cores import Core
@@ -83,6 +83,8 @@ def _check(dataset: Dataset, document: Any) -> Verified | _Unchecked:
         for claim in CLAIMS
         if document.keys() & claim.Fields.__struct_fields__
     )
+    if certificate.format != max((claim.format for claim in claims), default=FORMAT):
+        raise Refused(f"what it holds is not of format {certificate.format}")
     if isinstance(certificate, Yes):
         return _Unchecked(
             problem, read_weights(certificate.w, certificate.b, data, problem), claims
@@ -104,7 +106,7 @@ def read_heading(document: Any) -> Heading:
     """What a certificate says that it is about."""
     if not isinstance(document, dict):
         raise Refused("it is not a JSON object")
-    if type(version := document.get("format")) is int and version != FORMAT:
+    if type(version := document.get("format")) is int and not FORMAT <= version <= LATEST_FORMAT:
         raise Refused(f"it has format {version}, which needs another release of sepgpu")
     return _parsed(document, Heading)
 

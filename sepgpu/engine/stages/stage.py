@@ -10,6 +10,7 @@ from typing import ClassVar
 from msgspec.structs import replace
 
 from sepgpu.data.limits import TooLargeError
+from sepgpu.engine.apart import long_calls_apart
 from sepgpu.engine.findings import Finding
 from sepgpu.engine.runtime.clock import Phase, Reason, Stop, Stopped
 from sepgpu.engine.workspace import Workspace
@@ -53,7 +54,7 @@ class Stage(ABC):
     def __call__(self, findings: list[Finding]) -> list[Finding]:
         """Run, and share among the findings whatever time `run` has not charged itself."""
         start = perf_counter()
-        with self.workspace.clock.phase(self.phase):
+        with self.workspace.clock.phase(self.phase), long_calls_apart(self.workspace):
             further = self._run_or_stop(findings)
         charged = sum([f.seconds for f in further]) - sum([f.seconds for f in findings])
         share = (perf_counter() - start - charged) / len(further)

@@ -17,6 +17,11 @@ class Claim(ABC):
 
     Fields: ClassVar[type[Struct]]
 
+    @property
+    def format(self) -> int:
+        """The earliest format of certificate that can hold it."""
+        return 1
+
     @abstractmethod
     def write(self, data: Dataset, problem: Problem) -> Struct:
         """Its `Fields`."""
