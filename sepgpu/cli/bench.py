@@ -14,6 +14,7 @@ from sepgpu.cli.inputs import data_files
 from sepgpu.cli.session import Session, announce
 from sepgpu.cli.switches import with_switches
 from sepgpu.data.options import ReadingOptions
+from sepgpu.engine.runtime.executor import THREAD_NAME
 from sepgpu.engine.switches import KIND_SWITCHES, RANKING, Asked
 from sepgpu.errors import InputError
 
@@ -103,23 +104,19 @@ def _load(
     source: str | None, splits: list[str] | None, reading: ReadingOptions, with_referee: bool
 ) -> Dataset:
     """Arrays are inflated and hashed without the GIL, so CVXPY's slow import can run meanwhile."""
-    from concurrent.futures import ThreadPoolExecutor
+    from threading import Thread
 
     from sepgpu.data import sources
     from sepgpu.engine import referee
 
-    def read() -> Dataset:
-        dataset = sources.default_data() if source is None else sources.read(source, reading)
-        for split in (None, *(s for s in dataset.splits if not splits or s in splits)):
+    importing = Thread(target=referee.load, name=THREAD_NAME)
+    if with_referee and (source in (None, "mnist") or str(source).endswith(".npz")):
+        importing.start()
+    dataset = sources.default_data() if source is None else sources.read(source, reading)
+    for split in (None, *(s for s in dataset.splits if not splits or s in splits)):
+        if importing.is_alive():
             _ = dataset.split(split).fingerprint
-        return dataset
-
-    if not with_referee or (source and source != "mnist" and not source.endswith(".npz")):
-        return read()
-    with ThreadPoolExecutor(1) as thread:
-        loading = thread.submit(read)
-        referee.load()
-        return loading.result()
+    return dataset
 
 
 def _add_peer(

@@ -46,6 +46,10 @@ class WeightedLines(Struct, frozen=True, eq=False, gc=False):
     weights: Floats
     cancel: bool = False
 
+    def only(self, positions: Index) -> WeightedLines:
+        rows, rivals = self.rows[positions], self.rivals[positions]
+        return WeightedLines(rows, rivals, self.weights[positions], self.cancel)
+
 
 Proposal = NDArray[Any] | WeightedLines  # β, or a core
 

@@ -16,7 +16,7 @@ from sepgpu.data.limits import require_memory
 Doubles = NDArray[np.float64]
 
 FEASIBLE, INFEASIBLE, NO_STATUS = "optimal", "infeasible", "solver_error"  # as CVXPY says them
-MOST_SUMS = 16  # of a core's lines, in the first LP that Clarabel gets
+MOST_SUMS = 8  # of a core's lines, in the first LP that Clarabel gets
 
 # The reduced LPs arrive well scaled, so Clarabel can take longer steps with less care. Its
 # tolerances stay as they are, and an LP that it does not settle this way is put to it again.

@@ -101,6 +101,9 @@ class Cpu(Backend):
     def get(self, array: DeviceArray) -> HostArray:
         return array
 
+    def take(self, array: DeviceArray, index: HostArray, axis: int = 0) -> DeviceArray:
+        return array.take(index, axis, mode="wrap")  # the quickest mode; every index is in range
+
     def scores(self, weights: DeviceArray, rows: DeviceArray) -> HostArray:
         # For a few candidates OpenBLAS spends longer packing the rows than multiplying. It does
         # not pack a small product, so many small ones are up to three times as quick.

@@ -93,7 +93,7 @@ class _Fit:
         if not self.few_lines:
             return self._in_columns(self._gram(), self.used)
         backend = self.backend  # solve in the lines' dimension
-        factors = backend.cholesky(backend.gram(self.stack, dual=True), self.damping, self.ridge)
+        factors = backend.cholesky(self._gram(dual=True), self.damping, self.ridge)
         return backend.combine(backend.solve(factors, self.lines.signs), self.stack) - self.weights
 
     def remembering(self, last: Remembered | None) -> tuple[Singles, Remembered | None]:
@@ -128,11 +128,11 @@ class _Fit:
         last.rows, last.changes = rows, last.changes + changes
         return True
 
-    def _gram(self) -> DeviceArray:
-        whole = len(self.used) == self.resident.columns
-        return self.backend.gram(
-            self.stack if whole else self.backend.take(self.stack, self.used, 2)
-        )
+    def _gram(self, dual: bool = False) -> DeviceArray:
+        stack = self.stack
+        if len(self.used) < self.resident.columns * (tol.WORTH_NARROWING if dual else 1):
+            stack = self.backend.take(stack, self.used, axis=2)
+        return self.backend.gram(stack, dual)
 
     def _in_columns(self, gram: DeviceArray, columns: Index) -> Singles:
         gradient = self.backend.combine(self.lines.signs * self.lines.shortfalls, self.stack)

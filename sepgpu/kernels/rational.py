@@ -1,16 +1,20 @@
 """The search's exact tools, on matrices of integers: for gaps that float64 cannot resolve."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from flint import fmpq, fmpq_mat
 from numpy.typing import NDArray
 from scipy.linalg import qr, solve_triangular
 
 from sepgpu.data.numbers import as_integers
 from sepgpu.data.ranks import from_flint, independent_columns, product, solve, to_flint
 from sepgpu.kernels import tolerances as tol
+
+if TYPE_CHECKING:
+    from flint import fmpq
 
 Integers = NDArray[np.object_]
 
@@ -61,6 +65,8 @@ def nearest_point(
     If the sum is 0, no weight is superfluous. Otherwise, with one group, it has a positive product
     with every point. `start` lists the positions likeliest to matter; `check` is called each step.
     """
+    from flint import fmpq, fmpq_mat
+
     member = np.equal.outer(groups, np.unique(groups)).astype(int).astype(object)
     ranked = np.array(list(dict.fromkeys([*start, *member.argmax(axis=0).tolist()])))
     lifted = np.hstack([member[ranked], points[ranked]])
@@ -95,6 +101,8 @@ def nearest_point(
 
 def _affine_minimum(chosen: Integers, member: Integers) -> list[fmpq]:
     """The weights of the shortest sum, if they may be negative but add up to 1 in each group."""
+    from flint import fmpq
+
     size, count = member.shape
     corner = np.zeros((count, count), object)
     system = np.block([[product(chosen, chosen.T), member], [member.T, corner]])

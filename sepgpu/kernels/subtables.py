@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import linprog
 from scipy.sparse import tril, vstack
 
 from sepgpu.data.matrix import Index
@@ -79,6 +78,8 @@ def vertex(lines: Any, seconds: float) -> tuple[Index, NDArray[np.float64]] | No
     equations = vstack([used.T, np.ones((1, used.shape[0]))], format="csc")
     right = np.append(np.zeros(used.shape[1]), used.shape[0])
     options = {"time_limit": max(seconds, 0), "presolve": False}
+    from scipy.optimize import linprog
+
     found = linprog(
         np.zeros(used.shape[0]), A_eq=equations, b_eq=right, method="highs-ds", options=options
     )

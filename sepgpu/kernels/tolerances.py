@@ -27,6 +27,7 @@ CONJUGATE_RESIDUAL = 0.01
 LARGEST_STEP = 1e12
 TINY = 1e-30
 RARE_COLUMN = 0.1  # a column that so few rows fill can often be left out of a working set
+WORTH_NARROWING = 0.8  # the share of columns in use, below which leaving the others out pays
 WORTH_UPDATING = 0.8  # the share of a working set that may change, and its Gram matrix be updated
 MOST_UPDATED = 3  # working sets' worth of changes, after which rounding has built up
 DUAL_ROWS = 0.9  # lines for each column, below which their own Gram matrix is the cheaper

@@ -34,14 +34,14 @@ class Rounding(Analysis):
         if not rounding.any():
             return [False] * len(findings)
 
-        def doubtful(finding: Finding) -> bool:
-            if not isinstance(plane := finding.evidence, Plane):
-                separation = finding.section(Separation)
-                return separation is not None and separation.extent is Extent.QUASI
-            reach = np.tile(rounding, finding.problem.planes) if len(plane.gaps) > 2 else rounding
-            return bool(min(plane.gaps) <= _sizes(plane.weights) @ reach)
-
-        return list(map(doubtful, findings))
+        planes = [finding.evidence for finding in findings]
+        alike = all(isinstance(p, Plane) and len(p.gaps) == 2 for p in planes)
+        if alike and len(planes) > 1:  # one product serves a batch of two-sided problems
+            weights = np.array([p.weights for p in planes if isinstance(p, Plane)])
+            if weights.dtype != object:
+                gaps = np.array([min(p.gaps) for p in planes if isinstance(p, Plane)])
+                return (gaps <= np.abs(weights) @ rounding).tolist()
+        return [_doubtful(finding, rounding) for finding in findings]
 
     def compute(self, system: System, finding: Finding, workspace: Workspace) -> Iterator[Note]:
         if isinstance(finding.evidence, Plane):
@@ -57,6 +57,14 @@ class Rounding(Analysis):
                 f"This {what} rests on a gap no wider than the data's own rounding: "
                 "it is exact for these numbers, but more digits could undo it."
             )
+
+
+def _doubtful(finding: Finding, rounding: Floats) -> bool:
+    if not isinstance(plane := finding.evidence, Plane):
+        separation = finding.section(Separation)
+        return separation is not None and separation.extent is Extent.QUASI
+    reach = _sizes(plane.weights) @ np.tile(rounding, finding.problem.planes)
+    return bool(min(plane.gaps) <= reach)
 
 
 def _sizes(weights: NDArray[Any]) -> Floats:

@@ -9,12 +9,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sepgpu.engine.runtime.clock import Reason, Stopped
-from sepgpu.kernels.peeling import peel, restore
+from sepgpu.kernels.peeling import Round, peel, restore, sign_counts
 from sepgpu.proof.exact import Floats, Integers, whole
 from sepgpu.proof.planes import approximate
 
 if TYPE_CHECKING:
     from sepgpu.engine.system import System
+
+SAMPLED = 4096  # lines
+
+
+def _plainly_mixed(system: System) -> bool:
+    """Whether a sample shows that every column has both signs."""
+    sample = system.only(slice(None, None, len(system) // SAMPLED))
+    return bool(sign_counts(sample.whole(signs_only=True)).all())
 
 
 class Peeling:
@@ -22,7 +30,9 @@ class Peeling:
 
     def __init__(self, system: System) -> None:
         self._system = system
-        self.left, self._rounds = peel(system.whole(signs_only=True))
+        self.left, self._rounds = np.ones(len(system), bool), list[Round]()
+        if len(system) <= 8 * SAMPLED or not _plainly_mixed(system):
+            self.left, self._rounds = peel(system.whole(signs_only=True))
 
     def apply(self) -> System:
         return self._system.only(self.left)

@@ -131,16 +131,16 @@ class RuleOnCores(Reduced):
         return in_batches(findings, (len(_core(finding).rows) ** 2 for finding in findings))
 
     def run(self, findings: list[Finding]) -> list[Finding]:
-        cores = [self._weighted_lines(finding) for finding in findings]
-        return list(map(_ruled, findings, referee.rule_on_cores(cores, self.workspace.clock.left)))
+        cores = list(map(_core, findings))
+        written = self.workspace.in_floats([finding.problem for finding in findings], cores)
+        weighted = list(map(_weighted, cores, written))
+        statuses = referee.rule_on_cores(weighted, self.workspace.clock.left)
+        return list(map(_ruled, findings, statuses))
 
-    def _weighted_lines(self, finding: Finding) -> Floats:
-        core = _core(finding)
-        system = self.workspace.subsystem(finding.problem, core)
-        assert system is not None
-        lines = system.in_floats().lines
-        weights = core.weights if core.cancel else shrinking.cancelling_weights(lines)
-        return lines * (weights / weights.max())[:, None]
+
+def _weighted(core: WeightedLines, lines: Floats) -> Floats:
+    weights = core.weights if core.cancel else shrinking.cancelling_weights(lines)
+    return lines * (weights / weights.max())[:, None]
 
 
 def _core(finding: Finding) -> WeightedLines:

@@ -11,6 +11,7 @@ from sepgpu.engine.findings import Finding, WeightedLines
 from sepgpu.engine.runtime.clock import Phase
 from sepgpu.engine.stages.stage import Search, in_batches
 from sepgpu.kernels import shrinking
+from sepgpu.proof.exact import Floats
 
 
 class Shrink(Search):
@@ -29,17 +30,13 @@ class Shrink(Search):
 
     def run(self, findings: list[Finding]) -> list[Finding]:
         self.workspace.clock.check()
-        return [self._shrink(finding) for finding in findings]
+        guesses = [f.guess.only(np.flatnonzero(f.guess.weights > 0)) for f in findings if f.guess]
+        written = self.workspace.in_floats([finding.problem for finding in findings], guesses)
+        return list(map(self._shrunk, findings, guesses, written))
 
-    def _shrink(self, finding: Finding) -> Finding:
-        assert finding.guess is not None
-        guess = _only(finding.guess, np.flatnonzero(finding.guess.weights > 0))
-        system = self.workspace.subsystem(finding.problem, guess)
-        assert system is not None
-        if (found := shrinking.shrink(system.in_floats().lines, guess.weights)) is None:
+    def _shrunk(self, finding: Finding, guess: WeightedLines, lines: Floats) -> Finding:
+        if (found := shrinking.shrink(lines, guess.weights)) is None:
             return finding
-        return replace(finding, stage=self.name, proposal=system.weighted(*found, cancel=True))
-
-
-def _only(lines: WeightedLines, positions: np.ndarray) -> WeightedLines:
-    return WeightedLines(lines.rows[positions], lines.rivals[positions], lines.weights[positions])
+        positions, weights = found
+        core = replace(guess.only(positions), weights=weights)
+        return replace(finding, stage=self.name, proposal=core)
