@@ -1,10 +1,11 @@
 """The search's exact tools, on matrices of integers: for gaps that float64 cannot resolve."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from flint import fmpq, fmpq_mat
 from numpy.typing import NDArray
 from scipy.linalg import qr, solve_triangular
 
@@ -12,16 +13,24 @@ from sepgpu.data.numbers import as_integers
 from sepgpu.data.ranks import from_flint, independent_columns, product, solve, to_flint
 from sepgpu.kernels import tolerances as tol
 
+if TYPE_CHECKING:
+    from flint import fmpq
+
 Integers = NDArray[np.object_]
 
 
-def to_floats(integers: Integers) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
-    """Floats near `integers`, after dividing column j by 2**exponents[j] and scaling each row."""
+def to_floats(
+    integers: Integers, typical: Any = slice(None)
+) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
+    """Floats near `integers`, after dividing column j by 2**exponents[j] and scaling each row.
+
+    The exponents suit the `typical` rows.
+    """
     bits = np.array(np.frompyfunc(int.bit_length, 1, 1)(integers), np.int64)
     # Medians, because rows may differ in size far more than columns do.
-    ranked = np.sort(bits, axis=0)
-    middles = (len(bits) + np.count_nonzero(bits == 0, axis=0)) // 2
-    exponents = ranked[np.minimum(middles, len(bits) - 1), np.arange(bits.shape[1])]
+    ranked = np.sort(bits[typical], axis=0)
+    middles = (len(ranked) + np.count_nonzero(ranked == 0, axis=0)) // 2
+    exponents = ranked[np.minimum(middles, len(ranked) - 1), np.arange(bits.shape[1])]
     cut = np.maximum(bits - 62, 0)
     leading = (integers >> cut.astype(object)).astype(np.float64)
     row_bits = np.where(bits > 0, bits - exponents, -(2**30)).max(axis=1, keepdims=True)
@@ -56,6 +65,8 @@ def nearest_point(
     If the sum is 0, no weight is superfluous. Otherwise, with one group, it has a positive product
     with every point. `start` lists the positions likeliest to matter; `check` is called each step.
     """
+    from flint import fmpq, fmpq_mat
+
     member = np.equal.outer(groups, np.unique(groups)).astype(int).astype(object)
     ranked = np.array(list(dict.fromkeys([*start, *member.argmax(axis=0).tolist()])))
     lifted = np.hstack([member[ranked], points[ranked]])
@@ -90,6 +101,8 @@ def nearest_point(
 
 def _affine_minimum(chosen: Integers, member: Integers) -> list[fmpq]:
     """The weights of the shortest sum, if they may be negative but add up to 1 in each group."""
+    from flint import fmpq
+
     size, count = member.shape
     corner = np.zeros((count, count), object)
     system = np.block([[product(chosen, chosen.T), member], [member.T, corner]])

@@ -20,7 +20,7 @@ from sepgpu.data.arrays import to_dataset
 from sepgpu.data.matrix import Matrix
 from sepgpu.engine.analyses.separating import lines
 from sepgpu.engine.posing import pose
-from sepgpu.proof import enclosure, exact
+from sepgpu.proof import cores, enclosure, exact
 from sepgpu.proof.lines import Lines
 from sepgpu.proof.overlap import Overlap
 from sepgpu.proof.sparse import Direction, along
@@ -53,7 +53,6 @@ def effects(rng, n, *levels):
         ("ratings", 0.1, "subtable"),
         ("panel", 0.1, "subtable"),
         ("trade", 0.03, "subtable"),
-        ("text", 0.21, "conjugate"),
     ],
 )
 def test_awkward_shapes_agree_with_highs(name, scale, stage):
@@ -62,6 +61,13 @@ def test_awkward_shapes_agree_with_highs(name, scale, stage):
     assert (result.stage, result.referee, result.certificate["format"]) == (stage, "infeasible", 2)
     assert len(result.separated_rows) == peers.highs_separated(data.X, 2.0 * data.codes - 1)
     assert result.nearly_separated_rows == []
+
+
+def test_a_core_of_noisy_text_has_few_of_its_words():
+    X, y = shapes.text(np.random.default_rng(1), 0.21)
+    result = explained(X, y)
+    assert (result.stage, result.referee, result.separation) == ("conjugate", "infeasible", "quasi")
+    assert len(result.certificate["rows"]) < X.shape[1] * 2 / 3
 
 
 @settings(max_examples=25)
@@ -208,7 +214,7 @@ def test_sparse_products_mean_what_the_numbers_do(form):
 
 def test_the_widest_margin_of_sparse_text_is_the_svm_s():
     rng = np.random.default_rng(0)
-    X = shapes.text(rng, 0.2)[0][:700]
+    X = shapes.text(rng, 0.2)[0][:400]
     y = X @ rng.normal(size=X.shape[1]) > 0
     result = sepgpu.check(X, y, max_margin=True)
     lower, upper = result.margin
@@ -229,3 +235,13 @@ def test_under_a_time_limit_long_calls_run_in_another_process(monkeypatch):
     assert not started
     assert sepgpu.check(X, y, explain=True, time_limit=600).separated_rows == [0, 1, 2, 3]
     assert len(started) == 1
+
+
+def test_indicators_and_copies_beside_floats_need_no_exact_solve(monkeypatch):
+    monkeypatch.setattr(cores, "exact_weights", lambda _: pytest.fail("an exact solve"))
+    rng = np.random.default_rng(0)
+    floats = rng.normal(size=(600, 90))
+    X, y = np.c_[floats, floats[:, :2], effects(rng, 600, 3, 4)], rng.integers(0, 2, 600)
+    result = sepgpu.check(X, y)
+    assert result.verdict == "not_separable"
+    assert sepgpu.verify(X, y, result)

@@ -1,4 +1,4 @@
-"""The searches that keep the lines sparse. Only a small part in conflict is ever made dense."""
+"""The searches that keep the lines sparse. Only a part in conflict is ever made dense."""
 
 from __future__ import annotations
 
@@ -21,8 +21,10 @@ from sepgpu.kernels.centre import centre
 from sepgpu.kernels.peeling import peel
 from sepgpu.proof.exact import Floats
 
-MOST_FILLED = 0.05  # of a dense table's entries, for it to count as sparse
+MOST_FILLED = 0.05  # of a dense table's entries, for a few columns to hold whole rows,
+LONGEST_ROWS = 40  # and the most in an average row
 FEWEST_COLUMNS = 100  # with fewer, the dense searches are quick anyway
+SAMPLED_LINES = 100  # for each column, at most, among which the parts are sought
 LP_ENTRIES = 10_000  # of the largest part that HiGHS gets
 LP_LINES = 6  # for each of that part's columns, at most
 LP_GROWTH = 1.4  # in columns, from one part to the next
@@ -30,6 +32,7 @@ MOST_TRIED = 2048  # of a system's worst lines, for a conflict among them,
 MOST_TRIED_SPARSE = 256  # and where its rare columns can be dropped instead
 FIRST_NARROWING = 3  # the step from which a conflict is believed
 PARTS_TRIED = 8
+ZOOM_COLUMNS = 20  # up to which an exact change of all the columns is quick
 MAX_CLEANINGS = 4
 FEW_DOUBTFUL = 20  # lines that a conflict can spare
 DENSE_BYTES = 48  # for each entry that is shrunk
@@ -44,30 +47,35 @@ class Subtable(OneByOne):
         matrix = self.workspace.dataset.matrix
         if matrix.shape[1] < FEWEST_COLUMNS:
             return False
-        if matrix.sparse:
-            return True
         sample = matrix.values[:: max(1, matrix.shape[0] // 64)]
-        return bool(np.count_nonzero(sample) <= MOST_FILLED * sample.size)
+        filled = (sample.nnz if matrix.sparse else np.count_nonzero(sample)) / sample.shape[0]
+        thin = matrix.sparse or filled <= MOST_FILLED * matrix.shape[1]
+        return bool(thin and filled <= LONGEST_ROWS)
 
     def search(self, attempts: list[Attempt]) -> None:
         for attempt in attempts:
-            self._climb(attempt)
+            if len(attempt.system) > attempt.system.lines.width:  # fewer seldom conflict
+                self._climb(attempt)
 
     def _climb(self, attempt: Attempt) -> None:
-        clock, lines, tried = self.workspace.clock, attempt.system.sparse(scaled=True), 0
+        clock, system, tried = self.workspace.clock, attempt.system, 0
+        size = min(len(system), SAMPLED_LINES * system.lines.width)
+        sample = np.sort(np.random.default_rng(0).choice(len(system), size, replace=False))
+        lines = system.only(sample).sparse(scaled=True)
         for positions, width in reversed(list(subtables.nested(lines))):
             if len(positions) <= width or width < LP_GROWTH * tried:
                 continue
             clock.check()
-            attempt.offered, tried = positions[:: -(-len(positions) // (LP_LINES * width))], width
-            if (part := lines[attempt.offered]).nnz > LP_ENTRIES:
+            some, tried = positions[:: -(-len(positions) // (LP_LINES * width))], width
+            attempt.offered, part = sample[some], lines[some]
+            if part.nnz > LP_ENTRIES:
                 return
             if (found := subtables.vertex(part, clock.left())) is None:
                 continue
             if attempt.accepts_core(*found):
                 return
             # A column such as a computed total cancels with the others only up to its rounding.
-            changed = changed_columns(attempt.system.only(attempt.offered), clock.check)
+            changed = changed_columns(system.only(attempt.offered), clock.check)
             found = subtables.vertex(changed.lines, clock.left())
             if found is not None and attempt.accepts_core(*found):
                 return
@@ -91,6 +99,36 @@ class Conjugate(OneByOne):
                 attempt.accepts_weights(peeling.lift(np.zeros(attempt.system.lines.width)))
 
 
+class Magnify(OneByOne):
+    """A core where columns are dependent but for rounding, as the shares of a total are."""
+
+    name = "magnify"
+
+    def suits(self, finding: Finding) -> bool:
+        return finding.guess is not None and self.workspace.dataset.matrix.shape[1] > ZOOM_COLUMNS
+
+    def search(self, attempts: list[Attempt]) -> None:
+        for attempt in attempts:
+            assert attempt.working is not None
+            attempt.offered = np.sort(attempt.working.positions)
+            self._magnify(attempt)
+
+    def _magnify(self, attempt: Attempt) -> None:
+        check = self.workspace.clock.check
+        lines = attempt.system.only(attempt.offered).sparse(scaled=True)
+        for magnified in range(MAX_CLEANINGS):
+            found = centre(lines, tol.FIRST_FAR, check)
+            if not len(found.tied):
+                return
+            attempt.offered = attempt.offered[found.tied]
+            if magnified and len(found.tied) == lines.shape[0]:
+                if core := shrinking.shrink(lines.toarray(), found.weights):
+                    attempt.accepts_core(*core)
+                return
+            tied = attempt.system.only(attempt.offered)
+            lines = changed_columns(tied, check, solving=False).lines
+
+
 class _Descent:
     """One attempt's search on the `lines` that peeling left. Each `finds` may end it."""
 
@@ -112,9 +150,7 @@ class _Descent:
             tried = min(32 << (step // 2), most, short)  # twice as many every other step
             worst = np.sort(WorkingSet.worst(margins, tried).positions)
             worst = worst[peel(self.lines[worst])[0]]
-            core = (
-                self._shrunk(worst, self.lines[worst], 1 - margins[worst]) if len(worst) else None
-            )
+            core = self._shrunk(worst, self.lines[worst], 1 - margins[worst])
             if core is not None and self.attempt.accepts_core(*core):
                 return
             if step >= FIRST_NARROWING and iterate.in_conflict and not narrowed:
@@ -130,6 +166,8 @@ class _Descent:
         return self.attempt.accepts_weights(self.peeling.lift(self.system.scaling.lift(weights)))
 
     def _shrunk(self, some: Index, lines: Any, weights: Floats) -> shrinking.Cancelling | None:
+        if not len(some):
+            return None
         self.attempt.offered = self.positions[some]
         with self.clock.phase(Phase.SHRINK):
             used = np.flatnonzero(np.bincount(lines.indices))
@@ -153,14 +191,10 @@ class _Descent:
         if np.count_nonzero(fractional) > len(fractional) / 2:
             some = some[~subtables.alike(self.lines[some])]
         for cleaning in range(MAX_CLEANINGS):
-            some = some[peel(self.lines[some])[0]]
             lines = self.lines[some]
             if cleaning and len(some):
                 lines = changed_columns(self.system.only(some), self.clock.check).lines
-            if not len(some) or not len(
-                (found := centre(lines, tol.FIRST_FAR, self.clock.check)).tied
-            ):
-                return False
+            found = centre(lines, tol.FIRST_FAR, self.clock.check)
             some, lines = some[found.tied], lines[found.tied]
             if (core := self._shrunk(some, lines, found.weights)) is None:
                 return False
