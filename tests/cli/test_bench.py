@@ -69,6 +69,7 @@ def test_without_mnist_it_runs_on_the_sample_and_says_so(run, monkeypatch, tmp_p
     assert run("verify", "mnist-sample", "c").status == 0
 
 
+@pytest.mark.slow
 def test_peers_and_warm_times(run):
     peers = ["--peer", "highs", "--peer", "clarabel", "--warm"]
     done = run("bench", "--data", keras_file(), *peers, "--json", "r.json")
@@ -92,6 +93,7 @@ def test_bench_never_resumes(run):
     assert "18 undecided" in run(*arguments, "--time-limit", 0).text
 
 
+@pytest.mark.slow
 def test_a_closed_pipe_is_no_failure(run):
     command = [sys.executable, "-m", "sepgpu", "bench", "--data", keras_file()]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
@@ -106,6 +108,7 @@ def test_a_damaged_file_gets_one_line(run):
     assert (done.status, len(done.err.splitlines())) == (2, 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("referee", "ending"), [("reduced", "SIGINT"), ("full", "SIGINT"), ("full", "SIGTERM")]
 )

@@ -6,6 +6,8 @@ from typer.main import get_command
 
 from sepgpu import cli
 
+pytestmark = pytest.mark.smoke
+
 MOST_IN_A_GROUP = 13
 
 

@@ -8,6 +8,8 @@ import pytest
 from sepgpu.data import limits
 from sepgpu.kernels import device
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux holds to ulimit -v")
 @pytest.mark.parametrize(("kilobytes", "status"), [(250_000, 2), (700_000, 2), (2_000_000, 0)])

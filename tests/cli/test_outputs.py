@@ -97,6 +97,7 @@ def test_an_unwritable_place_is_found_before_the_run(run, option, place):
     assert done.err.startswith(f"error: cannot write {place}: ")
 
 
+@pytest.mark.slow
 @needs_full
 @pytest.mark.parametrize(
     ("command", "printed"),
@@ -128,6 +129,7 @@ def test_a_pipe_is_not_opened_before_its_time():
     files.require_writable(Path("pipe"))
 
 
+@pytest.mark.slow
 def test_a_second_run_replaces_the_figures_and_nothing_else(run):
     command = ["parts", "--data", "d.npz", *QUICK.split(), "--out", "out", "--cut"]
     assert run(*command, "top-bottom").status == 0

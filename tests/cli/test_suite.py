@@ -14,6 +14,8 @@ from sepgpu.data.arrays import to_dataset
 from sepgpu.engine.posing import pose
 from sepgpu.kernels.backend import Cpu
 
+pytestmark = pytest.mark.slow
+
 
 def blobs(*shape):
     return planted.blobs(np.random.default_rng(0), *shape)

@@ -126,6 +126,7 @@ def test_a_resumed_run_finishes_the_margin(run, monkeypatch):
         assert found["upper"] == pytest.approx(found["lower"], rel=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ending", ["interrupted", "time_limit"])
 def test_a_proof_is_saved_before_clarabel_returns(run, monkeypatch, ending):
     released = threading.Event()

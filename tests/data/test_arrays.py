@@ -13,6 +13,8 @@ from scipy import sparse
 from sepgpu.data.arrays import to_dataset
 from sepgpu.errors import InputError
 
+pytestmark = pytest.mark.smoke
+
 ROWS = [[1.0, 0.5], [0.0, -2.0], [3.0, 0.0]]
 Y = [1, 0, 1]
 

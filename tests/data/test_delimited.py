@@ -69,6 +69,7 @@ VARIANTS = {
 }
 
 
+@pytest.mark.smoke
 @pytest.mark.parametrize("content", VARIANTS.values(), ids=VARIANTS)
 def test_variants_give_the_clean_result(read, content):
     data = read(content, label="label")
@@ -312,6 +313,7 @@ def test_shared_tables_match_a_plain_reading(shared):
         assert data.y.tolist() == [str(row[-1]) for row in rows]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("copies", [1, 20_000])
 def test_heavy_libraries_stay_unloaded(tmp_path, copies):
     (path := tmp_path / "t.csv").write_text(CLEAN + "1,2.5,no\n" * 2 * copies)

@@ -56,6 +56,7 @@ def load(request):
     return saved_and_loaded
 
 
+@pytest.mark.smoke
 @pytest.mark.parametrize(
     ("arrays", "options"),
     [
@@ -159,6 +160,7 @@ def test_pytorchs_files_get_a_line_that_converts_them(name):
     assert {name, "a.safetensors"} <= set(compile(line, "", "exec").co_consts)
 
 
+@pytest.mark.smoke
 @pytest.mark.parametrize("library", ["jax.numpy", "torch"])
 def test_tensors_as_rows_labels_and_class_names(library):
     xp = pytest.importorskip(library)

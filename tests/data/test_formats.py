@@ -16,6 +16,8 @@ from sepgpu.data.readers import text
 from sepgpu.data.sources import load
 from sepgpu.errors import InputError
 
+pytestmark = pytest.mark.smoke
+
 
 @pytest.fixture
 def read(tmp_path):

@@ -64,6 +64,7 @@ def test_python_callers_read_their_own_keywords(faults, caplog):
     assert "keep_row_names=True" in caplog.text and "--" not in str(data.notices)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", FORMER)
 def test_certificates_of_the_first_release_verify(faults, name, caplog):
     source, certificate = faults / f"{name}.csv", faults / "certificates" / f"{name}.json"

@@ -13,6 +13,7 @@ FAMILIES = ["binomial", "multinomial", "cumulative", "adjacent", "sequential", "
 FAMILIES += ["log-binomial"]
 
 
+@pytest.mark.slow
 def test_the_reference_problems(shared):
     folder = shared / "cases" / "models"
     for case in json.loads((folder / "expected.json").read_text()):

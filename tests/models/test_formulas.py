@@ -13,6 +13,8 @@ from sepgpu.data.formulas.specifying import specification
 from sepgpu.data.options import ReadingOptions
 from sepgpu.data.tables import frames
 
+pytestmark = pytest.mark.smoke
+
 RNG = np.random.default_rng(0)
 TABLE = pd.DataFrame(
     {

@@ -9,6 +9,8 @@ import pytest
 import sepgpu
 from sepgpu.models import signs
 
+pytestmark = pytest.mark.smoke
+
 FAULTS = Path(__file__).parents[1] / "cases" / "faults"
 TRIAL = """y,dose,site,note
 0,1.50,a,=1+1

@@ -30,6 +30,7 @@ def data(tmp_path, draw):
     return tmp_path / "images.npz"
 
 
+@pytest.mark.smoke
 def test_the_default_run_reproduces_the_essay(shared, mnist_file, tmp_path, monkeypatch):
     monkeypatch.setenv("SEPGPU_MNIST", str(mnist_file))
     text = parts("--json", tmp_path / "out.json")
@@ -43,6 +44,7 @@ def test_the_default_run_reproduces_the_essay(shared, mnist_file, tmp_path, monk
             np.testing.assert_allclose(result[field], value, atol=1e-4, rtol=0)
 
 
+@pytest.mark.colab
 def test_everything_is_drawn_from_the_saved_json_and_labels_stay_text(data, tmp_path):
     saved = tmp_path / "out.json"
     text = parts(
@@ -60,6 +62,7 @@ def test_everything_is_drawn_from_the_saved_json_and_labels_stay_text(data, tmp_
     assert all(map(gallery.is_figure_name, names))
 
 
+@pytest.mark.colab
 def test_a_folder_of_colour_images(tmp_path, draw):
     (tmp_path / "in" / "cats").mkdir(parents=True)
     for i, image in enumerate((draw(12, (6, 10, 3)) * 20 + 128).clip(0, 255).astype(np.uint8)):
@@ -69,6 +72,7 @@ def test_a_folder_of_colour_images(tmp_path, draw):
     assert (tmp_path / "out" / "class-00-cats-reconstructions.png").is_file()
 
 
+@pytest.mark.colab
 def test_rows_are_used_in_their_order_and_per_class_draws_that_many(data, tmp_path, draw, run):
     rows, saved = np.arange(156, -1, -4), tmp_path / "out.json"
     np.savetxt(tmp_path / "rows.txt", rows, "%d")
@@ -128,6 +132,7 @@ def test_bad_row_lists_are_refused(lines, message, data, tmp_path):
         parts("--data", data, "--rows", tmp_path / "rows.txt")
 
 
+@pytest.mark.colab
 def test_a_plain_run_loads_no_plotting_and_leaves_gpu_memory_to_share(data, monkeypatch):
     monkeypatch.delenv("XLA_PYTHON_CLIENT_PREALLOCATE", raising=False)
     script = f"""
@@ -194,6 +199,7 @@ def test_channels_first_are_refused_whatever_shape_is_given(tmp_path, draw):
             parts("--data", tmp_path / "x.npy", *words)
 
 
+@pytest.mark.colab
 def test_a_small_class_does_not_shorten_the_others_sweep(tmp_path, draw):
     np.savez(tmp_path / "x.npz", X=draw(52), y=["few"] * 12 + ["many"] * 40)
     text = parts("--data", tmp_path / "x.npz", *QUICK, "--sweep", 10).partition("Stability")[2]
@@ -210,6 +216,7 @@ def test_negative_weights_are_drawn_as_solidly_as_positive_ones():
     assert areas[0] == areas[1]
 
 
+@pytest.mark.colab
 def test_cuts_without_a_table_of_their_own_are_mentioned(data):
     text = parts("--data", data, "--cut", "sweep:6", "--components", 1, "--sweep", 0)
     assert "--report and --json give each of the 6 cuts" in text

@@ -13,6 +13,8 @@ from sepgpu.errors import InputError
 from sepgpu.parts import models, packing
 from sepgpu.parts.kernels import kernel_pca, linear, network, orthonormal, resample, scope
 
+pytestmark = pytest.mark.colab
+
 PROGRAMS = [
     (linear, "fit"),
     (resample, "prepare"),
@@ -39,6 +41,7 @@ def test_every_program_is_listed():
     assert uses == len(PROGRAMS)
 
 
+@pytest.mark.smoke
 def test_every_program_lowers_for_cuda_without_qr(draw, run, monkeypatch, fresh_traces):
     calls = {}
 

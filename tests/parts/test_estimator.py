@@ -12,6 +12,8 @@ from sklearn.utils.estimator_checks import check_estimator
 from sepgpu.parts import models
 from sepgpu.parts.estimator import PartsAnalysis
 
+pytestmark = pytest.mark.colab
+
 
 def halves(images):
     return images.reshape(len(images), 2, -1).transpose(1, 0, 2)
@@ -63,6 +65,7 @@ def test_grid_search_prefers_enough_components(draw):
     assert search.fit(draw(180)).best_params_ == {"partsanalysis__n_components": 3}
 
 
+@pytest.mark.smoke
 def test_resampling_sets_an_interval(draw):
     model = PartsAnalysis(3, n_resamples=19).fit(draw(90))
     assert model.interval_[0] < model.correlations_[0] < model.interval_[1]
@@ -93,6 +96,7 @@ def test_non_linear_methods_find_what_the_linear_one_cannot():
     assert min(scores["kernel-pca"], scores["mlp"]) > 0.8
 
 
+@pytest.mark.smoke
 @pytest.mark.parametrize("method", models.METHODS)
 def test_held_out_scores_come_from_a_fit_that_never_saw_those_rows(method, draw, run):
     if method not in models.available():

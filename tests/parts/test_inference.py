@@ -6,6 +6,8 @@ from sklearn.decomposition import PCA
 from sepgpu.bench.essay_calibration import planted
 from sepgpu.parts import inference
 
+pytestmark = pytest.mark.colab
+
 
 @pytest.mark.parametrize("shape", [(6, 6), (20, 20)], ids=["tall", "wide"])
 def test_each_resample_refits_pca_and_cca(shape, draw, run, monkeypatch):

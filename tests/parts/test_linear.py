@@ -26,6 +26,7 @@ def assert_agrees(result, images, k=3):
         )
 
 
+@pytest.mark.colab
 @pytest.mark.parametrize("route", ["pixels", "images", "implicit"])
 def test_every_route_agrees_with_scikit_learn(route, draw, run, monkeypatch):
     plan = packing.plan
@@ -58,6 +59,7 @@ def test_awkward_values_agree_with_scikit_learn(change, draw, run):
     assert_agrees(run([images])[0], centred / centred.std())
 
 
+@pytest.mark.smoke
 def test_held_out_correlations_and_the_sweep_agree_with_separate_fits(draw, run):
     images = draw(100)
     [result] = run([images], sweep=6)
@@ -128,6 +130,7 @@ def test_degenerate_parts_are_refused(spoil, message, draw, run):
         run([images])
 
 
+@pytest.mark.colab
 def test_the_fewest_images_give_finite_results_and_one_fewer_an_error(draw, run):
     images = draw(12)
     [result] = run([images], components=5, sweep=20, resamples=20)

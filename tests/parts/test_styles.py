@@ -10,6 +10,8 @@ from sepgpu.parts import gallery
 from sepgpu.report import exports
 from sepgpu.report.saved import read
 
+pytestmark = pytest.mark.colab
+
 QUICK = ["--components", "2", "--sweep", "0", "--cut", "top-bottom", "--styles", "2"]
 
 

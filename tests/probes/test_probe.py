@@ -7,6 +7,8 @@ from scipy import sparse
 
 import sepgpu
 
+pytestmark = pytest.mark.smoke
+
 
 def test_layers_are_told_apart(blobs, device):
     (good, y), noise = blobs(rows=90), np.random.default_rng(1).normal(size=(90, 80))

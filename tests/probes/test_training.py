@@ -13,6 +13,8 @@ from sepgpu.probes.kernels import basis
 from sepgpu.probes.kernels.descent import Descent
 from sepgpu.probes.kernels.entropy import CrossEntropy
 
+pytestmark = pytest.mark.smoke
+
 
 @parametrize_with_checks([sepgpu.LinearProbe()])
 def test_scikit_learns_checks(estimator, check):

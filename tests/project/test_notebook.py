@@ -6,6 +6,8 @@ from types import SimpleNamespace
 import nbformat
 import pytest
 
+pytestmark = pytest.mark.colab
+
 
 @pytest.fixture
 def notebook(pytestconfig):

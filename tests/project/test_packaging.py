@@ -25,6 +25,7 @@ def install_and_bench(run, scratch, monkeypatch):
     return install_and_bench
 
 
+@pytest.mark.manual
 def test_the_wheel_holds_the_whole_package_and_runs(run, scratch, install_and_bench, pytestconfig):
     root = pytestconfig.rootpath
     run(*PIP, "wheel", *LOCAL, root)
@@ -36,6 +37,7 @@ def test_the_wheel_holds_the_whole_package_and_runs(run, scratch, install_and_be
     assert install_and_bench(wheel) == ["not_separable", "separable", "separable"]
 
 
+@pytest.mark.manual
 def test_it_installs_from_a_git_url_and_runs(install_and_bench, pytestconfig):
     root = pytestconfig.rootpath
     if not (shutil.which("git") and (root / ".git").exists()):

@@ -47,3 +47,8 @@ def test_the_manual_names_it_and_its_keywords(name, pytestconfig):
         parameters = inspect.signature(public).parameters.values()
         keywords = [p.name for p in parameters if p.kind is p.KEYWORD_ONLY]
         assert [keyword for keyword in keywords if f"`{keyword}`" not in manual] == []
+
+
+def test_the_manual_names_every_attribute_of_a_result(pytestconfig):
+    manual = (pytestconfig.rootpath / "docs/api.md").read_text("utf-8")
+    assert [name for name in members(sepgpu.Result) if f"`{name}" not in manual] == []

@@ -36,6 +36,7 @@ def stop(content, count):
     return content
 
 
+@pytest.mark.slow
 def test_the_first_screen_compares_and_cites(bench, visit):
     tab = visit(bench)
     tab.set_viewport_size({"width": 1280, "height": 720})
@@ -48,6 +49,7 @@ def test_the_first_screen_compares_and_cites(bench, visit):
     assert paper.HARDWARE[1:] in text
 
 
+@pytest.mark.slow
 def test_undecided_problems_are_in_no_time_and_no_comparison(bench, printed, visit):
     document = msgspec.convert(stop(bench, 4), Document)
     found = {one.name: one.seconds for one in comparison.contenders(document)}
@@ -64,6 +66,7 @@ def test_undecided_problems_are_in_no_time_and_no_comparison(bench, printed, vis
     assert "6 of 6 as in the paper" in visit(bench).inner_text(".tiles")
 
 
+@pytest.mark.slow
 def test_with_nothing_decided_nothing_is_compared(bench, printed, visit):
     tab = visit(stop(bench, 10))
     for text in (printed(bench), tab.inner_text("body")):
@@ -73,6 +76,7 @@ def test_with_nothing_decided_nothing_is_compared(bench, printed, visit):
     assert tab.locator(".chart").count() == 0
 
 
+@pytest.mark.slow
 def test_logistic_is_not_said_to_disagree_where_it_cannot_answer(bench, printed, visit):
     bench["peers"] = {"logistic": bench["peers"]["highs"]}
     for entry in bench["problems"]:

@@ -94,6 +94,7 @@ def test_a_later_kind_needs_only_a_title(content, shown):
     assert lines(files["01-whole-models.csv"])[1][:3] == ["'=grade", "ordinal", "yes"]
 
 
+@pytest.mark.slow
 def test_the_card_fits_a_phone_beside_the_matrix(content, visit):
     content["problems"].append(SOFTMAX)
     tab = visit(content)
@@ -120,6 +121,7 @@ def test_a_cut_list_says_where_the_rest_is(content, shown):
         assert (pointer in whole, pointer in cut) == (False, True)
 
 
+@pytest.mark.slow
 def test_names_stand_beside_row_numbers(content, shown, visit):
     entry = content["problems"][0]
     entry["core"]["names"] = entry["twins"]["groups"][0]["names"] = ["<i>Ann</i>", "Bo"]
@@ -131,6 +133,7 @@ def test_names_stand_beside_row_numbers(content, shown, visit):
     assert "1 <i>Ann</i> b" in " ".join(visit(content).inner_text(".evidence table").split())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("counts", [[1, 5, 4], None])
 def test_tags_have_a_table_and_an_explorer(content, shown, visit, counts):
     content["data"]["tags"] = ["cat", "dog", "owl"]

@@ -6,6 +6,8 @@ import pytest
 from sepgpu.bench import paper
 from sepgpu.report import evidence, explorer
 
+pytestmark = pytest.mark.slow
+
 SIDEWAYS = "document.documentElement.scrollWidth > innerWidth"
 OPEN_ALL = "document.querySelectorAll('details').forEach((one) => { one.open = true })"
 PIXELS = "(c) => [...c.getContext('2d').getImageData(0, 0, c.width, c.height).data]"

@@ -14,7 +14,10 @@ import pytest
 
 from sepgpu.report import page, schema
 
-pytestmark = pytest.mark.skipif(not shutil.which("pdftotext"), reason="there is no pdftotext")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(not shutil.which("pdftotext"), reason="there is no pdftotext"),
+]
 
 QUIET_FIREFOX = {
     "marionette.port": 0,

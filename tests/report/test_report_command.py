@@ -43,6 +43,7 @@ assert "jax" not in sys.modules
     assert subprocess.run([sys.executable, "-c", script], timeout=120).returncode == 0
 
 
+@pytest.mark.smoke
 @pytest.mark.parametrize("name", ["check", "images", "bench", "parts"])
 def test_saved_results_make_the_same_page(command, folder, tmp_path, name):
     assert command("report", shutil.copy(folder / f"{name}.json", tmp_path / "saved.json")) == 0

@@ -1,6 +1,5 @@
 import dataclasses
 import pickle
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -97,6 +96,7 @@ def test_dropped_rows_keep_their_numbers():
     assert sepgpu.verify(X, y, result, drop_missing=True)
 
 
+@pytest.mark.smoke
 @pytest.mark.parametrize(
     ("mode", "statuses"),
     [("reduced", {"optimal", "infeasible"}), ("full", {"optimal", "infeasible"}), ("off", {None})],
@@ -116,11 +116,3 @@ def test_a_proof_overrules_clarabel(monkeypatch, status, note):
     result = sepgpu.check(*XOR)
     assert (result.verdict, result.referee) == ("not_separable", status)
     assert note in result.notes[0]
-
-
-def test_every_public_name_is_in_the_manual():
-    page = (Path(__file__).parents[2] / "docs" / "api.md").read_text(encoding="utf-8")
-    properties = [name for name, v in vars(sepgpu.Result).items() if isinstance(v, property)]
-    assert all(getattr(sepgpu, name).__doc__ for name in sepgpu.__all__)
-    assert all(getattr(sepgpu.Result, name).__doc__ for name in properties)
-    assert [name for name in (*sepgpu.__all__, *properties) if f"`{name}" not in page] == []

@@ -47,6 +47,7 @@ def rare_words(rng, rows):
     return np.c_[rng.normal(size=(rows, 8)), np.eye(rows)[:, ::2]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("make", "sizes"),
     [

@@ -13,7 +13,10 @@ from sepgpu.engine.runtime import cluster as remote
 from sepgpu.engine.settings import Settings
 
 distributed = pytest.importorskip("distributed")
-pytestmark = pytest.mark.filterwarnings("ignore")  # Dask warns of the worker that is killed
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.filterwarnings("ignore"),  # Dask warns of the worker that is killed
+]
 LOCAL = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 60}
 
 

@@ -41,6 +41,7 @@ def mixed(monkeypatch):
     return X, y, [result.verdict for result in sepgpu.check_all(X, y, device="cpu")]
 
 
+@pytest.mark.smoke
 @pytest.mark.parametrize(("X", "y"), list(catalogue()))
 def test_every_back_end_proves_the_same_verdicts(device, X, y):
     kinds = {"all_pairs": True, "one_vs_rest": True}

@@ -141,6 +141,7 @@ class Counting(Analysis):
 """
 
 
+@pytest.mark.slow
 def test_a_kind_or_an_analysis_is_one_file_and_its_line_in_a_list(tmp_path):
     package = shutil.copytree(Path(sepgpu.__file__).parent, tmp_path / "sepgpu")
     for folder, code, line in (

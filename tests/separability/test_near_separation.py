@@ -39,6 +39,7 @@ CHANGES = {
 FORMS = ["%.17g", "%.15g", "%.10g", "%.7g", "float32"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("change", CHANGES)
 def test_a_computation_hides_no_separated_row(change, form):

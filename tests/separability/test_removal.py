@@ -58,6 +58,7 @@ def test_the_fewest_lies_between_the_bounds(rng, columns, classes):
     assert sepgpu.verify(X, y, result)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("classes", [2, 4])
 def test_flipped_labels_are_found(device, classes):
     X, y, wrong = flipped(1200, 6, 10, classes)
@@ -86,6 +87,7 @@ def test_a_removal_that_takes_a_whole_class_says_so():
     assert removal == {"rows": [2], "upper": 1, "lower": 1, "emptied": "b"}
 
 
+@pytest.mark.slow
 def test_every_hard_table_gets_proved_bounds():
     for path in sorted(HARD.glob("*.csv")):
         data, name = sepgpu.load(path), path.name

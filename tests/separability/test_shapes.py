@@ -46,6 +46,7 @@ def effects(rng, n, *levels):
     return np.hstack([np.eye(count)[own] for count, own in zip(levels, codes, strict=True)])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "scale", "stage"),
     [
@@ -87,6 +88,7 @@ def with_total(rng, X):
     return np.c_[X, parts, parts.sum(axis=1)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "change",
     [
@@ -105,6 +107,7 @@ def test_dependent_and_nearly_dependent_columns_keep_the_short_proof(change):
     assert result.separated_rows == explained(X, y).separated_rows != []
 
 
+@pytest.mark.slow
 def test_rounding_hides_no_separated_row_in_a_sparse_table():
     rng = np.random.default_rng(0)
     levels, y = effects(rng, 2000, 300), rng.random(2000) < 0.5
@@ -224,6 +227,7 @@ def test_the_widest_margin_of_sparse_text_is_the_svm_s():
     assert sepgpu.verify(X, y, result)
 
 
+@pytest.mark.slow
 def test_under_a_time_limit_long_calls_run_in_another_process(monkeypatch):
     from sepgpu.engine.runtime import pools
 

@@ -94,6 +94,7 @@ def only(patch, search):
     patch.setattr(methods, "WORTH_THE_DEVICE", 0)
 
 
+@pytest.mark.smoke
 @pytest.mark.parametrize(
     ("search", "name"), [(s, name) for s in SEARCHES for name in sorted(SEARCHES[s][1])]
 )

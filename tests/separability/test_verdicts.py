@@ -15,6 +15,7 @@ import sepgpu
 rngs = st.integers(0, 2**32).map(np.random.default_rng)
 
 
+@pytest.mark.smoke
 def test_the_hard_tables():
     folder = Path(__file__).parents[1] / "cases" / "hard"
     expected = json.loads((folder / "expected.json").read_text())
@@ -29,6 +30,7 @@ def test_the_hard_tables():
         assert sepgpu.verify(data, json.loads(json.dumps(result.certificate))), name
 
 
+@pytest.mark.smoke
 @pytest.mark.parametrize(
     ("load", "inseparable"),
     [
@@ -45,12 +47,14 @@ def test_scikit_learn_s_data(load, inseparable):
     assert all(sepgpu.verify(X, y, result.certificate) for result in results)
 
 
+@pytest.mark.smoke
 @given(rngs, st.integers(30, 90), st.integers(1, 6), st.sampled_from([1, 1e-4, 1e-9, 1e-13]))
 def test_a_planted_gap_is_found(rng, n, d, gap):
     X, y = planted.separable(rng, n, d, gap)
     assert_proved(X, y, sepgpu.check(X, y), "separable")
 
 
+@pytest.mark.smoke
 @given(rngs, st.integers(6, 90), st.integers(1, 12))
 def test_a_planted_overlap_is_found(rng, n, d):
     X, y = planted.overlapping(rng, n, d)
