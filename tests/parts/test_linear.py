@@ -39,6 +39,7 @@ def test_every_route_agrees_with_scikit_learn(route, draw, run, monkeypatch):
         assert_agrees(result, classes[int(result.label)], k=7)
 
 
+@pytest.mark.colab
 @pytest.mark.parametrize(
     "change",
     [
@@ -88,6 +89,7 @@ def test_signs_do_not_depend_on_the_rows_order_or_on_rounding(draw, run):
     assert signs(np.array([[-1, 1.00001, 0], [-1.00001, 1, 0]], "f4")).tolist() == [[-1], [-1]]
 
 
+@pytest.mark.colab
 def test_equal_variances_are_pointed_out(run):
     random = np.random.default_rng(0)
     scores = random.normal(size=(100, 8))
@@ -140,6 +142,7 @@ def test_the_fewest_images_give_finite_results_and_one_fewer_an_error(draw, run)
         run([images[:11]], components=5)
 
 
+@pytest.mark.colab
 def test_unequal_classes_share_a_few_layouts(draw):
     matrix = Matrix.from_array(draw(50_000, (16, 16)).reshape(50_000, -1).astype(np.float32))
     sizes = [20 + 50_000 // (i + 2) for i in range(300)]

@@ -15,6 +15,8 @@ from sepgpu.report import exports, page, screen
 from sepgpu.report.saved import read
 from sepgpu.report.schema import Document
 
+pytestmark = pytest.mark.slow
+
 STORED = Path(__file__).with_name("stored")
 
 

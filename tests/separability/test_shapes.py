@@ -64,6 +64,7 @@ def test_awkward_shapes_agree_with_highs(name, scale, stage):
     assert result.nearly_separated_rows == []
 
 
+@pytest.mark.slow
 def test_a_core_of_noisy_text_has_few_of_its_words():
     X, y = shapes.text(np.random.default_rng(1), 0.21)
     result = explained(X, y)
