@@ -21,7 +21,7 @@ from sepgpu.engine.findings import Verdict
 from sepgpu.engine.results import Result
 
 SEPGPU = (sys.executable, "-m", "sepgpu")
-REPEAT_SECONDS = 6  # a quick measurement is repeated for about this long, and the median is kept
+REPEAT_SECONDS = 4  # a quick measurement is repeated for about this long, and the median is kept
 BRIEF_SECONDS = 0.5  # or for this long, where the workload is not `repeated`
 _PEER_IMPORTS = {"clarabel": "cvxpy", "logistic": "sklearn.linear_model"}  # the others are HiGHS
 
@@ -111,14 +111,12 @@ def _fastest_peer(
     if len(ours) == 1 and seconds < 1:  # too quick for a pool of processes to be fair
         X, signs = peers.signed_rows(dataset, next(iter(ours)))
         seconds = typical(lambda: peers.solve(name + task, X, signs), _patience(workload))
-    module = _PEER_IMPORTS.get(name, "scipy.optimize")
+    importing = [sys.executable, "-c", f"import {_PEER_IMPORTS.get(name, 'scipy.optimize')}"]
     right = {p: len(r.separated_rows or ()) if task else r.verdict for p, r in ours.items()}
     return {
         "peer": name,
         "peer_seconds": seconds,
-        "peer_start": typical(
-            lambda: process([sys.executable, "-c", f"import {module}"]), _patience(workload)
-        ),
+        "peer_start": typical(lambda: process(importing), min(BRIEF_SECONDS, REPEAT_SECONDS)),
         "peer_finished": timing.finished,
         "peer_ran": len(timing.answers),
         "peer_differs": sum(found != right[p] for p, (found, _) in timing.answers.items()),

@@ -79,10 +79,11 @@ def _shaped(make: Callable[[Any, float], tuple[Any, Any]]) -> tuple[Workload, Wo
     return verdict, replace(verdict, name=f"{name}-explain", explain=True)
 
 
-_MNIST = Workload("mnist-pairs", "mnist", 30, ("highs",), splits=("train",))
+_MNIST = Workload("mnist-pairs", "mnist", 75, ("highs",), splits=("train",))
 _mini, _mpnet = (partial(texts.embeddings, m) for m in ("all-MiniLM-L6-v2", "all-mpnet-base-v2"))
 WORKLOADS = (
     _MNIST,
+    replace(_MNIST, name="mnist-logistic", target=13, peers=("logistic",)),
     Workload(
         "mnist-rest", "mnist", 20, sample=6, splits=EVERY_SPLIT, all_pairs=False, one_vs_rest=True
     ),
@@ -95,7 +96,7 @@ WORKLOADS = (
     Workload("768-apart", partial(_mpnet, 4, 600), 10),
     Workload("768-mixed", partial(_mpnet, 3, 2500), 10, sample=2),
     Workload("100-apart", partial(_clusters, 100, 200, 64, 2), 30, sample=200),
-    Workload("100-mixed", partial(_clusters, 100, 500, 32, 2), 30, sample=200),
+    Workload("100-mixed", partial(_clusters, 100, 500, 32, 2), 50, sample=200),
     Workload("1000-classes", partial(_clusters, 1000, 50, 64, 2), sample=200),
     Workload("tall-apart", partial(_halfspace, 1_000_000, 50, 0), 10),
     Workload("tall-mixed", partial(_halfspace, 1_000_000, 50, 0.1), 10),
