@@ -141,7 +141,7 @@ def _exact_directions(
         entries, values = found.directions.indices[part], found.directions.data[part]
         kept = (np.abs(values) > tol.NO_FACTOR * np.abs(values).max()) & (entries != own)
         factors = values[kept] * scale[entries[kept]] / scale[own]
-        rough.append((np.append(own, entries[kept]).astype(np.intp), np.append(1.0, factors)))
+        rough.append((np.append(np.intp(own), entries[kept]), np.append(1.0, factors)))
     directions = [Direction(entries, _simple(factors)) for entries, factors in rough]
     basis = system.only(found.basis)
     size = system.lines.matrix.shape[1] + 1

@@ -64,7 +64,7 @@ class System:
         lines, size = self.lines, self.lines.matrix.shape[1] + 1
         rows, renumbered = np.unique(lines.rows, return_inverse=True)
         matrix = lines.matrix.take(rows).select(columns)
-        entries = size * np.arange(lines.planes)[:, None] + np.append(columns, size - 1)
+        entries = size * np.arange(lines.planes)[:, None] + np.append(columns, [size - 1])
         narrow = System(replace(lines, matrix=matrix, rows=renumbered), Scaling.of(matrix))
         return narrow, Columns(entries.ravel(), lines.width)
 

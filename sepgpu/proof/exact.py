@@ -73,7 +73,7 @@ def _parts(matrix: Matrix, count: int) -> Iterator[slice]:
 def products(matrix: Matrix, rows: Index, plane: NDArray[Any]) -> tuple[Any, Fraction]:
     """Integers and a positive unit: w·x + b is exactly their product, on each of `rows`."""
     columns = np.flatnonzero(plane[:-1])
-    integers, scale = as_integers(plane[np.append(columns, -1)])
+    integers, scale = as_integers(plane[np.append(columns, [-1])])
     weights, found = np.array(integers, object), entries(matrix, rows, columns)
     total = sums(found.integers * weights[found.columns], found.rows, len(rows))
     return total + weights[-1] * found.unit.denominator, scale * found.unit

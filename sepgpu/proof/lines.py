@@ -95,7 +95,7 @@ class Lines:
 
     def spread(self, columns: Index, block: NDArray[Any]) -> tuple[Index, NDArray[Any]]:
         """Make lines of `block`, which holds each one's (x, 1) in `columns`, and is overwritten."""
-        columns = np.append(columns, self.matrix.shape[1])
+        columns = np.append(columns, [self.matrix.shape[1]])
         if self.planes == 1:
             block *= self.signs.astype(block.dtype)[:, None]
             return columns, block

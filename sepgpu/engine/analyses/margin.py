@@ -233,4 +233,6 @@ def _widened(system: System, columns: Index, plane: list[Any]) -> Integers:
     """A plane on all columns, from its exact weights on some and its bias."""
     from sepgpu.engine.reductions.columns import Columns
 
-    return Columns(np.append(columns, -1), system.lines.width).lift(whole(np.array(plane, object)))
+    return Columns(np.append(columns, [-1]), system.lines.width).lift(
+        whole(np.array(plane, object))
+    )
