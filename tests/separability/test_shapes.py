@@ -72,6 +72,7 @@ def test_a_core_of_noisy_text_has_few_of_its_words():
     assert len(result.certificate["rows"]) < X.shape[1] * 2 / 3
 
 
+@pytest.mark.smoke
 @settings(max_examples=25)
 @given(rngs, st.integers(2, 3), st.integers(10, 50))
 def test_the_enclosure_finds_the_rows_that_exact_elimination_does(rng, classes, n):

@@ -96,6 +96,7 @@ def test_decimals_mean_what_was_typed():
     assert sepgpu.check(X.astype(np.float32), y).verdict == "separable"
 
 
+@pytest.mark.smoke
 @pytest.mark.parametrize("gap", [1e-11, -1e-11])
 def test_a_thin_gap_among_many_rows(gap):
     X, y = planted.separable(np.random.default_rng(0), 5000, 30, gap)
@@ -113,6 +114,7 @@ def test_columns_that_are_dependent_up_to_float32_rounding():
     assert sepgpu.verify(X, y, result)
 
 
+@pytest.mark.smoke
 @pytest.mark.parametrize("conflict", [False, True])
 def test_wide_sparse_data(conflict):
     rng = np.random.default_rng(0)
