@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from sepgpu import files
 from sepgpu.cli.outputs import Outputs
 from sepgpu.data.dataset import Dataset
+from sepgpu.engine.analyses import is_final
 from sepgpu.engine.findings import Finding
 from sepgpu.engine.runtime import pools
 from sepgpu.errors import InputError
@@ -85,7 +86,7 @@ class CertificateFolder:
         else:
             if made_for == self._dataset.split(problem.split).fingerprint:
                 return
-            what = "is a proof for other data, or for this data read with other options"
+            what = "is a proof for other data, or for this data read another way"
         raise InputError(f"{path} {what}: give --certificates another folder, or remove that file")
 
     def save(self, finding: Finding) -> None:
@@ -94,7 +95,9 @@ class CertificateFolder:
         assert evidence is not None
         earlier = self.verified.get(problem)
         claims = {type(claim): claim for claim in (earlier.claims if earlier else ())}
-        claims |= {type(s): s for s in finding.sections if isinstance(s, Claim)}
+        for section in finding.sections:
+            if isinstance(section, Claim) and (is_final(section) or type(section) not in claims):
+                claims[type(section)] = section
         content = (evidence, *claims.values())
         if self._saved.get(problem) != content:
             document = certificate.write(self._dataset, problem, evidence, [*claims.values()])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -41,6 +42,7 @@ class Session(Outputs):
         super().__post_init__()
         if self.scheduler:  # the results tell of a lost cluster, and Dask's log would bury them
             os.environ.setdefault("DASK_LOGGING__DISTRIBUTED", "critical")
+            logging.getLogger("distributed.client").disabled = True  # it has a level of its own
 
     def notify(self, notice: str) -> None:
         """Say it now, and keep it for the results and the page."""

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from sepgpu.data import long_calls
 from sepgpu.data.matrix import Index
 from sepgpu.data.ranks import independent_columns
-from sepgpu.engine.reductions.columns import Basis, Columns, Rounded
+from sepgpu.engine.reductions.columns import Columns, Recombined, Rounded
 from sepgpu.engine.runtime.clock import Phase
 from sepgpu.engine.system import Excerpt
 from sepgpu.engine.workspace import Workspace
@@ -126,7 +126,7 @@ def zoom(trials: Sequence[Trial], workspace: Workspace, as_is_first: bool = Fals
             workspace.clock.check()
             if attempt or not as_is_first:
                 exact = exact.reduced(
-                    Basis(rational.zoom(rounded.floats, rounded.exponents, duals))
+                    Recombined(rational.zoom(rounded.floats, rounded.exponents, duals))
                 )
                 # Units that suit most lines can hide again what was magnified among a few.
                 heaviest = np.argsort(-duals)[: lines.shape[1]]

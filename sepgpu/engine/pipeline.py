@@ -1,6 +1,7 @@
 """The stages, in order. A finding passes by each stage that has nothing to do for it."""
 
 from sepgpu.engine.analyses import ANALYSES
+from sepgpu.engine.runtime.clock import Phase
 from sepgpu.engine.stages.analyse import Analyse
 from sepgpu.engine.stages.batched import Means, Newton
 from sepgpu.engine.stages.one_by_one import Interior, LeastSquares, Wolfe, Zoom
@@ -41,4 +42,5 @@ def stages(workspace: Workspace) -> list[Stage]:
     """Those that this run needs, and then its analyses."""
     every = [stage(workspace) for stage in STAGES]
     every += [Analyse(workspace, analysis) for analysis in ANALYSES]
-    return [stage for stage in every if stage.needed()]
+    later = (Phase.RULE, Phase.EXPLAIN) if workspace.settings.proofs_only else ()
+    return [stage for stage in every if stage.phase not in later and stage.needed()]

@@ -14,7 +14,7 @@ from msgspec import structs
 from sepgpu.data.dataset import Dataset
 from sepgpu.data.limits import require_addresses
 from sepgpu.engine import pipeline, referee
-from sepgpu.engine.analyses import ANALYSES
+from sepgpu.engine.analyses import is_final
 from sepgpu.engine.findings import Finding, WeightedLines
 from sepgpu.engine.results import Result, Results
 from sepgpu.engine.runtime import pools
@@ -128,7 +128,7 @@ def _resumed(verified: Verified) -> Finding:
         proposal = evidence.weights
     else:
         proposal = WeightedLines(evidence.rows, evidence.rivals, 0 * evidence.weights)
-    final = [c for c in verified.claims if all(analysis.is_final(c) for analysis in ANALYSES)]
+    final = filter(is_final, verified.claims)
     return Finding(
         verified.problem, stage=RESUMED, proposal=proposal, evidence=evidence, sections=(*final,)
     )
@@ -149,7 +149,7 @@ def _run_here(
     with ExitStack() as exits:
         exits.callback(devices.close)
         exits.enter_context(referee.quiet())
-        exits.enter_context(pools.blas_threads(_blas_threads(findings, settings, workers)))
+        exits.enter_context(pools.blas_threads(max(1, workers // len(findings))))
         workspace = Workspace(
             dataset, scope, len(findings), settings, clock, devices, workers, exits
         )
@@ -162,20 +162,11 @@ def _run_here(
                 ledger.record(progress)
         finally:
             flow.cancel()
-            for progress in flow.pending():
-                ledger.record(progress)
+            ended = list(flow.pending())
             clock.halted.set()
+            for progress in ended:
+                ledger.record(progress)
             ledger.device = devices.name
-
-
-def _blas_threads(findings: list[Finding], settings: Settings, workers: int) -> int:
-    """The cores that each problem has to itself, or half of them for NumPy and half for SciPy.
-
-    Each has its own BLAS, whose idle threads spin, and some searches keep going between them.
-    """
-    softmax = any(finding.problem.kind == "softmax" for finding in findings[:workers])
-    libraries = 2 if softmax or settings.analyses.get("removal") else 1
-    return max(1, workers // (libraries * len(findings)))
 
 
 def _fingerprint(dataset: Dataset, findings: list[Finding]) -> None:
@@ -205,19 +196,26 @@ def _run_on_cluster(
     from sepgpu.engine.runtime.cluster import connect
 
     _fingerprint(dataset, findings)
-    with connect(address) as cluster:
+    # Where the work after a proof may be long, the proofs come back first, so that they are saved.
+    slow = settings.referee == "full" or any(settings.analyses.values())
+    rounds = [replace(settings, proofs_only=True), settings] if slow else [settings]
+    with connect(address, replace(dataset)) as cluster:
         kind, workers = "cpu", f"{cluster.workers} Dask worker{'s' * (cluster.workers > 1)}"
-        job = partial(_on_worker, settings)
-        for batch, outcome in cluster.run(job, replace(dataset), findings, clock):
-            if isinstance(outcome, Stop):
-                ledger.record(Progress([], [structs.replace(f, stop=outcome) for f in batch]))
-                continue
-            for phase, seconds in outcome.phases.items():
-                clock.add(phase, seconds)
-            for notice in set(outcome.notices) - set(ledger.notices):
-                ledger.warn(notice)
-            kind = "cuda" if outcome.device.startswith("cuda") else kind
-            ledger.record(Progress([], outcome.findings))
+        for asked in rounds:
+            waiting, findings = findings, []
+            for batch, outcome in cluster.run(partial(_on_worker, asked), waiting, clock):
+                if isinstance(outcome, Stop):
+                    ledger.record(Progress([], [structs.replace(f, stop=outcome) for f in batch]))
+                    continue
+                for phase, seconds in outcome.phases.items():
+                    clock.add(phase, seconds)
+                for notice in set(outcome.notices) - set(ledger.notices):
+                    ledger.warn(notice)
+                kind = "cuda" if outcome.device.startswith("cuda") else kind
+                ahead = [f for f in outcome.findings if asked.proofs_only and not f.stop]
+                finished = [f for f in outcome.findings if f.stop or not asked.proofs_only]
+                ledger.record(Progress(ahead, finished))
+                findings += ahead
     ledger.device = f"{kind} ({workers})"
     ledger.listener.device(ledger.device)
 

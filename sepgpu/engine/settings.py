@@ -17,6 +17,7 @@ class Settings:
     referee: str = "reduced"
     time_limit: float | None = None
     analyses: Mapping[str, bool | None] = field(default_factory=dict)  # None: if it is instant
+    proofs_only: bool = False  # whether to stop before the rulings and the analyses
 
     def __post_init__(self) -> None:
         device.validate(self.device)

@@ -49,7 +49,7 @@ class Unseparated:
 
 
 @dataclass(frozen=True)
-class Step:
+class Advance:
     """The problems that one step `worked` on, and those that it finished, by their first numbers.
 
     `weights`, in search units, seem to separate the problems `separated`.
@@ -66,15 +66,15 @@ def working_size(columns: int) -> int:
     return max(int(tol.WORKING_ROWS_PER_COLUMN * columns), min(4 * columns, 512), 128)
 
 
-def by_means(batch: Batch, rounding: Singles) -> Step:
+def by_means(batch: Batch, rounding: Singles) -> Advance:
     """Try the difference of each problem's two means. `rounding` is as for `search`."""
     weights = batch.mean_differences()
     margins = batch.padding() + batch.margins(weights)
     separated, planes = _separating(batch, weights, margins, np.abs(weights) @ rounding)
-    return Step(np.arange(len(batch)), np.flatnonzero(separated), planes, [])
+    return Advance(np.arange(len(batch)), np.flatnonzero(separated), planes, [])
 
 
-def search(batch: Batch, rounding: Singles) -> Iterator[Step]:
+def search(batch: Batch, rounding: Singles) -> Iterator[Advance]:
     """Advance all of the batch's problems, yielding after each step. This uses the batch up.
 
     `rounding`, (d + 1,), is the most by which the data's own rounding may have moved each column.
@@ -204,7 +204,7 @@ class _State:
         self.ridge = np.minimum(self.ridge, np.maximum(self.ridge * shrink, floor), dtype="f4")
         self.damping[~sound] *= 10
 
-    def retire(self, last: bool) -> Step:
+    def retire(self, last: bool) -> Advance:
         """Take out the problems that are separated, have converged or have stalled."""
         # For a few steps, hold out for a gap that is wider than the data's own rounding.
         early = self.ridge > tol.LAST_RIDGE * self.scale
@@ -214,7 +214,7 @@ class _State:
         stalled = self.idle_steps > tol.STEPS_AT_LEAST_RIDGE
         done = separated | self.converged | stalled | last
         unseparated = self._unseparated(np.flatnonzero(done & ~separated))
-        step = Step(self.numbers, self.numbers[separated], planes, unseparated)
+        step = Advance(self.numbers, self.numbers[separated], planes, unseparated)
         if done.any():
             self._keep(np.flatnonzero(~done))
         return step

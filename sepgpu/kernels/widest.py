@@ -24,7 +24,7 @@ MAX_CONJUGATE_STEPS = 500
 LINE_SEARCH_STEPS = 6
 
 
-class Estimate(NamedTuple):
+class NearWidest(NamedTuple):
     """A `plane`, bias last, with a margin of `lower`; and `weights` on the rows, for `upper`."""
 
     plane: Doubles
@@ -33,7 +33,7 @@ class Estimate(NamedTuple):
     upper: float
 
 
-def estimates(lines: Any, signs: NDArray[Any], check: Callable[[], None]) -> Iterator[Estimate]:
+def estimates(lines: Any, signs: NDArray[Any], check: Callable[[], None]) -> Iterator[NearWidest]:
     """Ever better ones, for a CSR array of lines y·(x, 1) that can be separated."""
     count, width = lines.shape
     length = np.sqrt(lines[:, :-1].power(2).sum() / count)
@@ -53,7 +53,7 @@ def estimates(lines: Any, signs: NDArray[Any], check: Callable[[], None]) -> Ite
         centred = np.append(plane[:-1], plane[-1] + (negative - positive) / 2)
         lower = (negative + positive) / 2 / np.linalg.norm(plane[:-1])
         upper = np.linalg.norm((weights / sums[(signs > 0).astype(int)]) @ lines) / 2
-        yield Estimate(centred * units, weights, lower * length, upper * length)
+        yield NearWidest(centred * units, weights, lower * length, upper * length)
         gaps.append(1 - lower / upper)
         if pull < tol.EASY_PULL or gaps[-1] > tol.PROGRESS**2 * gaps[-3]:
             pull *= tol.PULL_GROWTH

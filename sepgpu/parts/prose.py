@@ -15,7 +15,7 @@ _SAMPLES = {
 }
 
 
-class Means(NamedTuple):
+class Averages(NamedTuple):
     """Over all classes and cuts. `held_out` is None where no class held out enough images."""
 
     r2: float
@@ -23,11 +23,11 @@ class Means(NamedTuple):
     held_out: float | None
 
 
-def means(document: PartsDocument) -> Means:
+def means(document: PartsDocument) -> Averages:
     """The pixel R² and the first canonical correlation."""
     firsts = [result.held_out_correlations[0] for result in document.results]
     known = [value for value in firsts if value is not None]
-    return Means(
+    return Averages(
         r2=fmean(result.r2 for result in document.results),
         fitted=fmean(result.correlations[0] for result in document.results),
         held_out=fmean(known) if known else None,

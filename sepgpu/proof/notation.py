@@ -6,7 +6,7 @@ from fractions import Fraction
 from typing import Any
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, ValidationError, convert
 from numpy.typing import NDArray
 
 from sepgpu.data.dataset import Dataset
@@ -30,6 +30,14 @@ class Weights(Struct):
 
     w: list[str | list[str]]
     b: str | list[str]
+
+
+def parsed(document: Any, schema: Any) -> Any:
+    """A certificate's JSON, as an instance of `schema`."""
+    try:
+        return convert(document, schema)
+    except (ValidationError, UnicodeError) as error:
+        raise Refused(f"it is malformed ({str(error)[:200]})") from None
 
 
 def written(numbers: Iterable[Any]) -> list[str]:

@@ -71,7 +71,7 @@ def _prove_layer(dataset: Dataset, problem: Problem, weights: NDArray[Any]) -> P
     """`prove` for several planes, a class at a time: the lines may be too many to list."""
     if weights.dtype != object and not np.isfinite(weights).all():
         return None
-    layer, comparisons = _Layer(weights, problem.planes), Comparisons.of(dataset, [problem])
+    layer, comparisons = _AllPlanes(weights, problem.planes), Comparisons.of(dataset, [problem])
     gaps = np.full(problem.planes + 1, np.inf)
     for data, rows, which in comparisons.by_group():
         winners, rivals = comparisons.winners[which], comparisons.rivals[which]
@@ -84,7 +84,7 @@ def _prove_layer(dataset: Dataset, problem: Problem, weights: NDArray[Any]) -> P
     return Plane(layer.weights, tuple(gaps.tolist()))
 
 
-class _Layer:
+class _AllPlanes:
     """β as whole `weights`, and as a plane for each score."""
 
     def __init__(self, weights: NDArray[Any], planes: int) -> None:
@@ -126,7 +126,7 @@ def margins(lines: Lines, weights: NDArray[Any]) -> Floats:
     """About A·β, up to a positive factor, with exact signs."""
     if lines.planes == 1:
         return lines.signs * scores(lines.matrix, lines.rows, weights[None])[0]
-    layer, out = _Layer(weights, lines.planes), np.empty(len(lines))
+    layer, out = _AllPlanes(weights, lines.planes), np.empty(len(lines))
     for winner in np.unique(lines.winners).tolist():
         own = np.flatnonzero(lines.winners == winner)
         rows, row_places = np.unique(lines.rows[own], return_inverse=True)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from hashlib import sha256
 from typing import ClassVar, Self
 
 import numpy as np
@@ -84,7 +85,9 @@ class Problem(Struct, frozen=True, gc=False):
 
     def file_words(self, words: Sequence[str]) -> list[str]:
         """The words of its certificate's file name, given one for each of `labels`."""
-        return [self.kind]
+        if len(self.members) == len(words):
+            return [self.kind]
+        return [self.kind, "of", sha256(repr(self.members).encode()).hexdigest()[:12]]
 
 
 @dataclass(frozen=True)

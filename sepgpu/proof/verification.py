@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-import msgspec
 from numpy.typing import NDArray
 
 from sepgpu.data.dataset import Dataset
@@ -18,7 +17,7 @@ from sepgpu.proof.claims.claim import Claim
 from sepgpu.proof.cores import Core
 from sepgpu.proof.kinds import KINDS
 from sepgpu.proof.named_lines import read_lines
-from sepgpu.proof.notation import Refused, read_weights
+from sepgpu.proof.notation import Refused, parsed, read_weights
 from sepgpu.proof.planes import Plane
 from sepgpu.proof.problem import Problem
 
@@ -74,12 +73,14 @@ def _guarded(dataset: Dataset, document: Any) -> Verified | _Unchecked | Refused
 
 def _check(dataset: Dataset, document: Any) -> Verified | _Unchecked:
     problem = problem_of(dataset, read_heading(document))
-    data, certificate = dataset.split(problem.split), _parsed(document, Yes | No)
-    foreign = ("rows", "rivals") if isinstance(certificate, Yes) else ("w", "b")
-    if document.keys() & foreign:
-        raise Refused("it holds evidence for both verdicts")
+    data, certificate = dataset.split(problem.split), parsed(document, Yes | No)
+    schemas = (type(certificate), *(claim.Fields for claim in CLAIMS))
+    checked = {"verdict"}.union(*(schema.__struct_fields__ for schema in schemas))
+    if unchecked := document.keys() - checked:
+        name = min(map(ascii, unchecked))[:60]
+        raise Refused(f"it has a field, {name}, that nothing in it proves")
     claims = tuple(
-        claim.read(_parsed(document, claim.Fields), data, problem)
+        claim.read(parsed(document, claim.Fields), data, problem)
         for claim in CLAIMS
         if document.keys() & claim.Fields.__struct_fields__
     )
@@ -95,20 +96,13 @@ def _check(dataset: Dataset, document: Any) -> Verified | _Unchecked:
     return Verified(problem, core, claims)
 
 
-def _parsed(document: Any, schema: Any) -> Any:
-    try:
-        return msgspec.convert(document, schema)
-    except msgspec.ValidationError as error:
-        raise Refused(f"it is malformed ({str(error)[:200]})") from None
-
-
 def read_heading(document: Any) -> Heading:
     """What a certificate says that it is about."""
     if not isinstance(document, dict):
         raise Refused("it is not a JSON object")
     if type(version := document.get("format")) is int and not FORMAT <= version <= LATEST_FORMAT:
         raise Refused(f"it has format {version}, which needs another release of sepgpu")
-    return _parsed(document, Heading)
+    return parsed(document, Heading)
 
 
 def problem_of(dataset: Dataset, heading: Heading) -> Problem:

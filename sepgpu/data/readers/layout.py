@@ -89,7 +89,10 @@ def _title_rows(rows: list[list[str]]) -> int:
 
     def full(i: int) -> bool:
         """A header is as full as the data, but for the name that pandas leaves off its index."""
-        return sizes[i] >= usual or (sizes[i] + 1 == usual > 2 and not rows[i][0])
+        unnamed_index = (
+            sizes[i] + 1 == usual and not rows[i][0] and (usual > 2 or len(rows[i]) == 2)
+        )
+        return sizes[i] >= usual or unnamed_index
 
     start = next(filter(full, range(len(rows))))
     if start and not _stands_out(rows[start], rows[start + 1 :]):

@@ -150,7 +150,22 @@ def _label(table: SourceTable, j: int, verbatim: bool) -> RawLabels:
     text = column.as_text()
     if table.written and not verbatim:
         text = _with_decimal_points(_without_markers(text), table.notation)
+        _refuse_written_lists(text.levels)
     return RawLabels(text.codes, text.levels, verbatim)
+
+
+def _refuse_written_lists(levels: Sequence[str]) -> None:
+    """Lists of tags that were saved as text would make a class of each order of the same tags."""
+    seen: dict[frozenset[str], str] = {}
+    for level in levels:
+        if level[:1] + level[-1:] in ("[]", "{}"):
+            items = frozenset(item.strip() for item in level[1:-1].split(","))
+            if (other := seen.setdefault(items, level)) != level:
+                raise InputError(
+                    f"the labels {quote(other)} and {quote(level)} look like one list of tags: "
+                    "save the table as JSON Lines or Parquet, which keep lists, or name the label "
+                    "with --categorical if they are two classes"
+                )
 
 
 def _with_decimal_points(text: TextColumn, notation: Notation) -> TextColumn:

@@ -10,3 +10,8 @@ ANALYSES: tuple[Analysis, ...] = (
     removal.RowsToRemove(),
     rounding.Rounding(),
 )
+
+
+def is_final(section: object) -> bool:
+    """False for a section that more time would improve."""
+    return all(analysis.is_final(section) for analysis in ANALYSES)

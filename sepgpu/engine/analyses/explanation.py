@@ -90,6 +90,8 @@ class Explanation(Analysis):
         if entry.separation is None:
             return
         alone = _ALONE.get(setting.kind) if _has_larger_model(setting.classes) else None
+        if entry.classes and len(entry.classes) < len(setting.classes):
+            alone = "these classes alone"
         model = "a logistic regression" if setting.kind in _ALONE else "this model"
         if alone:
             model += f" of {alone}"

@@ -41,7 +41,7 @@ class Units:
 
 
 @dataclass(frozen=True)
-class Basis:
+class Recombined:
     """New columns that are whole combinations, `change`, of the old."""
 
     change: Integers

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from functools import partial
 from queue import Empty, SimpleQueue
 from threading import Lock
@@ -28,35 +28,33 @@ Job = Callable[[Any, list[Item], Clock, int], Outcome]
 
 
 class Cluster:
-    def __init__(self, client: Any) -> None:
-        self._client = client
-        with _losing():
-            self.workers = len(client.nthreads())
+    """Its workers all hold `shared`, which is sent once."""
+
+    def __init__(self, client: Any, shared: Any) -> None:
+        self._client, self._name = client, f"sepgpu-{client.id}"
+        self.workers = len(client.nthreads())
+        # The scheduler keeps a plugin, and hands it to each worker that joins or restarts.
+        client.register_plugin(_holder(shared), name=self._name)
 
     def run(
-        self, job: Job[Item, Outcome], shared: Any, items: list[Item], clock: Clock
+        self, job: Job[Item, Outcome], items: list[Item], clock: Clock
     ) -> Iterator[tuple[list[Item], Outcome | Stop]]:
-        """Yield each batch with its outcome, or with why it has none. `shared` is sent once."""
-        client, name = self._client, f"sepgpu-{self._client.id}"
-        size = min(-(-len(items) // (BATCHES_PER_WORKER * max(self.workers, 1))), LARGEST_BATCH)
+        """Yield each batch with its outcome, or with why it has none."""
+        size = min(len(items) // (BATCHES_PER_WORKER * max(self.workers, 1)) + 1, LARGEST_BATCH)
         batches = {k: items[k : k + size] for k in range(0, len(items), size)}
-        deadline = time() + clock.left()
+        task = partial(_on_worker, job, self._name, clock.limit, time() + clock.left())
         try:
             with _losing():
-                # The scheduler keeps a plugin, and hands it to each worker that joins or restarts.
-                client.register_plugin(_holder(shared), name=name)
-                task = partial(_on_worker, job, name, clock.limit, deadline)
-                futures = {
-                    client.submit(partial(task, b), pure=False): k for k, b in batches.items()
-                }
-            for future, outcome in _gather(client, set(futures), clock):
+                submit = partial(self._client.submit, pure=False)
+                futures = {submit(partial(task, batch)): k for k, batch in batches.items()}
+            for future, outcome in _gather(self._client, set(futures), clock):
                 yield batches.pop(futures[future]), outcome
         except Stopped as stopped:
             yield [item for batch in batches.values() for item in batch], stopped.stop
-        finally:
-            if client.status == "running":
-                with suppress(Stopped), _losing():
-                    client.unregister_worker_plugin(name)
+
+    def release(self) -> None:
+        if self._client.status == "running":
+            self._client.unregister_worker_plugin(self._name)
 
 
 @contextmanager
@@ -71,7 +69,7 @@ def _losing() -> Iterator[None]:
 
 
 @contextmanager
-def connect(address: Any) -> Iterator[Cluster]:
+def connect(address: Any, shared: Any) -> Iterator[Cluster]:
     """The cluster at `address`, or a `Client`'s."""
     try:
         from distributed import Client
@@ -83,20 +81,22 @@ def connect(address: Any) -> Iterator[Cluster]:
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError, KeyError, RuntimeError) as error:
         raise InputError(f"no Dask scheduler answers at {address}: {error}") from None
+    cluster = None
     try:
         try:
             with _losing():
                 with suppress(TimeoutError):
                     client.wait_for_workers(1, timeout=CONNECT_SECONDS)
-                cluster = Cluster(client)
+                if not client.nthreads():
+                    raise InputError(f"the Dask cluster at {address} has no workers")
+                cluster = Cluster(client, shared)
         except Stopped:
             raise InputError(f"the Dask scheduler at {address} was lost: start it again") from None
-        if not cluster.workers:
-            raise InputError(f"the Dask cluster at {address} has no workers")
         yield cluster
     finally:
-        with suppress(Stopped), _losing():
-            client.close()
+        with suppress(Stopped), _losing(), closing(client):
+            if cluster:
+                cluster.release()
 
 
 def _gather(client: Any, futures: set[Any], clock: Clock) -> Iterator[tuple[Any, Any]]:

@@ -9,22 +9,44 @@ import signal
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from functools import cache
+from pathlib import Path
+from threading import Lock
 from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
+_limiting = Lock()
+_limits: list[list[tuple[Any, int]]] = []  # for each open limit: each BLAS, and its usual threads
+
 
 @cache
-def _blas(with_scipy: bool) -> Any:
-    """The BLAS libraries now loaded. SciPy brings its own, so the answer changes once."""
-    return ThreadpoolController().select(user_api="blas")
+def _blas(with_scipy: bool) -> list[Any]:
+    """The BLAS libraries now loaded, SciPy's first. It has its own, so the answer changes once."""
+    libraries = ThreadpoolController().select(user_api="blas").lib_controllers
+    return sorted(libraries, key=lambda library: "scipy" not in Path(library.filepath).parent.name)
 
 
-def blas_threads(count: int) -> AbstractContextManager[Any]:
-    """Limit the threads of each BLAS call, in the whole process."""
-    return _blas("scipy.linalg" in sys.modules).limit(limits=count)
+@contextmanager
+def blas_threads(cores: int) -> Iterator[None]:
+    """Let one caller of BLAS use `cores` cores, in the whole process, until the last limit closes.
+
+    NumPy and SciPy may each have a BLAS. Their idle threads spin, so they share the cores.
+    """
+    libraries = _blas("scipy.linalg" in sys.modules)
+    with _limiting:
+        _limits.append(_limits[0] if _limits else [(lib, lib.num_threads) for lib in libraries])
+        for k, library in enumerate(libraries):
+            share = (cores - 1 + len(libraries) - 1 - k) // len(libraries)
+            library.set_num_threads(1 + share)  # the caller's own thread works for each
+    try:
+        yield
+    finally:
+        with _limiting:
+            before = _limits.pop()
+            for library, threads in before if not _limits else ():
+                library.set_num_threads(threads)
 
 
 @contextmanager

@@ -71,7 +71,7 @@ class Batched(Search):
         return further
 
     @abstractmethod
-    def steps(self, batch: Batch, rounding: Singles) -> Iterable[newton.Step]: ...
+    def steps(self, batch: Batch, rounding: Singles) -> Iterable[newton.Advance]: ...
 
     def _run_on(self, backend: Backend, findings: list[Finding]) -> list[Finding]:
         workspace, further = self.workspace, list(findings)
@@ -116,7 +116,7 @@ class Means(Batched):
     def needed(self) -> bool:
         return super().needed() and len(self.workspace.dataset.classes) >= MEANS_CLASSES
 
-    def steps(self, batch: Batch, rounding: Singles) -> Iterable[newton.Step]:
+    def steps(self, batch: Batch, rounding: Singles) -> Iterable[newton.Advance]:
         return [newton.by_means(batch, rounding)]
 
 
@@ -125,5 +125,5 @@ class Newton(Batched):
 
     name = "newton"
 
-    def steps(self, batch: Batch, rounding: Singles) -> Iterable[newton.Step]:
+    def steps(self, batch: Batch, rounding: Singles) -> Iterable[newton.Advance]:
         return newton.search(batch, rounding)

@@ -45,7 +45,7 @@ class Widest(Claim):
         max_margin: Bounds
 
     def __str__(self) -> str:
-        return "margin"
+        return f"margin from {self.lower!r} to {self.upper!r}"
 
     def write(self, data: Dataset, problem: Problem) -> Fields:
         *w, b = written(self.plane)

@@ -31,7 +31,7 @@ class SharedCore(Struct, omit_defaults=True):
     rivals: list[str] | None = None
 
 
-class Stored(Struct, omit_defaults=True):
+class RemovalRecord(Struct, omit_defaults=True):
     """`unfinished` proves nothing: it tells a run that resumes to search again."""
 
     rows: list[int]
@@ -58,7 +58,7 @@ class Removal(Claim):
     unfinished: bool = False
 
     class Fields(Struct):
-        removal: Stored
+        removal: RemovalRecord
 
     def __str__(self) -> str:
         return "rows to remove"
@@ -84,7 +84,9 @@ class Removal(Claim):
             for core, share in zip(self.cores, self.shares, strict=True)
         ]
         rows, bounds = data.source_rows(self.rows), (self.lower, self.upper)
-        return self.Fields(Stored(rows, weights.w, weights.b, *bounds, listed, self.unfinished))
+        return self.Fields(
+            RemovalRecord(rows, weights.w, weights.b, *bounds, listed, self.unfinished)
+        )
 
     @classmethod
     def read(cls, fields: Fields, data: Dataset, problem: Problem) -> Removal:

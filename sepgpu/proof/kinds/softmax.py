@@ -8,6 +8,8 @@ from sepgpu.data.dataset import Dataset
 from sepgpu.errors import InputError
 from sepgpu.proof.problem import Comparison, Problem
 
+_MOST_NAMED = 8  # classes in a title
+
 
 class Softmax(Problem, frozen=True):
     """Member k has score k. Only differences of scores matter, so the first may be 0."""
@@ -31,4 +33,9 @@ class Softmax(Problem, frozen=True):
         return [(self.members[own], own, rival) for own, rival in scores]
 
     def title(self, data: Dataset) -> str:
-        return f"softmax over {len(self.members):,} classes"
+        count = len(self.members)
+        if count == len(data.classes):
+            return f"softmax over {count:,} classes"
+        labels = [data.classes[code] for code in self.members[:_MOST_NAMED]]
+        named = ", ".join([*labels, "…"] if count > _MOST_NAMED else labels)
+        return f"softmax over {count:,} of the {len(data.classes):,} classes ({named})"

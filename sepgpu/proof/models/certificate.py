@@ -16,7 +16,7 @@ from sepgpu.proof.cores import Core
 from sepgpu.proof.models import finiteness
 from sepgpu.proof.models.constraints import Constraints
 from sepgpu.proof.models.finiteness import Finiteness
-from sepgpu.proof.notation import Refused
+from sepgpu.proof.notation import Refused, parsed
 from sepgpu.proof.planes import Plane
 from sepgpu.proof.verification import Verified
 
@@ -81,10 +81,7 @@ def write(
 
 def read(document: Any) -> ModelCertificate:
     """What a certificate says. Raises `Refused` if it is malformed."""
-    try:
-        claimed = msgspec.convert(document, ModelCertificate)
-    except (msgspec.ValidationError, UnicodeEncodeError) as error:
-        raise Refused(f"it is malformed, or of another release ({str(error)[:200]})") from None
+    claimed: ModelCertificate = parsed(document, ModelCertificate)
     if claimed.format != FORMAT:
         raise Refused(f"it has format {claimed.format}, which needs another release of sepgpu")
     return claimed

@@ -37,7 +37,7 @@ def noise(matrix: Matrix) -> Floats:
     fractional = values != np.rint(values)
     sizes, places = np.abs(values[fractional]).astype(np.float64), places[fractional]
     with np.errstate(all="ignore"):
-        leading = sizes / 10 ** np.floor(np.log10(sizes))
+        leading = np.nan_to_num(sizes / 10 ** np.floor(np.log10(sizes)), posinf=1)
         off_single = np.abs(sizes.astype(np.float32) / sizes - 1)
     digits = np.full(columns, 15)  # more make no difference, and floats could not tell
     for shown in range(14, TYPED_DIGITS - 1, -1):
