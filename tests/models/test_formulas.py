@@ -84,6 +84,20 @@ def test_notation_of_r_and_fixest(right, terms, effects):
     assert made.matrix.shape[1] == len(made.terms) + effects
 
 
+def test_choices_and_comparisons_of_columns():
+    table = TABLE.assign(c=np.roll(TABLE.a.replace("p", "s"), 1))
+    x, z = table.x, table.z
+    for term, expected in {
+        "ifelse(a == 'p', x, 2)": np.where(table.a == "p", x, 2),
+        "pmax(x, 0)": np.maximum(x, 0),
+        "np.minimum(x, z)": np.minimum(x, z),
+        "I(a == c)": table.a == table.c,
+        "I(a != c)": table.a != table.c,
+    }.items():
+        column = design(f"y ~ {term}", table).matrix.dense()[:, 1]
+        assert unit_columns(column) == pytest.approx(unit_columns(np.asarray(expected, float)))
+
+
 def test_products_of_decimals_are_exact():
     """In floats, 0.2 × 0.7 is below 0.14, which would separate the two rows completely."""
     table = pd.DataFrame({"a": [0.2, 0.14, 1, 0], "b": [0.7, 1, 1, 1], "y": [0, 1, 1, 0]})
@@ -144,6 +158,9 @@ MANY = " + ".join(f"I(x + {k})" for k in range(40))
         ("y ~ X", {}, "did you mean 'x'"),
         ("y ~ x", {"weights": "wt"}, "weights: there is no column 'wt'"),
         ("y x", {}, "needs one ~"),
+        ("~ x", {}, "outcome on its left"),
+        ("y ~ C(a, Sum)", {}, "omit the contrasts"),
+        ("y ~ ifelse(x > 0, 1)", {}, "condition, yes, no"),
         ("y ~ x +", {}, "ends too soon"),
         ("y ~ (x", {}, "closing"),
         ("y ~ x z", {}, "backticks"),

@@ -24,6 +24,7 @@ from sepgpu.data.wording import describe, fold, listing, quote
 from sepgpu.errors import InputError
 
 FEWEST_NAMES = 8  # in a column that may be an identifier
+_CONTRASTS = ("Treatment", "Sum", "Helmert", "Diff", "Poly")  # patsy's
 
 Columns = Mapping[str, NumberColumn | TextColumn]
 
@@ -90,6 +91,8 @@ def _places(names: Sequence[str], nodes: Sequence[Node], asked: Specification) -
 
 
 def _instead(name: str, names: Sequence[str]) -> str:
+    if name in _CONTRASTS or name.startswith("contr."):
+        return "a factor is always coded against a reference: omit the contrasts, as in C(f)"
     folded = {fold(known): known for known in names}
     close = get_close_matches(fold(name), list(folded), 1)
     close = close or [known for known in folded if known.startswith(fold(name))]

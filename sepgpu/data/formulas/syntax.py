@@ -88,7 +88,8 @@ def parse(formula: str) -> tuple[Node, Node]:
         _Token(str(found.lastgroup), found[str(found.lastgroup)], found.start(str(found.lastgroup)))
         for found in _TOKEN.finditer(formula.rstrip())
     ]
-    if [token.word for token in tokens if token.kind == "mark"].count("~") != 1:
+    marks = [token.word for token in tokens if token.kind == "mark"]
+    if marks.count("~") != 1 or formula.lstrip().startswith("~"):
         raise fault(f"needs one ~, with the outcome on its left, {EXAMPLE}")
     parser = _Parser([_Token("end", "", len(formula)), *reversed(tokens)])
     tree = parser.expression(0, 0)

@@ -82,7 +82,10 @@ _COMPARISONS = {
 }
 _FLAGS = {"TRUE": True, "T": True, "True": True, "FALSE": False, "F": False, "False": False}
 CONSTANTS = frozenset(["TRUE", "FALSE", "True", "False", "Inf"])  # unless a column has the name
-_KNOWN = "I, C, factor, relevel, cut, interaction, scale, center, poly, bs, offset, log, exp, sqrt"
+_KNOWN = (
+    "I, C, factor, relevel, cut, interaction, scale, center, poly, bs, offset, log, exp, sqrt, "
+    "ifelse, pmin, pmax"
+)
 
 
 class Variables:
@@ -180,7 +183,13 @@ class Variables:
         if node.kind == "%in%" or (node.kind in ("==", "!=") and right.kind == "text"):
             factor = self.factor(left)
             return np.isin(factor.codes, _codes(factor, right)) != (node.kind == "!=")
+        if node.kind in ("==", "!=") and all(map(self._is_factor_column, node.parts)):
+            one, other = (np.array(f.levels)[f.codes] for f in map(self.factor, node.parts))
+            return _COMPARISONS[node.kind](one, other)
         return _COMPARISONS[node.kind]((self.number(left) - self.number(right)).signs(), 0)
+
+    def _is_factor_column(self, node: Node) -> bool:
+        return node.kind == "name" and isinstance(self._columns.get(node.word), Factor)
 
     def _quotient(self, node: Node, top: Exact, bottom: Exact) -> Exact:
         self._require_finite(node, bottom.signs() != 0)
@@ -241,6 +250,16 @@ class Variables:
                 x = self.number(given["x"])
                 x = x - bases.mean(x) if _flag(given.get("center"), True) else x
                 return x / bases.deviation(x) if _flag(given.get("scale"), True) else x
+            case "ifelse":
+                given = _arguments(node, "yes", "no")
+                if len(given) < 3:
+                    raise _cannot(node, "write ifelse(condition, yes, no)")
+                test, yes, no = (self.number(given[key]) for key in ("x", "yes", "no"))
+                return _chosen(test.signs() != 0, yes, no)
+            case "pmax" | "maximum":
+                return reduce(lambda a, b: _chosen((a - b).signs() > 0, a, b), self._all(node))
+            case "pmin" | "minimum":
+                return reduce(lambda a, b: _chosen((a - b).signs() < 0, a, b), self._all(node))
             case "cut":
                 return self._intervals(node)
             case "poly":
@@ -251,6 +270,9 @@ class Variables:
             f"calls {quote(node.word)}, which sepgpu does not know: use one of {_KNOWN}, "
             "or add the result to the data as a column"
         )
+
+    def _all(self, call: Node) -> list[Exact]:
+        return [self.number(part) for part in call.parts]
 
     def _levelled(self, node: Node) -> Factor:
         second = "levels" if node.word == "factor" else "ref"
@@ -308,6 +330,11 @@ class Variables:
         if len(knots) > MOST_DEGREE or not all(low <= knot <= high for knot in knots):
             raise _cannot(node, f"give at most {MOST_DEGREE} knots, within the column's range")
         return bases.b_splines(x, knots, degree)
+
+
+def _chosen(first: Any, one: Exact, other: Exact) -> Exact:
+    """`one` on the rows that `first` marks, and `other` elsewhere."""
+    return other + Read(first.astype(np.intp)) * (one - other)
 
 
 def _crossed(factors: Sequence[Factor]) -> Factor:
