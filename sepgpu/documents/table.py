@@ -29,6 +29,10 @@ class Label(Text, frozen=True):
     """A name, which stays text even where it looks like a number or a verdict."""
 
 
+class Alarm(Text, frozen=True):
+    """Words that stand out on the page."""
+
+
 class Empty(Cell, frozen=True):
     """No value. A reader sees the `mark`, such as a dash."""
 

@@ -11,12 +11,11 @@ import numpy as np
 
 from sepgpu.documents import envelope
 from sepgpu.documents.words import plain
-from sepgpu.engine.analyses.analysis import MOST_LISTED
 from sepgpu.engine.analyses.near_separation import NearlySeparated
 from sepgpu.engine.results import Results
 from sepgpu.engine.runtime.clock import Reason, Stop
 from sepgpu.models import words
-from sepgpu.models.schema import Coefficient, Estimate, Model, ModelDocument
+from sepgpu.models.schema import MOST_NAMES, Coefficient, Estimate, Model, ModelDocument
 from sepgpu.proof.claims.separation import Separation
 from sepgpu.proof.models import certificate, families
 from sepgpu.proof.models.constraints import Constraints, Mask
@@ -26,6 +25,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 MOST_SHOWN = 60  # coefficients, in a notebook
+_ALL_COEFFICIENTS = "to_frame() has them all."
+_ALL_ROWS = "The result's lists of rows are complete."
 
 
 @dataclass
@@ -59,10 +60,10 @@ class ModelResult:
 
     def __str__(self) -> str:
         model = self._model()
-        table = words.coefficients(model, MOST_SHOWN)
+        table = words.coefficients(model, MOST_SHOWN, _ALL_COEFFICIENTS)
         rows = ["  ".join(row) for row in table.texts]
         lines = [words.headline(model), words.scope(model), *rows, table.note]
-        return "\n".join(map(plain, filter(None, lines + words.details(model))))
+        return "\n".join(map(plain, filter(None, lines + words.details(model, _ALL_ROWS))))
 
     def _repr_html_(self) -> str:
         import pandas as pd
@@ -72,12 +73,13 @@ class ModelResult:
             return "".join(f"<p>{escape(plain(text))}</p>" for text in texts if text)
 
         model = self._model()
-        table = words.coefficients(model, MOST_SHOWN)
+        table = words.coefficients(model, MOST_SHOWN, _ALL_COEFFICIENTS)
+        details = words.details(model, _ALL_ROWS)
         grid = pd.DataFrame(table.texts, columns=list(table.header)).to_html(index=False)
         return (
             '<div class="tex2jax_ignore mathjax_ignore">'
             f"<strong>{paragraphs(words.headline(model))}</strong>{paragraphs(words.scope(model))}"
-            f"{grid if table.rows else ''}{paragraphs(table.note, *words.details(model))}</div>"
+            f"{grid if table.rows else ''}{paragraphs(table.note, *details)}</div>"
         )
 
     @property
@@ -191,9 +193,15 @@ class ModelResult:
             for j, (level, term) in self._constraints.names.items()
         ]
 
+    def _names(self, rows: list[int] | None) -> list[str] | None:
+        names = self._regression.row_names
+        if names is None or rows is None:
+            return None
+        return [str(names[row]) for row in rows[:MOST_NAMES]]
+
     def _model(self, certificate_name: str | None = None) -> Model:
         regression, rows, stop = self._regression, self.separated_rows, self._found.stop
-        design, outcome, names = regression.design, regression.outcome, regression.row_names
+        design, outcome, nearly = regression.design, regression.outcome, self.nearly_separated_rows
         effects = design.matrix.shape[1] - len(design.terms)
         return Model(
             formula=self.formula,
@@ -204,11 +212,10 @@ class ModelResult:
             fixed_effects=effects * len(families.slope_levels(outcome)),
             separation=self._separation.extent if self._separation else None,
             separated_rows=rows,
-            separated_names=None
-            if names is None or rows is None
-            else [str(names[row]) for row in rows[:MOST_LISTED]],
+            separated_names=self._names(rows),
             partly_separated_rows=self.partly_separated_rows,
-            nearly_separated_rows=self.nearly_separated_rows,
+            nearly_separated_rows=nearly,
+            nearly_separated_names=self._names(nearly),
             coefficients=self._coefficients(),
             referee=self.referee,
             certificate=certificate_name,

@@ -5,9 +5,11 @@ from enum import StrEnum
 from msgspec import Struct
 
 from sepgpu.data.regression import Family
-from sepgpu.documents.envelope import Envelope, Natural, expect, expect_length
+from sepgpu.documents.envelope import Envelope, Natural, expect
 from sepgpu.engine.runtime.clock import Reason
 from sepgpu.proof.claims.separation import Extent
+
+MOST_NAMES = 2000  # saved beside a list of rows
 
 
 class Estimate(StrEnum):
@@ -47,9 +49,10 @@ class Model(Struct, kw_only=True):
     fixed_effects: Natural
     separation: Extent | None
     separated_rows: list[Natural] | None
-    separated_names: list[str] | None  # of the first few, if the rows have names
+    separated_names: list[str] | None  # of the first MOST_NAMES, if the rows have names
     partly_separated_rows: list[Natural] | None  # those of them with a constraint that is tied
     nearly_separated_rows: list[Natural] | None
+    nearly_separated_names: list[str] | None = None
     coefficients: list[Coefficient]
     referee: str | None
     certificate: str | None
@@ -71,5 +74,8 @@ def require_consistent(document: ModelDocument) -> None:
     expect((rows is None) == (model.separation is None), "rows", "$.model.separated_rows")
     is_overlap = model.separation in (None, Extent.OVERLAP)
     expect(is_overlap != bool(rows), "the separated rows", "$.model.separated_rows")
-    names = model.separated_names or []
-    expect_length(names, min(len(names), len(rows or [])), "$.model.separated_names")
+    for field, names, named in (
+        ("separated_names", model.separated_names, rows),
+        ("nearly_separated_names", model.nearly_separated_names, model.nearly_separated_rows),
+    ):
+        expect(len(names or ()) <= len(named or ()), "a row for each name", f"$.model.{field}")

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterator
 
 from sepgpu.data.regression import INTERCEPT, Family
-from sepgpu.documents.table import Cell, Label, Table, Text
-from sepgpu.documents.words import plural, some
+from sepgpu.documents.table import Alarm, Cell, Label, Table, Text
+from sepgpu.documents.words import is_cut, plural, some
 from sepgpu.engine.analyses.analysis import listed_rows
 from sepgpu.models.schema import Coefficient, Estimate, Model
 from sepgpu.proof.claims.separation import Extent
@@ -54,9 +54,12 @@ def headline(model: Model) -> str:
         only = model.coefficients and not model.nearly_separated_rows
         who = "only fixed effects have" if only else "some fixed effects have"
         return f"{lead}, in {rows}: {who} no finite estimate."
+    if len(infinite) > MOST_NAMED and infinite == model.coefficients:
+        return (
+            f"{lead}, in {rows}: none of the {len(infinite):,} coefficients has a finite estimate."
+        )
     if len(infinite) > MOST_NAMED:
         who = f"{len(infinite):,} of the {len(model.coefficients):,} coefficients"
-        who = f"all {len(infinite):,} coefficients" if infinite == model.coefficients else who
     else:
         who = some([_name(coefficient) for coefficient in infinite])
     return f"{lead}, in {rows}: {who} {'has' if len(infinite) == 1 else 'have'} no finite estimate."
@@ -106,8 +109,13 @@ def _ordinal_form(family: Family) -> str:
     return "P(y = k, given y ≥ k) = F(x·βₖ)"
 
 
-def coefficients(model: Model, most: int | None = None) -> Table:
-    """All of them or, if there are over `most`, only so many of those that are not finite."""
+def coefficients(
+    model: Model, most: int | None = None, rest: str = "--json has them all."
+) -> Table:
+    """All of them or, if there are over `most`, only so many of those that are not finite.
+
+    The note then ends with where the `rest` are.
+    """
     every, notes = model.coefficients, []
     shown = every
     if most is not None and len(every) > most:
@@ -116,15 +124,29 @@ def coefficients(model: Model, most: int | None = None) -> Table:
         left = Counter(c.estimate for c in every) - Counter(c.estimate for c in shown)
         counts = [f"{n:,} {_estimate(estimate, model)}" for estimate, n in left.items()]
         notes.append(f"Not shown: {some(counts)}." if shown else f"In all: {some(counts)}.")
+        notes.append(rest)
     effects = " and fixed effects" * (model.fixed_effects > 0)
     present = {c.estimate for c in every}
     notes += [text.format(effects=effects) for e, text in _MEANINGS.items() if e in present]
+    if _threshold_is_absorbed(model):
+        notes.append("That is to be expected of one threshold: the fixed effects take its place.")
     by_level = any(c.level is not None for c in every)
     rows: list[list[Cell]] = [
-        [Label(c.term), *[Label(c.level or "")] * by_level, Text(_estimate(c.estimate, model))]
-        for c in shown
+        [Label(c.term), *[Label(c.level or "")] * by_level, _cell(c.estimate, model)] for c in shown
     ]
     return Table("Coefficients", ["term", *["level"] * by_level, "estimate"], rows, " ".join(notes))
+
+
+def _threshold_is_absorbed(model: Model) -> bool:
+    """Whether fixed effects, which can shift all the thresholds at once, made the last aliased."""
+    if not model.family.has_thresholds or not model.fixed_effects:
+        return False
+    thresholds = model.coefficients[: len(model.levels) - 1]
+    return any(c.estimate is Estimate.ALIASED for c in thresholds)
+
+
+def _cell(estimate: Estimate, model: Model) -> Cell:
+    return (Alarm if estimate.is_infinite else Text)(_estimate(estimate, model))
 
 
 def _estimate(estimate: Estimate, model: Model) -> str:
@@ -133,18 +155,23 @@ def _estimate(estimate: Estimate, model: Model) -> str:
     return _ESTIMATES.get(estimate, estimate.value)
 
 
-def details(model: Model) -> list[str]:
+def details(model: Model, rest: str) -> list[str]:
     """Paragraphs on the rows, and then on what to do."""
-    return [*about_rows(model), *next_steps(model)]
+    return [*about_rows(model, rest), *next_steps(model)]
 
 
-def about_rows(model: Model) -> Iterator[str]:
-    """Which rows are separated, what that means for them, and any caveats."""
+def about_rows(model: Model, rest: str = "--tag marks them all.") -> Iterator[str]:
+    """Which rows are separated, what that means, and any caveats. A cut list ends with `rest`."""
+
+    def listed(rows: list[int], names: list[str] | None) -> str:
+        text = f"{listed_rows(rows, names)}."
+        return f"{text} {rest}" if is_cut(text) else text
+
     rows, partly = model.separated_rows, model.partly_separated_rows or []
     if rows and len(rows) < model.rows:
-        yield f"Separated rows, counted from 0: {listed_rows(rows, model.separated_names)}."
+        yield f"Separated rows, counted from 0: {listed(rows, model.separated_names)}"
     if partly:
-        who = "each of them" if len(partly) == len(rows or ()) else f"{len(partly):,} of them"
+        who = "each separated row" if partly == rows else f"{len(partly):,} of the separated rows"
         yield (
             f"For {who}, the fit rules out only some of the other levels, or only some of the "
             "choices between levels. Those rows still inform it, so do not drop them."
@@ -156,10 +183,11 @@ def about_rows(model: Model) -> Iterator[str]:
     if nearly := model.nearly_separated_rows:
         yield (
             f"But for rounding, {plural(len(nearly), 'more row' if rows else 'row')} would be "
-            f"separated: {listed_rows(nearly, None)}. Only the last digits, which a computation "
-            "such as standardising or PCA leaves, make them overlap the others. Treat them as "
-            "separated, and check the columns as they were before it, to see which coefficients "
-            "are affected. scale(), poly() and bs() in the formula are exact."
+            f"separated: {listed(nearly, model.nearly_separated_names)} Only the last digits, "
+            "which a computation such as standardising or PCA leaves, make them overlap the "
+            "others. Treat them as separated, and check the columns as they were before it, to "
+            "see which coefficients are affected. scale(), poly() and bs() in the formula are "
+            "exact."
         )
     if model.family is Family.LOG_BINOMIAL and model.separation is Extent.OVERLAP:
         yield "A log-binomial maximum may still lie on the boundary, where a fitted risk is 1."
@@ -175,19 +203,20 @@ def next_steps(model: Model) -> Iterator[str]:
     infinite = [c for c in model.coefficients if c.estimate.is_infinite]
     decided = all(c.estimate is not Estimate.UNDECIDED for c in model.coefficients)
     steps = []
-    if len(model.separated_rows) < model.rows and model.partly_separated_rows == []:
-        lost = ", and the others can no longer be estimated" * bool(infinite)
-        steps.append(f"drop the separated rows: the finite estimates stay the same{lost}")
+    some_rows = len(model.separated_rows) < model.rows
+    if some_rows and model.partly_separated_rows == []:
+        steps.append(_dropping(model, bool(infinite)))
     on_levels = any("[T." in c.term for c in infinite)
-    if on_levels and steps and any(c.term == INTERCEPT for c in infinite):
+    if infinite and not (on_levels and some_rows):
+        steps.append("check that no predictor restates the outcome, and consider fewer terms")
+    if on_levels and some_rows and any(c.term == INTERCEPT for c in infinite):
         steps.append(
             "choose another reference, as in relevel(f, 'b'), if the separated rows are in a "
             "factor's first level: that makes every comparison with it infinite"
         )
     if on_levels:
-        steps.append("merge the levels that are rare or have one outcome, or drop an interaction")
-    elif infinite:
-        steps.append("check that no predictor restates the outcome, and consider fewer terms")
+        crossed = ", or drop an interaction" * any(":" in c.term for c in infinite)
+        steps.append(f"merge the levels that are rare or have one outcome{crossed}")
     if infinite and len(model.levels) > 2:
         steps.append("merge rare levels of the outcome")
         if model.family is Family.MULTINOMIAL:
@@ -199,3 +228,10 @@ def next_steps(model: Model) -> Iterator[str]:
         yield "Whatever a fit prints for a coefficient that is not finite is where it stopped."
     for k, step in enumerate(steps):
         yield f"{'Or' if k else 'Next,'} {step}."
+
+
+def _dropping(model: Model, any_infinite: bool) -> str:
+    if model.nearly_separated_rows:
+        return "drop the separated rows and the nearly separated ones, and check again"
+    lost = ", and the others can no longer be estimated" * any_infinite
+    return f"drop the separated rows: the finite estimates stay the same{lost}"

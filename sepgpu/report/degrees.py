@@ -44,12 +44,15 @@ def rankings(document: Document, most_rows: int | None = None) -> Iterator[Table
     entries: list[Any] = document.problems
     groups: dict[tuple[str | None, str], list[Any]] = {}
     for entry in entries:
-        if (entry.removal or entry.max_margin) and entry.two_sided:
+        if entry.two_sided:
             groups.setdefault((entry.split, entry.kind), []).append(entry)
-    for (split, kind), measured in groups.items():
+    for (split, kind), group in groups.items():
+        # A stopped search's margin may be far below the widest.
+        measured = [e for e in group if e.removal or (e.max_margin and not e.reason)]
+        unfinished = sum(bool(e.reason) and not e.removal for e in group)
         if len(measured) > 1:
             title = ", ".join(filter(None, [_TITLES[kind], split, "least separable first"]))
-            yield _ranking(title, sorted(measured, key=_ease), most_rows)
+            yield _ranking(title, sorted(measured, key=_ease), unfinished, most_rows)
 
 
 def _ease(entry: Any) -> tuple[float, float]:
@@ -58,7 +61,7 @@ def _ease(entry: Any) -> tuple[float, float]:
     return inf, entry.max_margin.lower
 
 
-def _ranking(title: str, ranked: list[Any], most_rows: int | None) -> Table:
+def _ranking(title: str, ranked: list[Any], unfinished: int, most_rows: int | None) -> Table:
     shown, notes = ranked[:most_rows], []
     columns: dict[str, list[Cell]] = {
         "problem": [Label(" vs ".join(entry.side_names)) for entry in shown],
@@ -81,6 +84,8 @@ def _ranking(title: str, ranked: list[Any], most_rows: int | None) -> Table:
     if any(entry.paper and entry.kind == PAIR for entry in shown):
         columns["Zhong"] = [_count(paper.zhong_rank(*entry.side_names)) for entry in shown]
         notes.append("Zhong: the first eight in Zhong et al.'s order, by a measure of their own.")
+    if unfinished:
+        notes.append(f"Unfinished, and so not ranked: {plural(unfinished, 'problem')}.")
     if len(shown) < len(ranked):
         notes.append(f"The first {len(shown)} of {len(ranked):,} lines; --json saves them all.")
     return Table(title, list(columns), list(zip(*columns.values(), strict=True)), " ".join(notes))

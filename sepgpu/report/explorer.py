@@ -110,7 +110,6 @@ def _details(entry: Entry, document: Document, positive: int) -> dict[str, Any]:
         found |= to_builtins(entry.evidence)
     if entry.evidence and entry.evidence.distances:
         found["plane"] = prose.plane(entry)
-    if entry.core and not (entry.evidence and entry.evidence.sides):
-        table = prose.core_table(entry.core, entry.two_sided, 5)
+    if not (entry.evidence and entry.evidence.sides) and (table := prose.core_table(entry, 5)):
         found["table"] = [table.heading, table.header, table.texts, table.note]
     return found

@@ -13,7 +13,7 @@ from markupsafe import Markup
 from msgspec import to_builtins
 
 from sepgpu.bench import paper
-from sepgpu.documents.table import Cell, Label, Table, seconds
+from sepgpu.documents.table import Alarm, Cell, Label, Table, seconds
 from sepgpu.documents.words import capitalised, plain
 from sepgpu.engine.findings import Verdict
 from sepgpu.models.schema import ModelDocument
@@ -90,6 +90,7 @@ def _templates() -> Environment:
         lstrip_blocks=True,
     )
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    templates.tests["alarm"] = lambda cell: isinstance(cell, Alarm)
     templates.tests["label"] = lambda cell: isinstance(cell, Label)
     templates.tests["verdict"] = lambda cell: isinstance(cell, verdicts.VerdictCell)
     templates.filters |= {"letter": verdicts.letter, "seconds": seconds, "capital": capitalised}
@@ -127,6 +128,7 @@ def _separability(document: Document) -> dict[str, Any]:
         "undecided": list(prose.undecided(entries)),
         "cards": [_card(entry, document) for entry in document.others()],
         "tables": list(verdicts.tables(document, MOST_LINES)),
+        "rankings": list(degrees.rankings(document, MOST_LINES)),
         "test_tables": held_out.tables(document, MOST_LINES),
         "suspect_tables": suspects.tables(document, 1000),
         "suspect_pictures": suspects.pictured(document),
@@ -140,8 +142,7 @@ def _separability(document: Document) -> dict[str, Any]:
 
 def _card(entry: Entry, document: Document) -> Card:
     sentences = [capitalised(prose.outcome(entry)), *prose.details(entry, document)]
-    core = prose.core_table(entry.core, entry.two_sided) if entry.core else None
-    return Card(entry.heading, entry.verdict, sentences, core, entry.quasi)
+    return Card(entry.heading, entry.verdict, sentences, prose.core_table(entry), entry.quasi)
 
 
 def _parts(document: PartsDocument) -> dict[str, Any]:

@@ -3,14 +3,15 @@
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from sepgpu.documents.table import Cell, Count, Empty, Label, Number, Percentage, Table
+from sepgpu.documents.table import Cell, Count, Empty, Label, Number, Percentage, Table, Text
 from sepgpu.documents.words import plural, some
 from sepgpu.probes.schema import Probe, ProbeDocument
 from sepgpu.report import terminal
 from sepgpu.report.verdicts import VerdictCell
 
 # The plot's frame, in the units of its SVG.
-LEFT, RIGHT, TOP, BOTTOM = 90, 700, 15, 235
+LEFT, TOP, BOTTOM = 90, 15, 235
+NARROWEST, WIDEST, STEP = 300, 610, 60  # it grows by a step for each set of features
 LONGEST_TICK = 20
 TICK_DROP = 4  # how far each character of a slanted name reaches down
 MOST_TICKS = 30
@@ -36,7 +37,10 @@ def headline(document: ProbeDocument) -> str:
     baseline = f"naming the commonest class gets {best.baseline or 0:.1%}"
     lead = f"Of {len(results):,} sets of features, a linear probe does best on"
     lead = lead if len(results) > 1 else "A linear probe was fitted to"
-    return f"{lead} {best.name}: it is right on {figures}, where {baseline}."
+    standing = best.accuracy, best.test_rows, best.baseline
+    tied = [p.name for p in scored if (p.accuracy, p.test_rows, p.baseline) == standing]
+    names = some(tied) + " alike" * (len(tied) > 1)
+    return f"{lead} {names}: it is right on {figures}, where {baseline}."
 
 
 def table(document: ProbeDocument) -> Table:
@@ -48,20 +52,31 @@ def table(document: ProbeDocument) -> Table:
             Count(probe.rows),
             Count(probe.columns),
             Count(probe.pairs),
-            Count(probe.separable_pairs),
-            Count(probe.shuffled_separable_pairs),
+            _at_least(probe.separable_pairs, probe.undecided_pairs),
+            _at_least(probe.shuffled_separable_pairs, probe.shuffled_undecided_pairs),
             VerdictCell(probe.softmax),
             Empty("–") if probe.margin is None else Number(probe.margin, "#.2g"),
             _percentage(probe.accuracy),
         ]
         for probe in document.results
     ]
+    unfinished = any(p.undecided_pairs or p.shuffled_undecided_pairs for p in document.results)
     note = (
         "The verdicts are proved. shuffled: the pairs that are separable under random labels. "
         "margin: the median widest margin of the separable pairs, over their rows' spread. "
         f"accuracy: an estimate, on {_held_out(document)}."
     )
+    note += " +: at least so many, as some pairs are undecided." * unfinished
     return Table("Separability and accuracy", [*header, "margin", "accuracy"], rows, note)
+
+
+def _at_least(count: int, undecided: int) -> Cell:
+    return Text(f"{count:,}+") if undecided else Count(count)
+
+
+def _share(count: int, undecided: int, pairs: int) -> float | None:
+    """Of the pairs. The plot leaves out one that is not known."""
+    return None if undecided else count / pairs
 
 
 def _percentage(share: float | None) -> Cell:
@@ -111,7 +126,8 @@ def show(document: ProbeDocument) -> None:
 def variables(document: ProbeDocument) -> dict[str, Any]:
     """Those of the page's template."""
     results = document.results
-    places = [LEFT + (RIGHT - LEFT) * (k + 0.5) / len(results) for k in range(len(results))]
+    width = min(max(STEP * len(results), NARROWEST), WIDEST)
+    places = [LEFT + width * (k + 0.5) / len(results) for k in range(len(results))]
 
     def series(name: str, colour: str, dashes: str, of: Callable[[Probe], float | None]) -> Series:
         points = [
@@ -126,16 +142,26 @@ def variables(document: ProbeDocument) -> dict[str, Any]:
         "headline": headline(document),
         "table": table(document),
         "remarks": list(remarks(document)),
-        "frame": (LEFT, RIGHT, BOTTOM, BOTTOM + 30 + TICK_DROP * max(len(t) for _, t in ticks)),
+        "frame": (
+            LEFT,
+            LEFT + width,
+            BOTTOM,
+            BOTTOM + 30 + TICK_DROP * max(len(t) for _, t in ticks),
+        ),
         "levels": [(_height(share), f"{share:.0%}") for share in (0, 0.25, 0.5, 0.75, 1)],
         "ticks": ticks[:: -(-len(ticks) // MOST_TICKS)],
         "series": [
-            series("separable pairs", "amber", "none", lambda p: p.separable_pairs / p.pairs),
+            series(
+                "separable pairs",
+                "amber",
+                "none",
+                lambda p: _share(p.separable_pairs, p.undecided_pairs, p.pairs),
+            ),
             series(
                 "with shuffled labels",
                 "soft",
                 "5 4",
-                lambda p: p.shuffled_separable_pairs / p.pairs,
+                lambda p: _share(p.shuffled_separable_pairs, p.shuffled_undecided_pairs, p.pairs),
             ),
             series("held-out accuracy", "blue", "none", lambda p: p.accuracy),
         ],

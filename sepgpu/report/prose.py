@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import Any
 
 from sepgpu.documents.table import Cell, Count, Label, Number, Table, seconds
 from sepgpu.documents.words import capitalised, is_cut, plural, some
 from sepgpu.engine.analyses.explanation import NOT_YET_SAFE
 from sepgpu.engine.findings import RULINGS, Verdict
 from sepgpu.report import analyses, comparison
-from sepgpu.report.schema import Document, Entry, ListedCore, ListedRows, Twins
+from sepgpu.report.schema import Document, Entry, ListedRows, Twins
 from sepgpu.report.verdicts import tally
 
 # What a kind of problem asks, where its title may not say. A kind needs no line here.
@@ -74,14 +75,22 @@ def _labelled_rows(listed: ListedRows, most: int = 4) -> str:
     return some([*shown, f"{left:,} more"] if left > 0 else shown)
 
 
-def core_table(core: ListedCore, two_sided: bool, most: int = 10) -> Table:
+def numbering(split: str | None) -> str:
+    """What a row's number counts."""
+    return f"Rows count from 0 in the {split} split." if split else "Data rows count from 0."
+
+
+def core_table(entry: Entry, most: int = 10) -> Table | None:
+    """The heaviest rows of a no's core."""
+    if (core := entry.core) is None:
+        return None
     columns: dict[str, list[Cell]] = {"row": [Count(row, "d") for row in core.rows]}
     for head, texts in (("name", core.names), ("label", core.labels), ("rival", core.rivals)):
         if texts is not None:
             columns[head] = [Label(text) for text in texts]
     columns["weight"] = [Number(weight, ".3g") for weight in core.weights]
     rows = list(zip(*columns.values(), strict=True))[:most]
-    if two_sided:
+    if entry.two_sided:
         why = (
             f"These {core.size:,} rows cannot be separated even on their own: so weighted, both "
             "classes have the same mean."
@@ -94,7 +103,7 @@ def core_table(core: ListedCore, two_sided: bool, most: int = 10) -> Table:
     else:
         why = f"These {core.size:,} rows cannot be separated even on their own."
     first = f" The heaviest {len(rows)} are shown; --certificates saves them all."
-    note = f"{why}{first * (len(rows) < core.size)} Data rows count from 0."
+    note = f"{why}{first * (len(rows) < core.size)} {numbering(entry.split)}"
     return Table("Conflicting rows, heaviest first", list(columns), rows, note)
 
 
@@ -212,11 +221,21 @@ def timing(document: Document) -> Iterator[str]:
 
 
 def uncompared(document: Document) -> Iterator[str]:
-    """A sentence for each peer that ran only on problems that we left undecided."""
+    """Where times are not of like work: ours do more, or a peer ran on no problem we decided."""
+    rivals = document.peers or any(entry.paper for entry in document.problems)
+    if rivals and any(map(_is_measured, document.problems)):
+        yield (
+            "Our times include the searches for rows to remove and for margins, which the others' "
+            "do not: leave out --removal to compare them."
+        )
     compared = {peer.name for peer in comparison.peers(document)}
     for name in document.peers:
         if name not in compared:
             yield f"Peer {name} is not compared: it ran on no problem that sepgpu decided."
+
+
+def _is_measured(entry: Any) -> bool:
+    return bool(entry.removal or entry.max_margin)
 
 
 def _rivals(document: Document) -> Iterator[str]:

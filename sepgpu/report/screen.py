@@ -22,23 +22,26 @@ def show(document: Document) -> None:
         for sentence in prose.details(entry, document):
             terminal.say(sentence)
         terminal.say()
-        if entry.core and not bench:
-            most = 10 if len(worth) == 1 else 5
-            terminal.table(prose.core_table(entry.core, entry.two_sided, most))
+        if not bench and (core := prose.core_table(entry, 10 if len(worth) == 1 else 5)):
+            terminal.table(core)
     if len(worth) > MOST_DETAILS:
         terminal.say(f"--json and --report tell of {len(worth) - MOST_DETAILS:,} more problems.")
     if len(entries) > 1:
         stopped = [e for e in entries if e.two_sided and e.stopped_by is not Reason.INTERRUPTED]
         for sentence in prose.undecided(stopped):
             terminal.say(sentence, "bold")
-    if luck := degrees.luck(document):
+    luck, caveat = degrees.luck(document), prose.caveat(document)
+    if luck:
         terminal.say(luck, "bold")
     if bench:
         for sentence in prose.summary(document):
             terminal.say(sentence)
-    elif caveat := prose.caveat(document):
+    elif caveat:
         terminal.say(caveat)
-    for table in (*held_out.tables(document, 10), *suspects.tables(document, 100)):
+    estimates = [*held_out.tables(document, 10), *suspects.tables(document, 100)]
+    if estimates and (luck or caveat):
+        terminal.say()
+    for table in estimates:
         terminal.table(table)
 
 

@@ -11,6 +11,7 @@ from sepgpu.documents import thumbnails
 from sepgpu.documents.envelope import expect
 from sepgpu.documents.table import Cell, Count, Label, Number, Table
 from sepgpu.probes.schema import Suspect, Suspects
+from sepgpu.report import prose
 from sepgpu.report.schema import Document
 
 MOST_PICTURES = 200
@@ -61,8 +62,7 @@ def tables(document: Document, most: int | None = None) -> list[Table]:
     columns["label"] = [Label(suspect.label) for suspect in shown]
     columns["suggested"] = [Label(suspect.suggested) for suspect in shown]
     columns["score"] = [Number(suspect.score, ".4f") for suspect in shown]
-    note, split = CAVEAT, document.problems[0].split
-    note += f" Rows count from 0 in the {split} split." if split else " Data rows count from 0."
+    note = f"{CAVEAT} {prose.numbering(document.problems[0].split)}"
     if len(shown) < len(document.suspects):
         note += (
             f" These are the first {len(shown):,} of {len(document.suspects):,}: --json saves all, "

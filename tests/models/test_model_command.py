@@ -61,6 +61,36 @@ def test_require_overlap(model, run):
     assert tagged.before.dtype == float
 
 
+def test_every_row_shown_has_its_name(run):
+    table = pd.read_csv(FAULTS / "standardised.csv", dtype=str)
+    table = pd.concat([table] * 3, ignore_index=True)
+    table.assign(who=[f"p{k}" for k in table.index]).to_csv("named.csv", index=False)
+    done = run("model", "named.csv", "y ~ .", "--id", "who", "--report", "r.html")
+    assert '0 "p0", 1 "p1"' in done.text
+    assert "and 9 more. --tag marks them all." in done.text
+    last = 2 * len(table) // 3 + 7
+    assert f"{last} &#34;p{last}&#34;" in Path("r.html").read_text()
+
+
+def test_nothing_is_called_finite_beside_nearly_separated_rows():
+    table = pd.read_csv(FAULTS / "standardised.csv")
+    table["rare"] = table.index == len(table) - 1
+    result = sepgpu.check_model(table, "y ~ .")
+    assert result.separated_rows
+    assert result.nearly_separated_rows
+    assert "finite estimates stay" not in str(result)
+    assert "and the nearly separated ones" in str(result)
+
+
+def test_the_advice_suits_the_model():
+    table = {"y": list("abcabcab"), "g": list("qqqrrrpp")}
+    said = str(sepgpu.check_model(table, "y ~ g"))
+    assert "Next, choose another reference" in said
+    assert "interaction" not in said
+    said = str(sepgpu.check_model(table, "y ~ 1 | g", "cumulative", order=list("abc")))
+    assert "the fixed effects take its place" in said
+
+
 @pytest.mark.parametrize(
     "more", [("--tag", "trial.csv"), ("--tag", "a.csv", "--json", "a.csv"), ("--tag", "a.xlsx")]
 )

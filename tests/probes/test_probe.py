@@ -81,6 +81,12 @@ def test_check_shows_the_planes_on_the_test_rows(run, with_splits):
         assert "The training planes on the test rows" in text
 
 
+def test_a_core_says_which_split_its_rows_count_in(run):
+    X, y = np.arange(3.0)[:, None], np.array([0, 1, 0])
+    np.savez("a.npz", x_train=X, y_train=y, x_test=X, y_test=y)
+    assert "Rows count from 0 in the test split." in run("check", "a.npz", "--split", "test").text
+
+
 def test_the_command(run, blobs):
     X, y = blobs(rows=30, columns=40)
     np.savez("a.npz", **{"layer10": X, "layer2": X[:, :1], "<i>": X[:, :5]}, labels=y)
@@ -104,9 +110,17 @@ def test_the_command(run, blobs):
     ]
 
 
+def test_a_tie_has_no_winner(run, blobs):
+    X, y = blobs(rows=30, columns=4)
+    np.savez("a.npz", one=X, two=X, labels=y)
+    assert "does best on one and two alike" in run("probe", "a.npz").text
+
+
 def test_what_the_time_limit_leaves_open_is_not_counted(run, with_splits):
-    done = run("probe", "a.npz", "--time-limit", 0)
+    done = run("probe", "a.npz", "--time-limit", 0, "--report", "a.html")
     assert done.status == 1
+    assert " 0+ 0+ " in done.text
+    assert Path("a.html").read_text().count("<circle") == 1  # the accuracy alone
     assert "Unfinished on a.npz, and not counted: 3 pairs and 3 shuffled pairs." in done.text
 
 
