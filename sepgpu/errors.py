@@ -8,7 +8,8 @@ from collections.abc import Mapping
 
 _QUOTED = r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|`[^`]*`)"""
 _FLAG = r"(?<![^\s(])(?P<flag>--[a-z]+(?:-[a-z]+)*)(?![\w/-]|\.\w)"
-_VALUE = r"(?: (?P<value>(?:auto|cpu|cuda|reduced|full|off)\b|[.,](?!\S)))?"
+_FAMILIES = "binomial|multinomial|cumulative|adjacent|sequential|poisson|log-binomial"
+_VALUE = rf"(?: (?P<value>(?:auto|cpu|cuda|reduced|full|off|{_FAMILIES})\b|[.,](?!\S)))?"
 _QUOTED_OR_FLAG = re.compile(f"{_QUOTED}|{_FLAG}{_VALUE}(?P<colon>:)?")
 
 

@@ -184,6 +184,7 @@ def _model_claims(claimed: models.ModelCertificate, adopted: str) -> str:
     words.append(f"{plural(len(claimed.separated_rows), 'separated row')} ({claimed.separation})")
     if claimed.not_finite is not None:
         words.append(f"{plural(len(claimed.not_finite), 'coefficient')} not finite")
+        words += ["fixed effects aside"] * ("|" in asked.formula)
     if adopted:
         words.append(f"for the data as read with {adopted}")
     return ", ".join(words)

@@ -16,6 +16,7 @@ from sepgpu.data.limits import require_memory
 Doubles = NDArray[np.float64]
 
 FEASIBLE, INFEASIBLE, NO_STATUS = "optimal", "infeasible", "solver_error"  # as CVXPY says them
+MOST_BIASES = 128  # their LP has a row for each two scores
 MOST_SUMS = 8  # of a core's lines, in the first LP that Clarabel gets
 
 # The reduced LPs arrive well scaled, so Clarabel can take longer steps with less care. Its
@@ -73,8 +74,11 @@ def rule_on_directions(lowest: Doubles) -> list[str]:
     """The status of each LP t·lowest[i, j] + bᵢ - bⱼ ≥ 1, with t ≥ 0 and b₀ = 0.
 
     `lowest` is (problems, scores, scores), and infinite where no line compares two scores. The LPs
-    share no variable, so their stack is feasible only if each one is.
+    share no variable, so their stack is feasible only if each one is. With very many scores the
+    biases stay as proposed, which leaves one lowest margin.
     """
+    if lowest.shape[1] > MOST_BIASES:
+        lowest = np.where(np.eye(2), np.inf, lowest.min(axis=(1, 2), keepdims=True))
     return _rule(lowest, _stack_directions, FEASIBLE)  # type: ignore[arg-type]
 
 

@@ -43,7 +43,8 @@ def details(entry: Entry, document: Document) -> Iterator[str]:
         answer = {Verdict.SEPARABLE: " Yes.", Verdict.NOT_SEPARABLE: " No."}
         yield question + answer.get(entry.verdict, "")
     sentences = [f"Classes: {some(entry.classes)}."] if entry.classes else []
-    sentences += analyses.sentences(entry, document.data.classes)
+    classes = [] if document.data.tags else document.data.classes  # a tag is an outcome by itself
+    sentences += analyses.sentences(entry, classes)
     yield from sentences
     if any(map(is_cut, sentences)):
         yield "--json saves these lists in full."

@@ -125,6 +125,8 @@ def test_max_margin(run):
         ("x,label\n1,a\n2,a\n", [], "one class"),
         ("x,label\n1,a\n,b\n", [], "--drop-missing"),
         ("x,label\n<5,a\n<5,a\n>9,b\n7,b\n", [], "stray word"),
+        ('x,labels\n1,"[1, 2]"\n2,"[2, 1]"\n', [], "one list of tags"),
+        (",x\n0,a\n1,b\n2,a\n", [], "no column is left"),
         (TRIAL, ["--label", "sick"], "no column 'sick'"),
         (TRIAL, ["--json", "t.csv"], "also uses that file"),
         (TRIAL, ["--json", "."], "a folder"),

@@ -4,8 +4,10 @@ import subprocess
 import sys
 
 import pytest
+import threadpoolctl
 
 from sepgpu.data import limits
+from sepgpu.engine.runtime import pools
 from sepgpu.kernels import device
 
 
@@ -42,3 +44,15 @@ def test_the_cores_respect_a_container_s_quota(monkeypatch, tmp_path, membership
     monkeypatch.setattr(limits, "cpu_quota", limits.cpu_quota.__wrapped__)
     monkeypatch.setattr(device.os, "sched_getaffinity", lambda _: range(64), raising=False)
     assert device.cores() == cores
+
+
+def test_overlapping_runs_leave_the_blas_threads_as_they_were():
+    def threads():
+        return [library["num_threads"] for library in threadpoolctl.threadpool_info()]
+
+    before, first, second = threads(), pools.blas_threads(1), pools.blas_threads(1)
+    first.__enter__()
+    second.__enter__()
+    first.__exit__(None, None, None)
+    second.__exit__(None, None, None)
+    assert threads() == before

@@ -1,15 +1,18 @@
 """A claim is verified only for the rows that it names, and nothing that is proved is lost."""
 
+import dataclasses
 import json
 import shutil
 import threading
 from pathlib import Path
 
+import msgspec
 import numpy as np
 import planted
 import pytest
 
 import sepgpu
+from sepgpu.cli import certificates
 from sepgpu.engine import referee
 from sepgpu.engine import run as runs
 from sepgpu.engine.analyses import margin
@@ -151,3 +154,41 @@ def test_the_margin_of_subnormal_numbers(run):
     done = run("check", FAULTS / "subnormal.csv", "--max-margin", "--certificates", "c")
     assert (done.status, "The widest margin is between" in done.out) == (0, True)
     assert run("verify", FAULTS / "subnormal.csv", "c").status == 0
+
+
+def test_a_softmax_over_some_classes_has_its_own_certificate(run):
+    source, saving = (
+        FAULTS / "softmax_cannot.csv",
+        ["--softmax", "--explain", "--certificates", "c"],
+    )
+    run("check", source, *saving)
+    assert "these classes alone" in run("check", source, *saving, "--class", 0, "--class", 2).text
+    out = run("verify", source, "c").out
+    assert "softmax over 3 classes, not separable" in out
+    assert "softmax over 2 of the 3 classes (0, 2), separable" in out
+
+
+def test_an_unfinished_claim_replaces_no_finished_one(run, monkeypatch):
+    X, y = planted.blobs(np.random.default_rng(0), 2, 30, 2, 2)
+    np.savez("d.npz", X=X, y=y)
+    arguments = ["bench", "--data", "d.npz", "--removal", "--certificates", "c"]
+    run(*arguments)
+    finished, sections = saved("c/1-0.json")["removal"], []
+    save = certificates.CertificateFolder.save
+
+    def cut_short(folder, finding):
+        sections[:] = [dataclasses.replace(own, unfinished=True) for own in finding.sections]
+        save(folder, msgspec.structs.replace(finding, sections=tuple(sections)))
+
+    monkeypatch.setattr(certificates.CertificateFolder, "save", cut_short)
+    run(*arguments)
+    assert sections
+    assert saved("c/1-0.json")["removal"] == finished
+
+
+@pytest.mark.parametrize(
+    "change", [{"margin": 1e9}, {"nearly_separated_rows": []}, {"\ud800": 1}, {"verdict": "\ud800"}]
+)
+def test_a_field_that_nothing_proves_is_refused(run, three, change):
+    edit("c/a-b.json", **change)
+    assert run("verify", "t.csv", "c/a-b.json").status == 1

@@ -181,7 +181,7 @@ MANY = " + ".join(f"I(x + {k})" for k in range(40))
         ("y ~ z", {"weights": "x"}, "negative"),
         ("I(z > 0) ~ x", {}, "only one value"),
         ("y ~ x", {"weights": "y"}, "only one value on the rows with a weight"),
-        ("k ~ x", {}, "family= poisson"),
+        ("k ~ x", {}, 'family="poisson"'),
         ("k ~ x", {"family": "binomial"}, "needs two"),
         ("y ~ x", {"family": "logit"}, "use binomial"),
         ("a ~ x", {"family": "cumulative"}, "no evident order"),

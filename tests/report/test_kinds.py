@@ -70,7 +70,9 @@ def test_a_softmax_is_a_paragraph_a_card_and_a_line(content, shown, command, alo
     text, html, files = shown(content)
     assert f"{TITLE}: quasi-complete separation. As a whole: not separable, proved" in text
     assert "own class the highest score? No." in text
-    assert "dose separates 2 rows; its coefficient is infinite" in text
+    assert (
+        "dose separates 2 rows from at least one other class; its coefficient is infinite" in text
+    )
     assert ("Separable pairs" in text) != alone
     assert html.count('class="card problem"') == 1
     assert "<b>3</b>" not in html
@@ -116,7 +118,7 @@ def test_a_cut_list_says_where_the_rest_is(content, shown):
     whole, _, _ = shown(content | {"problems": [SOFTMAX]})
     longer = SOFTMAX | {"separated_rows": list(range(40)), "core": SOFTMAX["core"] | {"size": 9}}
     cut, _, _ = shown(content | {"problems": [longer]})
-    for pointer in ("and 25 more. --json saves these lists", "--certificates saves them all"):
+    for pointer in ("--json saves these lists in full", "--certificates saves them all"):
         assert (pointer in whole, pointer in cut) == (False, True)
 
 

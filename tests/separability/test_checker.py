@@ -153,3 +153,9 @@ def test_the_manual_s_checker_refuses_empty_claims():
     for names in (("x", "y"), ("a", "y"), ("a", "a"), ("x", None)):
         change = dict(zip(("positive", "negative"), names, strict=True))
         assert not planted.proves(rows, labels, yes | change), names
+
+
+@pytest.mark.parametrize("path", sorted(STORED.glob("format-2/*.json")), ids=lambda p: p.name)
+def test_certificates_of_format_2_still_verify(path):
+    assert json.loads(path.read_text())["format"] == 2
+    assert sepgpu.verify(sepgpu.load(STORED / "format-2" / "table.csv"), path)

@@ -74,3 +74,17 @@ def test_losing_the_cluster_keeps_what_is_finished(monkeypatch, lost):
 def test_a_bad_address_is_an_input_error():
     with pytest.raises(sepgpu.InputError, match="no Dask scheduler"):
         sepgpu.check_all([[0], [1]], [0, 1], scheduler="nonsense://127.0.0.1:1")
+
+
+def test_proofs_come_back_before_the_slow_work_on_them():
+    data, heard = to_dataset(*planted.blobs(np.random.default_rng(0), 3, 30, 2, 2)), []
+    with distributed.LocalCluster(n_workers=1, threads_per_worker=1, **LOCAL) as cluster:
+        results = run.solve(
+            data,
+            pose(data),
+            Settings(analyses={"explain": True}),
+            scheduler=cluster.scheduler_address,
+            listener=run.Listener(proved=heard.extend),
+        )
+    assert [bool(finding.ruling) for finding in heard] == [False] * 3 + [True] * 3
+    assert all(result.separation and sepgpu.verify(data, result) for result in results)

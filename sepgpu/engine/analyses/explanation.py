@@ -28,7 +28,7 @@ MOST_COLUMNS = 8  # named in a sentence
 
 NOT_YET_SAFE = (
     "Not separable does not mean that logistic regression is safe: some rows may still be "
-    "separated, which makes a coefficient infinite. --explain, given time, finds out."
+    "separated, which makes a coefficient infinite. --explain finds out."
 )
 _ALONE = {"pair": "these two classes alone", "rest": "this class against the rest alone"}
 
@@ -98,7 +98,10 @@ class Explanation(Analysis):
         if entry.separation is Extent.OVERLAP:
             yield _overlap(entry, model)
         else:
-            yield _separation(entry, f" in {model}" if alone or setting.kind not in _ALONE else "")
+            where = f" in {model}" if alone or setting.kind not in _ALONE else ""
+            yield _separation(entry, where, two_sided=setting.kind in _ALONE)
+            if not alone:
+                yield "Other coefficients may be infinite too: `sepgpu model` lists them all."
         if alone:
             yield (
                 f"That holds for {alone}: a multinomial, ordinal or Poisson model of the whole "
@@ -122,10 +125,12 @@ def _overlap(entry: Any, model: str) -> str:
     )
 
 
-def _separation(entry: Any, where: str) -> str:
+def _separation(entry: Any, where: str, two_sided: bool) -> str:
     columns, rows = entry.separating_columns or [], entry.separated_rows or []
     complete = entry.separation is Extent.COMPLETE
     count = "all " * complete + plural(len(rows), "row")
+    if not complete and not two_sided:
+        count += " from at least one other class"
     coefficient = "coefficient" if where else "logistic coefficient"
     if not columns:
         cause = f"the model separates {count}, so some {coefficient} is infinite{where}."
