@@ -40,7 +40,9 @@ class Resident:
         sample = (stored - shift) * scale
         self.mean_square = float(np.square(sample).sum()) / len(sample) + 1
         filled = np.count_nonzero(sample, axis=0) / len(sample)
-        self.busy_columns = int(np.count_nonzero(filled)) + 1
+        # A working set seldom needs all of the rarest columns.
+        common = np.count_nonzero(filled > tol.RAREST_COLUMN)
+        self.busy_columns = int(max(common, tol.BUSY_SHARE * np.count_nonzero(filled))) + 1
 
         self.rows = xp.empty((count + 1, self.columns), dtype=xp.float32, **backend.placing)
         self.rows[count, :] = backend.put(np.zeros(self.columns, np.float32))

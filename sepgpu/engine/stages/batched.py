@@ -22,7 +22,7 @@ from sepgpu.proof.problem import Comparisons
 
 WORTH_BATCHING = 10_000  # the data's entries times its problems
 BATCH_MARGINS = 1 << 21  # in all of a batch's problems: what the caches hold
-BATCH_PRODUCTS = 3e10  # in one step's Gram matrices, so that an interruption loses only seconds
+BATCH_PRODUCTS = 7e10  # in one step's Gram matrices, so that an interruption loses only seconds
 MEANS_CLASSES = 12  # with fewer, the pairs that means settle do not pay for trying the others
 
 
