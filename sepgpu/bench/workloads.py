@@ -84,8 +84,14 @@ _mini, _mpnet = (partial(texts.embeddings, m) for m in ("all-MiniLM-L6-v2", "all
 WORKLOADS = (
     _MNIST,
     replace(_MNIST, name="mnist-logistic", target=13, peers=("logistic",)),
-    Workload(
-        "mnist-rest", "mnist", 20, sample=6, splits=EVERY_SPLIT, all_pairs=False, one_vs_rest=True
+    replace(
+        _MNIST,
+        name="mnist-rest",
+        target=20,
+        sample=6,
+        splits=EVERY_SPLIT,
+        all_pairs=False,
+        one_vs_rest=True,
     ),
     Workload("mnist-all", "mnist", peers=(), splits=EVERY_SPLIT, one_vs_rest=True, verify=True),
     replace(_MNIST, name="mnist-floats", data=_scaled_mnist, target=10, sample=8, splits=(None,)),
@@ -98,8 +104,8 @@ WORKLOADS = (
     Workload("100-apart", partial(_clusters, 100, 200, 64, 2), 30, sample=200),
     Workload("100-mixed", partial(_clusters, 100, 500, 32, 2), 50, sample=200),
     Workload("1000-classes", partial(_clusters, 1000, 50, 64, 2), sample=200),
-    Workload("tall-apart", partial(_halfspace, 1_000_000, 50, 0), 10),
-    Workload("tall-mixed", partial(_halfspace, 1_000_000, 50, 0.1), 10),
+    Workload("tall-apart", partial(_halfspace, 1_000_000, 50, 0), 10, ("highs",)),
+    Workload("tall-mixed", partial(_halfspace, 1_000_000, 50, 0.1), 10, ("highs",)),
     Workload("tall-tenth", partial(_halfspace, 100_000, 50, 0), peers=()),
     Workload("wide", partial(_halfspace, 200, 20_000, 1), 2),
     Workload("sparse-text", partial(texts.word_features, 4, 3000), 2),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from enum import StrEnum
+from importlib import import_module
 from time import perf_counter
 from typing import TYPE_CHECKING, Annotated
 
@@ -80,7 +81,7 @@ def bench(
         raise InputError("the peers solve only pairs and one-vs-rest: omit --peer or --softmax")
     inputs = data_files(source, reading.labels)
     session = Session(json_file, report_file, certificates, scheduler, inputs=inputs)
-    dataset = announce(_load(source, splits, reading, referee is not options.RefereeName.off))
+    dataset = announce(_load(source, reading, referee is not options.RefereeName.off))
 
     from sepgpu.engine import run
     from sepgpu.engine.posing import pose
@@ -114,22 +115,21 @@ def bench(
     session.finish(found)
 
 
-def _load(
-    source: str | None, splits: list[str] | None, reading: ReadingOptions, with_referee: bool
-) -> Dataset:
+def _load(source: str | None, reading: ReadingOptions, with_referee: bool) -> Dataset:
     """Arrays are inflated and hashed without the GIL, so CVXPY's slow import can run meanwhile."""
     from threading import Thread
 
     from sepgpu.data import sources
     from sepgpu.engine import referee
 
-    importing = Thread(target=referee.load, name=THREAD_NAME)
+    def import_solvers() -> None:
+        referee.load()
+        import_module("sepgpu.engine.run")
+
     if with_referee and (source in (None, "mnist") or str(source).endswith(".npz")):
-        importing.start()
+        Thread(target=import_solvers, name=THREAD_NAME).start()
     dataset = sources.default_data() if source is None else sources.read(source, reading)
-    for split in (None, *(s for s in dataset.splits if not splits or s in splits)):
-        if importing.is_alive():
-            _ = dataset.split(split).fingerprint
+    Thread(target=lambda: dataset.fingerprint).start()  # which the results will need
     return dataset
 
 

@@ -15,6 +15,8 @@ _TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8  # glibc's numbers for
 def tune() -> None:
     # Importing the solvers makes many objects and no garbage, so collecting often only costs time.
     gc.set_threshold(200_000)
+    # A worker that returns from BLAS should not wait long for one that is running Python.
+    sys.setswitchinterval(0.0005)
     # Each step of a search frees arrays of megabytes, and would fault as many pages in again.
     options = {_TRIM_THRESHOLD: 128 << 20, _MMAP_THRESHOLD: 32 << 20}
     if limits.address_limit() < math.inf:  # each library's threads would reserve much of it

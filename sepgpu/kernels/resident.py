@@ -102,8 +102,9 @@ class Resident:
             size = run.stop - run.start
             lots = np.arange(size) * GOLDEN % 1
             if self._patterns is not None:
-                patterns = self._patterns[run].view(np.uint64)
-                rarity = sum((patterns & mask).any(axis=1) for mask in self._rarer_columns)
+                words = self._patterns[run].view(np.uint64).T.copy()
+                touched = np.bitwise_or.reduce(words & self._rarer_columns[:, :, None], axis=1)
+                rarity = np.count_nonzero(touched, axis=0)
                 lots[np.argsort(rarity + lots)] = np.arange(size) / size
             self._lots[key] = lots.astype(np.float32)
         return self._lots[key]
