@@ -10,6 +10,7 @@ import pytest
 import simulated
 
 import sepgpu
+from sepgpu.data.limits import TooLargeError
 from sepgpu.engine import methods
 from sepgpu.engine.runtime import devices
 from sepgpu.kernels import interior
@@ -170,6 +171,17 @@ def test_under_auto_the_cpu_starts_at_once_and_the_gpu_joins(monkeypatch):
     while chooser.gpu is None:
         time.sleep(0.01)
     assert chooser.run(lambda backend: backend) is gpu
+
+
+def test_a_lack_of_host_memory_is_not_blamed_on_the_gpu():
+    def work(backend):
+        raise TooLargeError("the core needs more memory than is free")
+
+    with devices.standing_in(gpu := simulated.gpu()):
+        chooser = devices.Devices("cuda")
+        with pytest.raises(TooLargeError):
+            chooser.run(work)
+    assert chooser.gpu is gpu
 
 
 @pytest.mark.skipif(simulated.HAS_GPU, reason="there is a GPU")

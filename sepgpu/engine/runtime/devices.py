@@ -11,6 +11,7 @@ from threading import Event, Lock, Thread
 from time import perf_counter
 from typing import TypeVar
 
+from sepgpu.data.limits import TooLargeError
 from sepgpu.engine.runtime.clock import Stopped
 from sepgpu.engine.runtime.executor import THREAD_NAME
 from sepgpu.errors import InputError
@@ -134,7 +135,7 @@ class Devices:
             try:
                 with gpu.active():
                     return work(gpu)
-            except Stopped:
+            except (Stopped, TooLargeError):  # neither is the GPU's doing
                 raise
             except MemoryError as error:
                 if divisible:
