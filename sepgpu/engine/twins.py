@@ -11,25 +11,36 @@ from sepgpu.data.matrix import Index, Matrix, chunks
 def conflicting(matrix: Matrix, rows: Index, labels: NDArray[Any]) -> list[Index]:
     """Each group of identical rows, among `rows`, whose `labels` differ; as positions in `rows`."""
     keys = _keys(matrix, rows)
-    order = np.argsort(keys)
-    keys = keys[order]
-    clashes = np.unique(keys[1:][(np.diff(keys) == 0) & (np.diff(labels[order]) != 0)])
-    groups = []
-    starts, stops = keys.searchsorted(clashes), keys.searchsorted(clashes, "right")
-    for start, stop in zip(starts, stops, strict=True):
-        group = np.sort(order[start:stop])
-        block = matrix.touched(rows[group])[1]
-        same = (block == block[0]).all(axis=1)
-        for column in matrix.long.values():
-            same &= column[rows[group]] == column[rows[group[0]]]
-        if np.ptp(labels[group[same]]):
-            groups.append(group[same])
+    order = np.argsort(keys, kind="stable")
+    order = order[_in_mixed_run(keys[order], labels[order])]
+    # Different rows may share a key, so each is compared with the first that has its key.
+    firsts = order[keys[order].searchsorted(keys[order])]
+    order = order[_equal(matrix, rows[order], rows[firsts])]
+    order = order[_in_mixed_run(keys[order], labels[order])]
+    groups = np.split(order, np.flatnonzero(np.diff(keys[order])) + 1) if len(order) else []
     return sorted(groups, key=lambda group: group[0])
 
 
 def distinct(matrix: Matrix, rows: Index) -> tuple[Index, Index]:
     """All but certainly: one position in `rows` for each different row, and how often it comes."""
     return np.unique(_keys(matrix, rows), return_index=True, return_counts=True)[1:]
+
+
+def _in_mixed_run(keys: NDArray[np.uint64], labels: NDArray[Any]) -> NDArray[np.bool_]:
+    """Which of these sorted keys come with more than one label."""
+    clashing = (np.diff(keys) == 0) & (np.diff(labels) != 0)
+    return np.isin(keys, keys[1:][clashing])
+
+
+def _equal(matrix: Matrix, rows: Index, others: Index) -> NDArray[np.bool_]:
+    """Whether each of `rows` equals the one of `others` in its place."""
+    same = np.empty(len(rows), bool)
+    for part in chunks(len(rows), 0 if matrix.sparse else matrix.shape[1]):
+        unlike = matrix.values[rows[part]] != matrix.values[others[part]]
+        same[part] = unlike.sum(axis=1) == 0
+    for column in matrix.long.values():
+        same &= column[rows] == column[others]
+    return same
 
 
 def _keys(matrix: Matrix, rows: Index) -> NDArray[np.uint64]:

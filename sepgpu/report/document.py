@@ -113,7 +113,7 @@ class _TwinsByClass:
     """The groups of identical rows whose labels differ, and which groups each class is in."""
 
     def __init__(self, data: Dataset) -> None:
-        self._codes = data.codes
+        self._codes, self._classes = data.codes, len(data.classes)
         self._groups = twins.conflicting(data.matrix, np.arange(len(data.codes)), data.codes)
         self._holding: dict[int, set[int]] = defaultdict(set)
         for number, group in enumerate(self._groups):
@@ -127,7 +127,9 @@ class _TwinsByClass:
             won[winner] |= self._holding[code]
         counts = Counter(number for numbers in won.values() for number in numbers)
         groups = [self._groups[number] for number in sorted(counts) if counts[number] > 1]
-        return [group[np.isin(self._codes[group], list(winners))] for group in groups]
+        posed = np.zeros(self._classes, bool)
+        posed[list(winners)] = True
+        return [group[posed[self._codes[group]]] for group in groups]
 
 
 def _mixed(data: Dataset, group: Index) -> Index:
