@@ -13,8 +13,8 @@ from msgspec.structs import replace
 
 from sepgpu.engine.findings import Finding, WeightedLines
 from sepgpu.engine.residence import Residence
-from sepgpu.engine.runtime.clock import Reason, Stop, Stopped
-from sepgpu.engine.stages.stage import Search
+from sepgpu.engine.runtime.clock import Stopped
+from sepgpu.engine.stages.stage import ResidentSearch
 from sepgpu.kernels import newton
 from sepgpu.kernels.backend import Backend
 from sepgpu.kernels.batch import Batch, Singles
@@ -26,7 +26,7 @@ BATCH_PRODUCTS = 7e10  # in one step's Gram matrices, so that an interruption lo
 MEANS_CLASSES = 12  # with fewer, the pairs that means settle do not pay for trying the others
 
 
-class Batched(Search):
+class Batched(ResidentSearch):
     def needed(self) -> bool:
         matrix = self.workspace.dataset.split(self.workspace.scope).matrix
         small = matrix.shape[0] * matrix.shape[1] * self.workspace.problems <= WORTH_BATCHING
@@ -57,10 +57,6 @@ class Batched(Search):
                 count = min(-(-count // workspace.workers) * workspace.workers, len(alike))
             for part in np.array_split(alike, count):
                 yield [findings[k] for k in part.tolist()]
-
-    def stopped(self, finding: Finding, stop: Stop) -> Finding:
-        """The later searches need less memory, since they keep no copy of the rows."""
-        return finding if stop.reason is Reason.MEMORY else super().stopped(finding, stop)
 
     def run(self, findings: list[Finding]) -> list[Finding]:
         self.workspace.clock.check()

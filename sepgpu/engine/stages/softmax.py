@@ -16,11 +16,10 @@ from sepgpu.data.matrix import Index
 from sepgpu.engine.findings import Finding, WeightedLines
 from sepgpu.engine.layers import layer_for, short_lines
 from sepgpu.engine.residence import Residence
-from sepgpu.engine.runtime.clock import Reason, Stop
 from sepgpu.engine.stages.batched import Newton
 from sepgpu.engine.stages.one_by_one import decide
 from sepgpu.engine.stages.shrink import Shrink
-from sepgpu.engine.stages.stage import Search
+from sepgpu.engine.stages.stage import ResidentSearch
 from sepgpu.kernels import degree_tolerances as steer
 from sepgpu.kernels.backend import Backend
 from sepgpu.kernels.batch import Singles
@@ -39,7 +38,7 @@ PAIRS_AT_ONCE = 2  # this many at a time
 LARGEST_GROUP = 0.75  # of the classes; a larger one costs nearly as much as all
 
 
-class Layers(Search):
+class Layers(ResidentSearch):
     """Proposes a softmax's planes or a core, or hands on the lines that seem to conflict."""
 
     name = "layer"
@@ -54,10 +53,6 @@ class Layers(Search):
 
     def batches(self, findings: list[Finding]) -> Iterable[list[Finding]]:
         return ([finding] for finding in findings)
-
-    def stopped(self, finding: Finding, stop: Stop) -> Finding:
-        """The later searches may fit in the memory, since they keep no copy of the rows."""
-        return finding if stop.reason is Reason.MEMORY else super().stopped(finding, stop)
 
     def run(self, findings: list[Finding]) -> list[Finding]:
         (finding,) = findings

@@ -85,6 +85,13 @@ class Search(Stage):
         return True
 
 
+class ResidentSearch(Search):
+    """A search on a copy of the rows. Out of memory, it hands on to those that keep none."""
+
+    def stopped(self, finding: Finding, stop: Stop) -> Finding:
+        return finding if stop.reason is Reason.MEMORY else super().stopped(finding, stop)
+
+
 def in_batches(findings: list[Finding], entries: Iterable[int]) -> Iterable[list[Finding]]:
     """Runs of findings whose `entries` add up to about `BATCH_ENTRIES`."""
     batch: list[Finding] = []
