@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from enum import StrEnum
 from importlib import import_module
+from threading import Thread
 from time import perf_counter
 from typing import TYPE_CHECKING, Annotated
 
@@ -117,19 +119,21 @@ def bench(
 
 def _load(source: str | None, reading: ReadingOptions, with_referee: bool) -> Dataset:
     """Arrays are inflated and hashed without the GIL, so CVXPY's slow import can run meanwhile."""
-    from threading import Thread
-
     from sepgpu.data import sources
     from sepgpu.engine import referee
 
     def import_solvers() -> None:
-        referee.load()
-        import_module("sepgpu.engine.run")
+        with suppress(Exception):  # the run will meet the same error, and report it
+            import_module("sepgpu.engine.run")
+            referee.load()
 
+    importing = Thread(target=import_solvers, name=THREAD_NAME)
     if with_referee and (source in (None, "mnist") or str(source).endswith(".npz")):
-        Thread(target=import_solvers, name=THREAD_NAME).start()
+        importing.start()
     dataset = sources.default_data() if source is None else sources.read(source, reading)
     Thread(target=lambda: dataset.fingerprint).start()  # which the results will need
+    if importing.is_alive():  # one thread can be handed a module that another has half imported
+        importing.join()
     return dataset
 
 

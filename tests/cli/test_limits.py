@@ -58,3 +58,35 @@ def test_overlapping_runs_leave_the_blas_threads_as_they_were():
     first.__exit__(None, None, None)
     second.__exit__(None, None, None)
     assert threads() == before
+
+
+BESIDE_A_LOADING_THREAD = """
+import ctypes, shutil, sys, threading
+import numpy.fft._pocketfft_umath as extension
+import sepgpu
+from sepgpu.engine.runtime import pools
+
+def load_libraries():
+    for number in range(100):
+        ctypes.CDLL(shutil.copy(extension.__file__, f"{sys.argv[1]}/{number}.so"))
+
+def solve():
+    pools._blas.cache_clear()
+    return sepgpu.check([[0], [1]], [0, 1]).verdict
+
+solve()
+sys.setswitchinterval(1e-5)
+loading = threading.Thread(target=load_libraries)
+loading.start()
+while loading.is_alive():
+    solve()
+print(solve())
+"""
+
+
+@pytest.mark.smoke
+@pytest.mark.skipif(sys.platform != "linux", reason="the lock at fault is glibc's")
+def test_a_run_does_not_deadlock_while_another_thread_loads_libraries(tmp_path):
+    command = [sys.executable, "-c", BESIDE_A_LOADING_THREAD, tmp_path]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=60)
+    assert (done.stdout, done.stderr) == ("separable\n", "")
