@@ -236,9 +236,8 @@ def _from_array_files(
     if kind is FileFormat.IDX_FOLDER:
         parts = array_files.open_idx_folder(array_files.idx_files(path), stack)
     elif labels := named_labels or array_files.idx_labels(path):
-        parts = array_files.SplitsOnDisk(
-            {None: (array_files.open_array(path, stack), array_files.open_array(labels, stack))}
-        )
+        both = array_files.open_array(path, stack), _label_file(labels)
+        parts = array_files.SplitsOnDisk({None: both})
     else:
         X = array_files.open_array(path, stack)
         if not (need_labels or X.dtype.names or options.label):
@@ -249,6 +248,14 @@ def _from_array_files(
             )
         return arrays.labelled(array_files.concatenate([X]), None, options, fingerprint=fingerprint)
     return _from_arrays(*parts.read(), options)
+
+
+def _label_file(path: Path) -> array_files.ArrayOnDisk:
+    """It is read at once, so that a fault in it is not blamed on the file of rows."""
+    with _reporting(path), _seekable(path) as file, ExitStack() as stack:
+        if formats.identify(file) is not FileFormat.ARRAY:
+            raise InputError("--labels takes a .npy or IDX file: save the labels with numpy.save")
+        return array_files.open_array(file, stack).in_memory()
 
 
 def _archive(
@@ -274,9 +281,7 @@ def _from_archive(
     elif len(rows) > 1 or options.label is not None:
         raise InputError("--labels is for one array of rows: name it with --array, and no --label")
     else:
-        labels = dict.fromkeys(
-            rows, array_files.open_array(Path(options.labels).expanduser(), stack)
-        )
+        labels = dict.fromkeys(rows, _label_file(Path(options.labels).expanduser()))
     is_table = any(array.dtype.names for array in rows.values())
     in_columns = labels is None and (is_table or options.label is not None)
     if labels is None and need_labels and not in_columns:

@@ -88,6 +88,18 @@ def test_npy():
     refused("absent.npy does not exist", "x.npy", labels="absent.npy")
 
 
+@pytest.mark.parametrize("rows", ["x.npy", "x.npz"])
+def test_a_bad_label_file_is_the_one_blamed(rows):
+    np.save("x.npy", np.eye(2))
+    np.savez("x.npz", X=np.eye(2))
+    np.save("y.npy", [0, 1])
+    Path("y.csv").write_text("0\n1\n")
+    refused("y.csv: --labels takes a .npy", rows, labels="y.csv")
+    for length in (25, -5):
+        Path("cut.npy").write_bytes(Path("y.npy").read_bytes()[:length])
+        refused("cut.npy is damaged", rows, labels="cut.npy")
+
+
 @pytest.mark.parametrize(("pack", "suffix"), [(bytes, ""), (gzip.compress, ".gz")])
 def test_idx(pack, suffix):
     folder = write_idx(Path("mnist"), KERAS, pack, suffix)

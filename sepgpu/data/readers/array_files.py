@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
+from io import BytesIO
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -46,6 +47,11 @@ class ArrayOnDisk:
             raise ValueError(f"{self.name} is longer than its header says")
         if not direct:
             out[...] = target.T if self.fortran else target
+
+    def in_memory(self) -> "ArrayOnDisk":
+        """The same array, with its file read to the end."""
+        values = concatenate([self])
+        return ArrayOnDisk(self.name, BytesIO(values.tobytes()), self.shape, values.dtype)
 
     def fill(self, target: NDArray[Any]) -> None:
         """Fill an array with the file's next bytes."""
