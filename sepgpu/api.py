@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -17,11 +17,13 @@ from sepgpu.data.options import FLAGS, ReadingOptions, shown_as_keywords
 from sepgpu.engine import run
 from sepgpu.engine.posing import pose
 from sepgpu.engine.results import Result, Results
+from sepgpu.engine.runtime.clock import Clock
 from sepgpu.engine.settings import Settings
 from sepgpu.engine.switches import ANALYSIS_SWITCHES, KIND_SWITCHES, Asked
 from sepgpu.errors import InputError, with_keywords
 from sepgpu.proof import verification
 from sepgpu.proof.notation import Refused
+from sepgpu.proof.problem import Problem
 
 if TYPE_CHECKING:
     from sepgpu.models.result import ModelResult
@@ -101,9 +103,8 @@ def check(
         raise InputError(
             f"that makes {len(problems):,} problems: use check_all, or name two in `classes`"
         )
-    found = _suspects(dataset.split(split), suspects, device, classes)
-    (result,) = run.solve(dataset, problems, settings, listener=run.Listener(notice=_log.warning))
-    return replace(result, suspects=found)
+    results = _solve(dataset, problems, settings, None, suspects, classes, split)
+    return replace(results[0], suspects=results.suspects)
 
 
 @python_errors()
@@ -131,20 +132,32 @@ def check_all(
     settings = Settings(device, referee, time_limit, asked.analyses)
     dataset = _dataset(X, y, keywords)
     problems = pose(dataset, split, asked.kinds, classes, _log.warning)
+    return _solve(dataset, problems, settings, scheduler, suspects, classes, split)
+
+
+def _solve(
+    dataset: Dataset,
+    problems: Sequence[Problem],
+    settings: Settings,
+    scheduler: Any,
+    suspect_count: int | None,
+    classes: Sequence[Any],
+    split: str | None,
+) -> Results:
+    """The verdicts, and then any suspects."""
     listener = run.Listener(notice=_log.warning)
-    found = _suspects(dataset.split(split), suspects, device, classes)
-    results = run.solve(dataset, problems, settings, scheduler=scheduler, listener=listener)
-    return replace(results, suspects=found)
-
-
-def _suspects(
-    data: Dataset, count: int | None, device: str, classes: Sequence[Any]
-) -> "Suspects | None":
-    if count is None:
-        return None
+    solve = partial(run.solve, dataset, problems, settings, scheduler=scheduler, listener=listener)
+    if suspect_count is None:
+        return solve()
     from sepgpu.probes import suspects
 
-    return suspects.find(data, count, device, classes)
+    data = dataset.split(split)
+    suspects.require_possible(data, suspect_count)
+    results = solve()
+    found = suspects.find_in_time_left(
+        data, suspect_count, classes, settings, results.seconds, _log.warning
+    )
+    return replace(results, suspects=found)
 
 
 @python_errors()
@@ -162,7 +175,7 @@ def find_suspects(
     """The `count` likeliest label errors, likeliest first, with no verdicts. It is an estimate."""
     from sepgpu.probes import suspects
 
-    return suspects.find(_dataset(X, y, reading).split(split), count, device, classes)
+    return suspects.find(_dataset(X, y, reading).split(split), count, device, classes, Clock())
 
 
 @python_errors()

@@ -15,6 +15,7 @@ from sepgpu.engine.switches import ANALYSIS_SWITCHES, KIND_SWITCHES, Asked
 
 if TYPE_CHECKING:
     from sepgpu.data.dataset import Dataset
+    from sepgpu.engine.settings import Settings
     from sepgpu.report.schema import Document
 
 
@@ -62,22 +63,28 @@ def check(
     for entry, count in zip(document.problems, counts, strict=True):
         entry.test = count
     if suspects is not None and not results.interrupted:
-        _add_suspects(document, dataset.split(split), suspects, device.value, classes or [])
+        _add_suspects(document, dataset.split(split), suspects, classes or [], settings)
     if json_file or report_file:
         from sepgpu.report import evidence
 
         evidence.add(document, results)
-    session.finish(document)
+    session.finish(document, incomplete=suspects is not None and document.suspects is None)
 
 
 def _add_suspects(
-    document: Document, data: Dataset, count: int, device: str, classes: list[str]
+    document: Document, data: Dataset, count: int, classes: list[str], settings: Settings
 ) -> None:
     """Ctrl-C here costs none of the verdicts."""
-    from sepgpu.probes.suspects import find
-    from sepgpu.report import suspects
+    from sepgpu.probes.suspects import find_in_time_left
+    from sepgpu.report import suspects, terminal
+
+    def notify(notice: str) -> None:
+        document.data.notices.append(notice)
+        terminal.notice(notice, "bold")
 
     try:
-        suspects.add(document, find(data, count, device, classes), data)
+        found = find_in_time_left(data, count, classes, settings, document.seconds, notify)
+        if found is not None:
+            suspects.add(document, found, data)
     except KeyboardInterrupt:
         document.interrupted = True

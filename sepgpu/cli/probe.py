@@ -33,14 +33,7 @@ def probe(
     ] = None,
     reading: ReadingOptions,
     seed: Annotated[int, Option(metavar="N", help="Seeds the shuffle and the held-out rows.")] = 0,
-    time_limit: Annotated[
-        float | None,
-        Option(
-            metavar="SECONDS",
-            help="Stop each search for proofs after this long.",
-            rich_help_panel=Group.RUNNING,
-        ),
-    ] = None,
+    time_limit: options.TimeLimit = None,
     device: options.Device = options.DeviceName.auto,
     json_file: options.JsonFile = None,
     report_file: options.ReportFile = None,

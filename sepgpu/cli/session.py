@@ -97,8 +97,11 @@ class Session(Outputs):
         saved_as = self.certificates.name if self.certificates else None
         return document.build(command, results, saved_as)
 
-    def finish(self, document: Document) -> NoReturn:
-        """Save first, so that a closed pipe loses nothing; then print, and exit."""
+    def finish(self, document: Document, incomplete: bool = False) -> NoReturn:
+        """Save first, so that a closed pipe loses nothing; then print, and exit.
+
+        It is `incomplete` if it lacks something that was asked for, besides its problems' results.
+        """
         import typer
 
         from sepgpu.report import prose, screen, terminal
@@ -109,5 +112,5 @@ class Session(Outputs):
             self.tell_failures()
             terminal.notice("Interrupted: the finished results are kept.", "bold")
             raise typer.Exit(INTERRUPTED)
-        unfinished = any(entry.reason for entry in document.problems)
+        unfinished = incomplete or any(entry.reason for entry in document.problems)
         self.exit(int(unfinished or bool(prose.differences(document))))

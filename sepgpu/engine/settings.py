@@ -1,7 +1,7 @@
 """What the user asked of a run."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from sepgpu.errors import InputError
 from sepgpu.kernels import device
@@ -25,3 +25,9 @@ class Settings:
             raise InputError(f"unknown referee {self.referee!r}: choose from {', '.join(REFEREES)}")
         if self.time_limit is not None and not self.time_limit >= 0:
             raise InputError(f"the time limit is a number of seconds, not {self.time_limit}")
+
+    def after(self, seconds: float) -> "Settings":
+        """These settings, with what is left of the time limit."""
+        if self.time_limit is None:
+            return self
+        return replace(self, time_limit=max(self.time_limit - seconds, 0))

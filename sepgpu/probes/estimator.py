@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from sepgpu.data import host
 from sepgpu.data.matrix import Matrix
+from sepgpu.engine.runtime.clock import Clock
 from sepgpu.errors import InputError, with_keywords
 from sepgpu.probes import training
 
@@ -66,7 +67,7 @@ class LinearProbe(ClassifierMixin, BaseEstimator):
         matrix = Matrix.from_array(X)
         try:
             with training.devices_for(self.device, matrix) as devices:
-                layer = training.fit(devices, matrix, codes, seed, int(self.cv))
+                layer = training.fit(devices, Clock(), matrix, codes, seed, int(self.cv))
         except InputError as error:
             raise InputError(with_keywords(str(error), {"--device": "device="})) from None
         w, b = layer

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from statistics import fmean, median
 from time import perf_counter
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from sepgpu.engine.findings import Verdict
 from sepgpu.engine.held_out import TEST, TRAIN, on_test
 from sepgpu.engine.posing import pose
 from sepgpu.engine.results import Result, Results
+from sepgpu.engine.runtime.clock import Clock, Stopped
 from sepgpu.engine.settings import Settings
 from sepgpu.errors import InputError
 from sepgpu.probes import training
@@ -26,9 +28,17 @@ from sepgpu.proof.problem import Problem
 MOST_MARGINS = 200  # separable pairs, drawn at random, behind the median margin
 
 
+class _Accuracy(NamedTuple):
+    """On `rows` held-out rows: that of a linear probe, and of always naming the commonest class."""
+
+    of_probe: float | None
+    of_commonest: float | None
+    rows: int
+
+
 @dataclass
 class Prober:
-    """Probes one data set after another. `time_limit` is for each search for proofs."""
+    """Probes one data set after another. `time_limit` is for all of them, their loading aside."""
 
     device: str = "auto"
     time_limit: float | None = None
@@ -38,6 +48,7 @@ class Prober:
     _first: envelope.Envelope | None = field(default=None, init=False)
     _notices: dict[str, None] = field(default_factory=dict, init=False)
     _device_name: str = field(default="cpu", init=False)
+    _began: float = field(default=0.0, init=False)  # when work on the current set did
 
     def __post_init__(self) -> None:
         self._settings = Settings(self.device, "off", self.time_limit)
@@ -46,17 +57,18 @@ class Prober:
 
     def add(self, name: str, dataset: Dataset) -> None:
         """Probe one set of features, and keep none of its rows."""
-        began = perf_counter()
+        self._began = perf_counter()
         if dataset.tags:
             raise InputError(f"the rows of {name} carry sets of tags: give each row one label")
         split = TRAIN if {TRAIN, TEST} <= dataset.splits.keys() else None
         data, problems = dataset.split(split), pose(dataset, split)
         pairs = self._solve(dataset, problems)
+        accuracy = self._accuracy(dataset, split)
+        softmax = self._softmax(dataset, split, pairs)
         shuffled = self._solve(self._shuffled(data), pose(data))
         separable = [result for result in pairs if result.verdict is Verdict.SEPARABLE]
         margins, unfinished_margins = self._margins(dataset, separable)
         tested = [count for count in on_test(dataset, [r.finding for r in separable]) if count]
-        accuracy, baseline, test_rows = self._accuracy(dataset, split)
         probe = Probe(
             name=name,
             rows=data.matrix.shape[0],
@@ -64,14 +76,14 @@ class Prober:
             pairs=len(pairs),
             separable_pairs=len(separable),
             shuffled_separable_pairs=_count(shuffled, Verdict.SEPARABLE),
-            softmax=self._softmax(dataset, split, pairs),
+            softmax=softmax,
             margin=float(f"{median(margins):.6g}") if margins else None,
-            accuracy=accuracy,
-            baseline=baseline,
-            test_rows=test_rows,
+            accuracy=accuracy.of_probe,
+            baseline=accuracy.of_commonest,
+            test_rows=accuracy.rows,
             split=split,
             fingerprint=dataset.fingerprint,
-            seconds=round(perf_counter() - began, 6),
+            seconds=round(perf_counter() - self._began, 6),
             plane_accuracy=fmean(count.accuracy for count in tested) if tested else None,
             undecided_pairs=_count(pairs, Verdict.UNDECIDED),
             shuffled_undecided_pairs=_count(shuffled, Verdict.UNDECIDED),
@@ -100,8 +112,12 @@ class Prober:
             interrupted=interrupted,
         )
 
+    def _settings_now(self) -> Settings:
+        earlier = sum(probe.seconds for probe in self.probes)
+        return self._settings.after(earlier + perf_counter() - self._began)
+
     def _solve(self, data: Dataset, problems: Sequence[Problem], **analyses: bool) -> Results:
-        settings = replace(self._settings, analyses=analyses)
+        settings = replace(self._settings_now(), analyses=analyses)
         results = run.solve(data, problems, settings, listener=run.Listener(notice=self.notify))
         self._used(results.device)
         return results
@@ -136,10 +152,7 @@ class Prober:
                     margins.append(result.margin[0] / radius)
         return margins, len(problems) - len(margins)
 
-    def _accuracy(
-        self, dataset: Dataset, split: str | None
-    ) -> tuple[float | None, float | None, int]:
-        """That of a linear probe and of the commonest class, and the rows held out for them."""
+    def _accuracy(self, dataset: Dataset, split: str | None) -> _Accuracy:
         if split:
             train, test = (np.asarray(dataset.splits[name]) for name in (TRAIN, TEST))
         else:
@@ -147,16 +160,20 @@ class Prober:
             held &= dataset.counts[dataset.codes] > 1  # a class's only row is needed to learn it
             train, test = np.flatnonzero(~held), np.flatnonzero(held)
         if not len(test):
-            return None, None, 0
+            return _Accuracy(None, None, 0)
         present, codes = np.unique(dataset.codes[train], return_inverse=True)
-        matrix = dataset.split(split).matrix if split else dataset.matrix.take(train)
-        with training.devices_for(self.device, matrix, self.notify) as devices:
-            layer = training.fit(devices, matrix, codes, self.seed)
-        self._used(devices.name)
         truth = dataset.codes[test]
+        baseline = float((truth == present[np.bincount(codes).argmax()]).mean())
+        matrix = dataset.split(split).matrix if split else dataset.matrix.take(train)
+        clock = Clock(self._settings_now().time_limit)
+        with training.devices_for(self.device, matrix, self.notify) as devices:
+            try:
+                layer = training.fit(devices, clock, matrix, codes, self.seed)
+            except Stopped:
+                return _Accuracy(None, baseline, len(test))
+        self._used(devices.name)
         predicted = present[layer.scores(dataset.matrix.values[test]).argmax(axis=1)]
-        commonest = present[np.bincount(codes).argmax()]
-        return float((predicted == truth).mean()), float((truth == commonest).mean()), len(test)
+        return _Accuracy(float((predicted == truth).mean()), baseline, len(test))
 
 
 def _count(results: Results, verdict: Verdict) -> int:

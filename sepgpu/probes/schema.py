@@ -56,10 +56,15 @@ class Probe(Struct, frozen=True, omit_defaults=True):
     unfinished_margins: Natural = 0
 
     @property
+    def unfitted(self) -> bool:
+        """Whether the time ran out before the classifier was fitted."""
+        return self.accuracy is None and self.test_rows > 0
+
+    @property
     def finished(self) -> bool:
         """Whether every question was settled."""
         open_pairs = self.undecided_pairs + self.shuffled_undecided_pairs + self.unfinished_margins
-        return not open_pairs and self.softmax is not Verdict.UNDECIDED
+        return not (open_pairs or self.unfitted) and self.softmax is not Verdict.UNDECIDED
 
 
 class ProbeDocument(Envelope):

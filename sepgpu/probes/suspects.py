@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from numbers import Integral
 from typing import Any
 
@@ -12,6 +12,8 @@ from sepgpu.data.dataset import COMBINED, Dataset
 from sepgpu.data.limits import require_memory
 from sepgpu.data.matrix import Index
 from sepgpu.engine.posing import code_of
+from sepgpu.engine.runtime.clock import Clock, Stopped
+from sepgpu.engine.settings import Settings
 from sepgpu.errors import InputError
 from sepgpu.kernels.backend import HostArray
 from sepgpu.probes import training
@@ -33,7 +35,24 @@ def require_possible(data: Dataset, count: Any) -> None:
         raise InputError("--suspects needs two classes or more: choose another --label")
 
 
-def find(data: Dataset, count: int, device: str = "auto", classes: Sequence[Any] = ()) -> Suspects:
+def find_in_time_left(
+    data: Dataset,
+    count: int,
+    classes: Sequence[Any],
+    settings: Settings,
+    spent: float,
+    notify: Callable[[str], None],
+) -> Suspects | None:
+    """`find`, after verdicts that took `spent` seconds. None if the time limit runs out."""
+    clock = Clock(settings.after(spent).time_limit)
+    try:
+        return find(data, count, settings.device, classes, clock)
+    except Stopped:
+        notify("No suspects are listed: the time limit ran out before they were ranked.")
+        return None
+
+
+def find(data: Dataset, count: int, device: str, classes: Sequence[Any], clock: Clock) -> Suspects:
     """The `count` likeliest label errors, likeliest first. It is an estimate.
 
     Every class is learned. With `classes`, only rows that carry one of those labels are listed.
@@ -56,7 +75,7 @@ def find(data: Dataset, count: int, device: str = "auto", classes: Sequence[Any]
     folds = training.stratified(codes, training.FOLDS, seed=0)
     with training.devices_for(device, data.matrix) as devices:
         rows, support = training.with_tuned(
-            judge, devices, data.matrix, codes, folds, thorough=False
+            judge, devices, clock, data.matrix, codes, folds, thorough=False
         )
     own = np.arange(len(rows)), codes[rows]
     trust = support[own] / support.sum(axis=1)

@@ -12,6 +12,7 @@ import numpy as np
 
 from sepgpu.data.matrix import Index, Matrix, chunks
 from sepgpu.engine.runtime import pools
+from sepgpu.engine.runtime.clock import Clock
 from sepgpu.engine.runtime.devices import Devices
 from sepgpu.kernels.backend import Backend, HostArray
 from sepgpu.kernels.device import cores, validate
@@ -93,7 +94,9 @@ def devices_for(
         yield devices
 
 
-def fit(devices: Devices, matrix: Matrix, codes: Index, seed: int, folds: int = FOLDS) -> Layer:
+def fit(
+    devices: Devices, clock: Clock, matrix: Matrix, codes: Index, seed: int, folds: int = FOLDS
+) -> Layer:
     """The layer for rows whose `codes`, (n,), count from 0 with none missing.
 
     Features may do better as they are or standardised. Where held-out rows cannot tell, the mean
@@ -106,7 +109,7 @@ def fit(devices: Devices, matrix: Matrix, codes: Index, seed: int, folds: int = 
         return Layer(*(np.mean(part, axis=0) for part in zip(*layers, strict=True)))
 
     return with_tuned(
-        averaged, devices, matrix, codes, stratified(codes, folds, seed), thorough=True
+        averaged, devices, clock, matrix, codes, stratified(codes, folds, seed), thorough=True
     )
 
 
@@ -128,6 +131,7 @@ def stratified(codes: Index, count: int, seed: int) -> Index:
 def with_tuned(
     use: Callable[[list[Tuned]], Outcome],
     devices: Devices,
+    clock: Clock,
     matrix: Matrix,
     codes: Index,
     folds: Index,
@@ -136,7 +140,7 @@ def with_tuned(
     """Choose a penalty for each choice of units, and `use` the results, which come best first.
 
     `codes`, (n,), count from 0, and every one occurs. Unless `thorough`, fewer folds and units
-    are tried.
+    are tried. It raises `Stopped` when the clock stops.
     """
     classes, fold_count = int(codes.max()) + 1, int(folds.max()) + 1
     judges = JUDGES if thorough else QUICK_JUDGES
@@ -145,8 +149,10 @@ def with_tuned(
 
     def on_device(backend: Backend, turned: basis.Basis) -> CrossEntropy:
         if backend.kind == "cpu" or not isinstance(turned.rows, np.ndarray):
-            return CrossEntropy(devices.cpu, turned.rows, codes, classes, workers, each)
-        return CrossEntropy(backend, turned.rows, codes, classes)
+            return CrossEntropy(
+                devices.cpu, turned.rows, codes, classes, workers, each, clock.check
+            )
+        return CrossEntropy(backend, turned.rows, codes, classes, check=clock.check)
 
     def work(backend: Backend) -> Outcome:
         units = basis.candidate_units(matrix, thorough)
@@ -159,7 +165,7 @@ def with_tuned(
             return use(sorted(tuned, key=lambda one: one.held_out_loss))
 
     with pools.mapper(workers) as each:
-        return devices.run(work)
+        return pools.in_time(clock, lambda: devices.run(work))
 
 
 def _around(penalty: float) -> list[int]:

@@ -31,12 +31,15 @@ def headline(document: ProbeDocument) -> str:
     results = document.results
     scored = [probe for probe in results if probe.accuracy is not None]
     if not scored:
-        return f"{plural(len(results), 'set')} of features, with too few rows to hold any out."
+        late = any(probe.unfitted for probe in results)
+        cause = "no accuracy: the time limit ran out" if late else "too few rows to hold any out"
+        return f"{plural(len(results), 'set')} of features, with {cause}."
     best = max(scored, key=lambda probe: probe.accuracy or 0)
     figures = f"{best.accuracy:.1%} of {plural(best.test_rows, 'held-out row')}"
     baseline = f"naming the commonest class gets {best.baseline or 0:.1%}"
-    lead = f"Of {len(results):,} sets of features, a linear probe does best on"
-    lead = lead if len(results) > 1 else "A linear probe was fitted to"
+    compared = f"{len(scored):,} sets of features" + " with an accuracy" * (scored != results)
+    lead = f"Of {compared}, a linear probe does best on"
+    lead = lead if len(scored) > 1 else "A linear probe was fitted to"
     standing = best.accuracy, best.test_rows, best.baseline
     tied = [p.name for p in scored if (p.accuracy, p.test_rows, p.baseline) == standing]
     names = some(tied) + " alike" * (len(tied) > 1)
@@ -104,6 +107,8 @@ def remarks(document: ProbeDocument) -> Iterator[str]:
     ]
     if tested:
         yield f"On their pairs' test rows, the proved planes' mean accuracy is {some(tested)}."
+    if unfitted := [probe.name for probe in results if probe.unfitted]:
+        yield f"The time limit ran out before a linear probe was fitted to {some(unfitted)}."
     for probe in results:
         left = {
             "pair": probe.undecided_pairs,

@@ -122,7 +122,8 @@ def test_what_the_time_limit_leaves_open_is_not_counted(run, with_splits):
     done = run("probe", "a.npz", "--time-limit", 0, "--report", "a.html")
     assert done.status == 1
     assert " 0+ 0+ " in done.text
-    assert Path("a.html").read_text().count("<circle") == 1  # the accuracy alone
+    assert Path("a.html").read_text().count("<circle") == 0
+    assert "1 set of features, with no accuracy: the time limit ran out." in done.text
     assert "Unfinished on a.npz, and not counted: 3 pairs and 3 shuffled pairs." in done.text
 
 

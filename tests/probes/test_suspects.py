@@ -1,5 +1,6 @@
 import csv
 import json
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,10 @@ from PIL import Image
 from sklearn.datasets import load_digits
 
 import sepgpu
+from sepgpu.engine.runtime.clock import Clock
+from sepgpu.engine.runtime.executor import THREAD_NAME
 from sepgpu.probes import suspects
+from sepgpu.probes.kernels import basis
 
 FLIPPED = [7, 40, 41]
 
@@ -118,3 +122,39 @@ def test_an_interruption_keeps_the_verdicts(run, blobs, monkeypatch):
     np.savez("a.npz", X=X, y=y)
     assert run("check", "a.npz", "--suspects", 3, "--json", "a.json").status == 130
     assert len(json.loads(Path("a.json").read_text())["problems"]) == 3
+
+
+@pytest.fixture
+def endless_fit(monkeypatch):
+    """Finding the axes does not return until the test is over, and looks at no clock."""
+    over = threading.Event()
+
+    def wait(*_):
+        over.wait()
+        raise RuntimeError("nobody is waiting for this")
+
+    monkeypatch.setattr(basis, "of", wait)
+    yield
+    over.set()
+    for thread in threading.enumerate():
+        if thread.name == THREAD_NAME:
+            thread.join()
+
+
+def test_the_time_limit_does_not_wait_for_a_fit(blobs, endless_fit, caplog):
+    results = sepgpu.check_all(*blobs(), suspects=3, time_limit=0.5, referee="off")
+    assert (results.suspects, len(results)) == (None, 3)
+    assert "No suspects are listed: the time limit ran out" in caplog.text
+
+
+def test_the_command_says_when_the_time_left_none(run, blobs, monkeypatch):
+    X, y = blobs()
+    np.savez("a.npz", X=X, y=flipped(y))
+    command = "check", "a.npz", "--suspects", 3, "--time-limit", 600, "--json", "a.json"
+    assert run(*command).status == 0
+    assert {s["row"] for s in json.loads(Path("a.json").read_text())["suspects"]} == set(FLIPPED)
+    monkeypatch.setattr(suspects, "Clock", lambda limit: Clock(0))
+    assert run(*command).status == 1
+    saved = json.loads(Path("a.json").read_text())
+    assert "suspects" not in saved
+    assert "No suspects are listed" in saved["data"]["notices"][-1]

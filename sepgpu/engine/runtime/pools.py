@@ -5,18 +5,25 @@ beside CUDA, while NumPy, LAPACK and Clarabel all release the GIL. Only full LPs
 which can be stopped in mid-solve.
 """
 
+import math
 import signal
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from threading import Lock
-from typing import Any
+from threading import Lock, Thread
+from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
+from sepgpu.engine.runtime.clock import Clock
+from sepgpu.engine.runtime.executor import THREAD_NAME
+
+Outcome = TypeVar("Outcome")
+
+_LOOK_SECONDS = 0.05  # between two looks at the clock
 _limiting = Lock()
 _limits: list[list[tuple[Any, int]]] = []  # for each open limit: each BLAS, and its usual threads
 
@@ -60,6 +67,29 @@ def mapper(count: int) -> Iterator[Callable[..., Iterable[Any]]]:
         yield pool.map
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+def in_time(clock: Clock, work: Callable[[], Outcome]) -> Outcome:
+    """`work()`, unless the clock stops first. Its thread is then left behind, to end by itself."""
+    if clock.deadline == math.inf:
+        return work()
+    outcome: Future[Outcome] = Future()
+
+    def attempt() -> None:
+        try:
+            outcome.set_result(work())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    clock.check()
+    Thread(target=attempt, name=THREAD_NAME).start()
+    try:
+        while not wait([outcome], _LOOK_SECONDS).done:
+            clock.check()
+    except KeyboardInterrupt:
+        clock.halted.set()
+        raise
+    return outcome.result()
 
 
 @contextmanager

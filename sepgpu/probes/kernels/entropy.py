@@ -19,7 +19,7 @@ class CrossEntropy:
     """Rows, (n, r), float32, held on a device, and their `codes`, (n,), among `classes`.
 
     `spreads`, (r,), are the columns' sums of squares. Sparse rows need the CPU. `each` maps over
-    `workers` shares of the rows.
+    `workers` shares of the rows. `check` is called before each block of them, and raises to stop.
     """
 
     def __init__(
@@ -30,13 +30,14 @@ class CrossEntropy:
         classes: int,
         workers: int = 1,
         each: Callable[..., Iterable[Any]] = map,
+        check: Callable[[], None] = lambda: None,
     ) -> None:
         self.backend, self.codes, self.classes = backend, codes, classes
         self._dense = isinstance(rows, np.ndarray)
         self._rows = backend.put(rows) if self._dense else rows
         squares = np.einsum("ij,ij->j", rows, rows) if self._dense else (rows * rows).sum(axis=0)
         self.spreads = np.asarray(squares, np.float32)
-        self._workers, self._each = workers, each
+        self._workers, self._each, self._check = workers, each, check
         self._ones = backend.put(np.ones((1, classes), np.float32))
         self._floor = backend.put(np.full(1, tol.LOWEST_SCORE, np.float32))
 
@@ -71,6 +72,7 @@ class CrossEntropy:
     ) -> HostArray:
         total = None
         for part in blocks:
+            self._check()
             rows = self._rows[part, :]
             scores = flat @ rows.T
             residuals, losses[:, part] = self._residuals(scores, self.codes[part], counted[:, part])
