@@ -81,6 +81,13 @@ def products(matrix: Matrix, rows: Index, plane: NDArray[Any]) -> tuple[Any, Fra
 
 def combination(matrix: Matrix, rows: Index, weights: Sequence[Any]) -> dict[int, Fraction]:
     """Σ weight·(x, 1) over `rows`, exactly: its non-zero entries by column, the bias at -1."""
+    total, bottom = whole_combination(matrix, rows, weights)
+    used, width = np.flatnonzero(total).tolist(), matrix.shape[1]
+    return {j if j < width else -1: Fraction(total[j], bottom) for j in used}
+
+
+def whole_combination(matrix: Matrix, rows: Index, weights: Sequence[Any]) -> tuple[Integers, int]:
+    """The same sum as integers, (d + 1,), and their common denominator."""
     exact, width = np.array(weights, object), matrix.shape[1]
     total, bottom = np.zeros(width + 1, object), 1
     # Whole weights are summed apart, so that they do not take on the others' denominators.
@@ -94,5 +101,4 @@ def combination(matrix: Matrix, rows: Index, weights: Sequence[Any]) -> dict[int
             own = common.denominator * found.unit.denominator  # both numerators are 1
             both = lcm(bottom, own)
             total, bottom = total * (both // bottom) + summed * (both // own), both
-    used = np.flatnonzero(total).tolist()
-    return {j if j < width else -1: Fraction(total[j], bottom) for j in used}
+    return total, bottom

@@ -20,6 +20,7 @@ from sepgpu.data.arrays import to_dataset
 from sepgpu.data.matrix import Matrix
 from sepgpu.engine.analyses.separating import lines
 from sepgpu.engine.posing import pose
+from sepgpu.kernels import widest
 from sepgpu.proof import cores, enclosure, exact
 from sepgpu.proof.lines import Lines
 from sepgpu.proof.overlap import Overlap
@@ -251,3 +252,20 @@ def test_indicators_and_copies_beside_floats_need_no_exact_solve(monkeypatch):
     result = sepgpu.check(X, y)
     assert result.verdict == "not_separable"
     assert sepgpu.verify(X, y, result)
+
+
+@pytest.mark.parametrize("share", [0.5, 0.02])
+def test_wide_text_gets_its_margin_from_the_weights_alone(share, monkeypatch):
+    def refuse(*_):
+        raise AssertionError("solving for the weights did not converge")
+
+    monkeypatch.setattr(widest, "_by_plane", refuse)
+    rng = np.random.default_rng(1)
+    X, y = shapes.text(rng, 1)[0][:600], rng.random(600) < share
+    twice = np.append(np.arange(600), np.arange(100))
+    result = sepgpu.check(X[twice], y[twice], max_margin=True)
+    lower, upper = result.margin
+    svm = SVC(kernel="precomputed", C=1e9, tol=1e-7).fit((X @ X.T).toarray(), y)
+    assert lower <= upper <= lower * (1 + 2e-6)
+    assert lower == pytest.approx(np.abs(svm.dual_coef_).sum() ** -0.5, rel=1e-4)
+    assert sepgpu.verify(X[twice], y[twice], result)

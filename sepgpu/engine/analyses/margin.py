@@ -145,7 +145,7 @@ def _kept_sparse(system: System, clock: Clock) -> Iterator[_Candidate]:
     try:
         with np.errstate(all="ignore"):  # what overflows is never the best
             for found in widest.estimates(system.sparse(), system.lines.signs, clock.check):
-                if found.lower / found.upper > (best.lower / best.upper if best else 0):
+                if found.gap < (best.gap if best else 1):
                     best = found
                 if found.upper - found.lower < tol.TIGHT_MARGIN * found.lower / 2:
                     break

@@ -13,10 +13,9 @@ from msgspec import Struct
 
 from sepgpu.data.dataset import Dataset
 from sepgpu.data.matrix import Index
-from sepgpu.data.numbers import as_integers
 from sepgpu.proof import planes
 from sepgpu.proof.claims.claim import Claim
-from sepgpu.proof.exact import Integers, combination, products, whole
+from sepgpu.proof.exact import Integers, products, whole, whole_combination
 from sepgpu.proof.lines import Lines
 from sepgpu.proof.notation import Refused, read_numbers, read_rows, read_weights, written
 from sepgpu.proof.problem import Problem
@@ -85,27 +84,27 @@ def lower_bound(lines: Lines, plane: Integers) -> float:
             return 0.0
         nearer = []
         for sign in (1, -1):  # move the plane towards each side by the least margin so far
-            side, moved = np.flatnonzero(signs == sign), plane.copy()
-            moved[-1] -= sign * least
-            nearer.append(side[planes.margins(lines.only(side), whole(moved)) < 0])
+            side, moved = np.flatnonzero(signs == sign), plane * least.denominator
+            moved[-1] -= sign * least.numerator
+            nearer.append(side[planes.margins(lines.only(side), moved) < 0])
         suspects = np.concatenate(nearer)
-    return _root(least**2 / sum(plane[:-1] ** 2), up=False)
+    return _root(least**2 / (plane[:-1] @ plane[:-1]), up=False)
 
 
 def upper_bound(support: Lines, weights: Sequence[Any]) -> float:
     """Half the distance between the two sides' weighted means of the `support`, rounded up."""
-    exact = np.array([Fraction(weight) for weight in weights], object)
-    totals = {sign: sum(exact[support.signs == sign]) for sign in (1, -1)}
-    if any(weight <= 0 for weight in exact) or not all(totals.values()):
+    if not len(weights):
         return math.inf
-    signs = support.signs.tolist()
-    # Each side's weights are scaled to the same total, by multiplying, so that whole ones stay so.
-    shares = [weight * sign * totals[-sign] for weight, sign in zip(exact, signs, strict=True)]
-    difference, unit = as_integers(
-        np.array([*combination(support.matrix, support.rows, shares).values()], object)
-    )
-    unit /= 2 * totals[1] * totals[-1]
-    return _root(sum(value**2 for value in difference) * unit**2, up=True)
+    exact = whole(np.array(weights, object))
+    positive = support.signs == 1
+    totals = exact[positive].sum(), exact[~positive].sum()
+    if (exact <= 0).any() or not all(totals):
+        return math.inf
+    # Each side's weights are scaled to the same total, by multiplying, so that they stay whole.
+    shares = np.where(positive, exact * totals[1], -exact * totals[0])
+    difference, bottom = whole_combination(support.matrix, support.rows, shares.tolist())
+    bottom *= 2 * totals[0] * totals[1]
+    return _root(Fraction(difference @ difference, bottom**2), up=True)
 
 
 def _root(square: Fraction, up: bool) -> float:
