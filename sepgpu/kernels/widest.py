@@ -23,7 +23,7 @@ Doubles = NDArray[np.float64]
 MAX_ROUNDS = 100
 MAX_GUESSES = 40  # at the support
 PATIENCE = 8  # guesses in a row that may leave it unsettled
-MAX_NEWTON_STEPS = 12
+MAX_NEWTON_STEPS = 200  # a round that is cut short looks like a stall, and the pull then runs away
 MAX_CONJUGATE_STEPS = 500
 LINE_SEARCH_STEPS = 6
 
