@@ -66,6 +66,7 @@ DOUBTFUL_MARGIN = 1e-11  # how far off a margin in floats may be, relative to th
 # The widest margin.
 NEARLY_NEAREST = 1.001  # margins are approximate, so rows this near to the least one may count
 TIGHT_MARGIN = 1e-6  # bounds this close, relatively, are left as they are
+SHARP_MARGIN = 1e-9  # and bounds this close seldom leave a superfluous row in the support
 
 # Separation that a computation's rounding hides. Noise is relative to a value's size.
 SINGLE_NOISE = 5e-7  # in a column of float32, or of 7 to 9 significant digits

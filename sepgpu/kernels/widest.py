@@ -1,9 +1,10 @@
-"""The widest separating plane of sparse rows, in floats, by conjugate gradients.
+"""The widest separating plane of many rows, in floats.
 
 Both methods minimise |w|²/2 + pull/2·Σ max(0, weight/pull + 1 - margin)², with a growing pull and
 ever newer weights, which tend to the support's own. That is the method of multipliers. One solves
 for the weights, and is far quicker where the support's rows are independent, as in wide text. The
-other solves for the plane, and copes where they are not.
+other solves for the plane, and copes where they are not. Sparse rows are solved for by conjugate
+gradients, and dense ones by Cholesky factors.
 """
 
 from __future__ import annotations
@@ -15,12 +16,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import diags_array
 
-from sepgpu.kernels import conjugate
+from sepgpu.kernels import conjugate, lapack
 from sepgpu.kernels import sparse_tolerances as tol
 
 Doubles = NDArray[np.float64]
 
 MAX_ROUNDS = 100
+STALLED_ROUNDS = 15  # in a row that leave the bounds no closer
 MAX_GUESSES = 40  # at the support
 PATIENCE = 8  # guesses in a row that may leave it unsettled
 MAX_NEWTON_STEPS = 200  # a round that is cut short looks like a stall, and the pull then runs away
@@ -42,7 +44,7 @@ class NearWidest(NamedTuple):
         return 1 - self.lower / self.upper
 
 
-def estimates(lines: Any, signs: NDArray[Any], check: Callable[[], None]) -> Iterator[NearWidest]:
+def of_sparse(lines: Any, signs: NDArray[Any], check: Callable[[], None]) -> Iterator[NearWidest]:
     """Ever better ones, mostly, for a CSR array of lines y·(x, 1) that can be separated."""
     count, width = lines.shape
     length = np.sqrt(lines[:, :-1].power(2).sum() / count)
@@ -52,6 +54,26 @@ def estimates(lines: Any, signs: NDArray[Any], check: Callable[[], None]) -> Ite
     for method in (_by_weights, _by_plane) if wide else (_by_plane,):
         for plane, weights, lower, upper in method(lines, signs, check):
             yield NearWidest(plane * units, weights, lower * length, upper * length)
+
+
+def of_dense(rows: Doubles, signs: NDArray[Any], check: Callable[[], None]) -> Iterator[NearWidest]:
+    """The same for rows, (n, d), which are overwritten."""
+    centre = rows.mean(axis=0)
+    rows -= centre
+    length = np.sqrt(np.einsum("ij,ij", rows, rows) / len(rows))
+    rows /= length
+    if not np.isfinite(rows).all():
+        return
+    axes = None
+    if rows.shape[1] > 1.5 * len(rows):  # w lies in the rows' span
+        axes, triangle = np.linalg.qr(rows.T)
+        rows = triangle.T
+    lines = np.column_stack([rows, np.ones(len(rows))])
+    lines *= signs[:, None]
+    for plane, weights, lower, upper in _by_plane(lines, signs, check):
+        w = (plane[:-1] if axes is None else axes @ plane[:-1]) / length
+        bias = plane[-1] - w @ centre
+        yield NearWidest(np.append(w, bias), weights, lower * length, upper * length)
 
 
 def _measured(lines: Any, signs: NDArray[Any], w: Doubles, weights: Doubles) -> NearWidest | None:
@@ -125,14 +147,18 @@ def _by_plane(lines: Any, signs: NDArray[Any], check: Callable[[], None]) -> Ite
     """Each round fits the plane by Newton's method, and its shortfalls give the next weights."""
     count, width = lines.shape
     plane, weights, pull = np.zeros(width), np.zeros(count), tol.FIRST_PULL
-    gaps = [np.inf, np.inf]
-    for _ in range(MAX_ROUNDS):
+    gaps, least_gap, best_round = [np.inf, np.inf], np.inf, 0
+    for number in range(MAX_ROUNDS):
         targets = 1 + weights / pull
         plane = _fit(lines, targets, plane, 1 / pull, check)
         weights = pull * np.maximum(targets - lines @ plane, 0)
         if (found := _measured(lines, signs, plane[:-1], weights)) is None:
             return
         yield found
+        if found.gap < least_gap:
+            least_gap, best_round = found.gap, number
+        if number - best_round >= STALLED_ROUNDS:
+            return
         gaps.append(found.gap)
         if pull < tol.EASY_PULL or gaps[-1] > tol.PROGRESS**2 * gaps[-3]:
             pull *= tol.PULL_GROWTH
@@ -150,7 +176,7 @@ def _fit(
         short = lines[shortfalls > 0]
         gradient = shortfalls[shortfalls > 0] @ short - ridges * plane
         size = float(np.linalg.norm(gradient))
-        if size <= tol.MARGIN_GRADIENT * (first := first or size):
+        if not size > tol.MARGIN_GRADIENT * (first := first or size):
             break
         direction = _direction(short, ridges, gradient)
         slopes, length = lines @ direction, 1.0
@@ -163,6 +189,12 @@ def _fit(
 
 
 def _direction(short: Any, ridges: Doubles, gradient: Doubles) -> Doubles:
+    """Newton's step. It is not finite if the Hessian is singular."""
+    if isinstance(short, np.ndarray):
+        hessian = lapack.gram(short[None])
+        hessian[0][np.diag_indices(len(ridges))] += ridges
+        failed = lapack.cholesky(hessian)[0]
+        return gradient * np.nan if failed else lapack.cho_solve(hessian, gradient[None])[0]
     flipped, squares = short.T, np.bincount(short.indices, short.data**2, len(ridges))
     # Only the busy columns are scaled: the ridge alone holds many directions among the others.
     scaling = 1 / (squares + ridges + tol.BUSY_SQUARES * squares[:-1].mean() + ridges[0])

@@ -18,6 +18,7 @@ from sepgpu.bench import peers, shapes
 from sepgpu.data import long_calls
 from sepgpu.data.arrays import to_dataset
 from sepgpu.data.matrix import Matrix
+from sepgpu.engine.analyses import margin
 from sepgpu.engine.analyses.separating import lines
 from sepgpu.engine.posing import pose
 from sepgpu.kernels import widest
@@ -269,3 +270,26 @@ def test_wide_text_gets_its_margin_from_the_weights_alone(share, monkeypatch):
     assert lower <= upper <= lower * (1 + 2e-6)
     assert lower == pytest.approx(np.abs(svm.dual_coef_).sum() ** -0.5, rel=1e-4)
     assert sepgpu.verify(X[twice], y[twice], result)
+
+
+@pytest.mark.parametrize(
+    ("rows", "columns", "offset", "fallback"),
+    [(700, 320, 0, False), (320, 900, 50, False), (320, 320, 1e13, True)],
+)
+def test_the_widest_margin_of_many_dense_rows_is_least_squares_own(
+    rows, columns, offset, fallback, monkeypatch
+):
+    rng = np.random.default_rng(2)
+    X = rng.normal(size=(rows, columns))
+    y = X @ rng.normal(size=columns) > 0
+    X[:, 3] = 0
+    X[:, 4] += offset
+    with monkeypatch.context() as patch:
+        patch.setattr(margin, "FEW_SUPPORT", 10**6)
+        expected = sepgpu.check(X, y, max_margin=True)
+    if not fallback:
+        monkeypatch.delattr(margin, "_nearest_means")
+    result = sepgpu.check(X, y, max_margin=True)
+    assert result.margin == pytest.approx(expected.margin, rel=1e-6)
+    assert result.support_rows == expected.support_rows
+    assert sepgpu.verify(X, y, result)

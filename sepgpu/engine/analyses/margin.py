@@ -29,8 +29,9 @@ if TYPE_CHECKING:
     from sepgpu.engine.workspace import Workspace
 
 EXACT_SUPPORT = 100  # the most support rows for which loose bounds are closed exactly
-DENSE_SUPPORT = 300  # sparse data that can have more support rows is kept sparse
-MOST_DENSE = 2000  # support rows, beyond which loose bounds from that search are left as they are
+FEW_SUPPORT = 300  # rows: where there can be more, least squares is too slow to try first
+MOST_COPIED = 1 << 26  # entries of dense rows that are all searched at once
+MOST_DENSE = 2000  # support rows, beyond which loose bounds on sparse data are left as they are
 WEIGHT_BITS = 40
 CENTRINGS = 3
 PULL = 8  # on each side's weights towards a sum of 1, in radii of the rows
@@ -115,7 +116,7 @@ def _tight(lower: float, upper: float) -> bool:
 
 
 def _candidates(system: System, plane: Integers, clock: Clock) -> Iterator[_Candidate]:
-    """The nearest two rows; then the answer in floats, sparse and dense; then the exact one."""
+    """The nearest two rows; then the answer in floats, by two methods; then the exact one."""
     from sepgpu.engine.working_set import WIDEST, WorkingSet
 
     each = min(system.lines.width + 15, WIDEST) // 2
@@ -124,8 +125,9 @@ def _candidates(system: System, plane: Integers, clock: Clock) -> Iterator[_Cand
     working = WorkingSet(np.append(positive, negative))
     likely = np.array([positive[0], negative[0]])
     yield _Candidate(plane, likely, [1, 1])
-    if system.lines.matrix.sparse and min(len(system), system.lines.width) > DENSE_SUPPORT:
-        yield from _kept_sparse(system, clock)
+    fits = system.lines.matrix.sparse or len(system) * system.lines.width <= MOST_COPIED
+    if fits and min(len(system), system.lines.width) > FEW_SUPPORT:
+        yield from _by_multipliers(system, clock)
     for method in (_in_floats, _exactly):
         while True:
             positions = np.append(likely, np.setdiff1d(working.positions, likely))
@@ -137,24 +139,35 @@ def _candidates(system: System, plane: Integers, clock: Clock) -> Iterator[_Cand
                 break
 
 
-def _kept_sparse(system: System, clock: Clock) -> Iterator[_Candidate]:
-    """The best estimate that conjugate gradients reach, also where they are stopped."""
+def _by_multipliers(system: System, clock: Clock) -> Iterator[_Candidate]:
+    """The best estimate that the method of multipliers reaches, also where it is stopped."""
     from sepgpu.kernels import widest
 
+    matrix, signs = system.lines.matrix, system.lines.signs
+    if matrix.sparse:
+        columns = np.arange(matrix.shape[1])
+        estimates = widest.of_sparse(system.sparse(), signs, clock.check)
+    else:
+        columns, stored = matrix.touched(system.lines.rows)
+        estimates = widest.of_dense(stored.astype(np.float64), signs, clock.check)
+    # Dense rounds are cheap by then, and the last ones drop the rows that are only nearly nearest.
+    goal = tol.TIGHT_MARGIN / 2 if matrix.sparse else tol.SHARP_MARGIN
     best, stopped = None, None
     try:
         with np.errstate(all="ignore"):  # what overflows is never the best
-            for found in widest.estimates(system.sparse(), system.lines.signs, clock.check):
-                if found.gap < (best.gap if best else 1):
+            for found in estimates:
+                if found.gap < (best.gap if best else 1) and np.isfinite(found.plane).all():
                     best = found
-                if found.upper - found.lower < tol.TIGHT_MARGIN * found.lower / 2:
+                if best and best.gap < goal:
                     break
     except Stopped as error:
         stopped = error
     if best is not None:
         support = np.flatnonzero(best.weights)
         weights = whole(np.ceil(np.ldexp(best.weights[support] / best.weights.max(), WEIGHT_BITS)))
-        yield _Candidate(whole(best.plane), support, weights.tolist(), len(support) > MOST_DENSE)
+        plane = _widened(system, columns, best.plane)
+        last = matrix.sparse and len(support) > MOST_DENSE
+        yield _Candidate(plane, support, weights.tolist(), last)
     if stopped is not None:
         raise stopped
 
@@ -177,9 +190,8 @@ def _in_floats(system: System, clock: Clock) -> _Candidate | None:
         return None
     # The bias is exact, since the origin may be far from the plane.
     offset = sum(Fraction(a) * Fraction(b) for a, b in zip(w, stored[first].tolist(), strict=True))
-    plane = _widened(
-        system, columns, [*map(Fraction, w), int(signs[first]) * Fraction(unit) - offset]
-    )
+    bias = int(signs[first]) * Fraction(unit) - offset
+    plane = _widened(system, columns, np.array([*map(Fraction, w), bias], object))
     return _Candidate(plane, support, list(map(Fraction, weights[support])))
 
 
@@ -224,15 +236,14 @@ def _exactly(system: System, clock: Clock) -> _Candidate:
     mixture, w = rational.nearest_point(points, signs.tolist(), range(len(signs)), clock.check)
     support = np.array(list(mixture))
     positive, negative = (points[support[signs[support] == y][0]] @ w for y in (1, -1))
-    plane = _widened(system, entries[:-1], [*w, (negative - positive) * unit / 2])
+    bias = (negative - positive) * unit / 2
+    plane = _widened(system, entries[:-1], np.array([*w, bias], object))
     weights = [Fraction(int(weight.p), int(weight.q)) for weight in mixture.values()]
     return _Candidate(plane, support, weights)
 
 
-def _widened(system: System, columns: Index, plane: list[Any]) -> Integers:
+def _widened(system: System, columns: Index, plane: Any) -> Integers:
     """A plane on all columns, from its exact weights on some and its bias."""
     from sepgpu.engine.reductions.columns import Columns
 
-    return Columns(np.append(columns, [-1]), system.lines.width).lift(
-        whole(np.array(plane, object))
-    )
+    return Columns(np.append(columns, [-1]), system.lines.width).lift(whole(plane))
