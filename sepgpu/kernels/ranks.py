@@ -33,7 +33,11 @@ def at_most(matrix: Matrix, limit: int) -> int:
     enough = min(limit, columns + 1)
     for wanted in (enough + 8, 8 * enough):
         sample = np.linspace(0, count - 1, min(wanted, count)).astype(np.intp)
-        if (found := rank(matrix.values[sample])) >= enough:
+        block = matrix.values[sample]
+        bound = bound_rows(block)
+        free = len(sample) - len(bound)
+        found = free if free >= enough else free + rank(block[bound])
+        if found >= enough:
             break
     return found
 
