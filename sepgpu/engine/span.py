@@ -20,7 +20,7 @@ from sepgpu.kernels.subtables import unit_powers
 from sepgpu.proof.enclosure import eliminated
 from sepgpu.proof.exact import Floats, whole
 from sepgpu.proof.lines import Lines
-from sepgpu.proof.sparse import Direction, along, as_stored
+from sepgpu.proof.sparse import Direction, along, as_stored, weighted_sum
 
 SIMPLE_DENOMINATOR = 10_000
 FLOAT_BITS = 50
@@ -74,6 +74,20 @@ class Changed(NamedTuple):
     null: list[Direction]
     small: list[Direction]
 
+    def left_over(self, system: System, weights: Floats) -> Floats:
+        """Σ weight·line for some of the lines, exactly, as floats in these columns.
+
+        It is scaled to a largest entry of 1, since floats might not hold it otherwise.
+        """
+        total = weighted_sum(system.lines, whole(weights))
+        scale, pivots = system.scale, self.span.pivots.tolist()
+        sums: list[Any] = [total.get(j, 0) * Fraction(scale[j]) for j in pivots]
+        for entries, factors in self.small:
+            terms = zip(entries.tolist(), factors, strict=True)
+            sums.append(sum(total.get(j, 0) * factor for j, factor in terms))
+        largest = max(map(abs, sums)) or 1
+        return np.array([value / largest for value in sums], np.float64)
+
 
 def replaced(system: System, small: Sequence[Direction]) -> tuple[Any, Floats]:
     """The lines in search units, with each `small` direction's products in its own column.
@@ -101,19 +115,22 @@ def changed_columns(
     lines = replaced(system, known)[0]
     found = span(lines, check)
     directions = _exact_directions(system, found, check, solving)
-    is_small = np.diff(along(system.lines, directions).indptr) > 0
+    products = along(system.lines, list(map(in_range, directions)))
+    is_small = np.diff(products.indptr) > 0
     null, small = (list(compress(directions, chosen)) for chosen in (~is_small, is_small))
     lines = lines[:, found.pivots]
     if small:
-        small, products = _magnified(system.lines, small)
+        small, products = _magnified(small, products[:, is_small])
         lines = hstack([lines, products], format="csr")
     return Changed(lines, np.append(found.pivots, found.flat[is_small]), found, null, small)
 
 
-def _magnified(lines: Lines, directions: list[Direction]) -> tuple[list[Direction], Any]:
-    """The directions, each in a unit that makes its largest product about 1, and the products."""
+def _magnified(directions: list[Direction], products: Any) -> tuple[list[Direction], Any]:
+    """The directions, each in a unit that makes its largest product about 1, and the products.
+
+    The given `products` are those of the directions once `in_range`.
+    """
     directions = list(map(in_range, directions))
-    products = along(lines, directions)
     units = unit_powers(products, 0)
     pairs = zip(directions, map(Fraction, units), strict=True)
     magnified = [Direction(entries, factors * unit) for (entries, factors), unit in pairs]

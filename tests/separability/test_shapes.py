@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
+from sklearn.decomposition import PCA
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
@@ -292,4 +293,19 @@ def test_the_widest_margin_of_many_dense_rows_is_least_squares_own(
     result = sepgpu.check(X, y, max_margin=True)
     assert result.margin == pytest.approx(expected.margin, rel=1e-6)
     assert result.support_rows == expected.support_rows
+    assert sepgpu.verify(X, y, result)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("components", [45, 50])
+def test_rotated_indicators_get_a_core_without_the_exact_searches(seed, components):
+    rng = np.random.default_rng(seed)
+    shares = 1 / np.arange(1, 11)
+    levels = rng.choice(10, (2000, 5), p=shares / shares.sum())
+    indicators = np.eye(10)[levels].reshape(2000, 50)
+    y = indicators @ rng.normal(size=50) > rng.logistic(size=2000)
+    X = PCA(components, svd_solver="full").fit_transform(indicators)
+    result = sepgpu.check(X, y, explain=False)
+    assert (result.verdict, result.referee) == ("not_separable", "infeasible")
+    assert result.stage not in ("zoom", "wolfe")
     assert sepgpu.verify(X, y, result)

@@ -12,10 +12,10 @@ from sepgpu.data.numbers import small_and_whole
 from sepgpu.engine.findings import Finding
 from sepgpu.engine.reductions.peeling import Peeling
 from sepgpu.engine.runtime.clock import Clock, Phase
-from sepgpu.engine.span import changed_columns
+from sepgpu.engine.span import Changed, changed_columns
 from sepgpu.engine.stages.one_by_one import Attempt, OneByOne
 from sepgpu.engine.working_set import FEWEST_ADDED, WorkingSet, covering
-from sepgpu.kernels import conjugate, shrinking, subtables
+from sepgpu.kernels import completion, conjugate, shrinking, subtables
 from sepgpu.kernels import sparse_tolerances as tol
 from sepgpu.kernels.centre import centre
 from sepgpu.kernels.peeling import peel
@@ -116,17 +116,28 @@ class Magnify(OneByOne):
     def _magnify(self, attempt: Attempt) -> None:
         check = self.workspace.clock.check
         lines = attempt.system.only(attempt.offered).sparse(scaled=True)
-        for magnified in range(MAX_CLEANINGS):
+        changed = None
+        for _ in range(MAX_CLEANINGS):
             found = centre(lines, tol.FIRST_FAR, check)
             if not len(found.tied):
                 return
             attempt.offered = attempt.offered[found.tied]
-            if magnified and len(found.tied) == lines.shape[0]:
-                if core := shrinking.shrink(lines.toarray(), found.weights):
-                    attempt.accepts_core(*core)
+            if changed and len(found.tied) == lines.shape[0]:
+                self._offer_core(attempt, changed, found.weights)
                 return
-            tied = attempt.system.only(attempt.offered)
-            lines = changed_columns(tied, check, solving=False).lines
+            changed = changed_columns(attempt.system.only(attempt.offered), check, solving=False)
+            lines = changed.lines
+
+    def _offer_core(self, attempt: Attempt, changed: Changed, cancelling: Floats) -> None:
+        """A core in floats; or else that core, with the lines that cancel its rounding."""
+        lines = changed.lines.toarray()
+        found = shrinking.shrink(lines, cancelling)
+        if found is None or attempt.accepts_core(*found):
+            return
+        core, weights = found
+        left_over = changed.left_over(attempt.system.only(attempt.offered[core]), weights)
+        if len(missing := completion.missing_lines(lines, core, left_over)):
+            attempt.accepts_core(np.append(core, missing), None)
 
 
 class _Descent:
