@@ -10,10 +10,13 @@ import numpy as np
 from sklearn.datasets import load_iris
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
+from threadpoolctl import threadpool_limits
 
 from sepgpu import api
 from sepgpu.data.dataset import Dataset
 from sepgpu.engine import referee
+from sepgpu.engine.runtime import pools
+from sepgpu.kernels.device import cores
 
 Outcome = TypeVar("Outcome")
 ITERATIONS = 1000
@@ -42,31 +45,35 @@ def removal_on_iris() -> None:
 
 
 def removal_on_pairs(train: Dataset) -> None:
-    """Our time includes deciding all 45 pairs."""
+    """Our time includes deciding all 45 pairs. The peer has a process for each core."""
     results, seconds = _timed(lambda: api.check_all(train.X, train.codes, removal=True))
-    ours, theirs, their_seconds = 0, 0, 0.0
-    for result in results:
-        if found := result.removal:
-            own = np.isin(train.codes, result.finding.problem.members)
-            wrong, spent = _timed(partial(_misclassified, train.X[own], train.codes[own]))
-            print(f"{result.title}: {found['upper']} rows, at least {found['lower']}; peer {wrong}")
-            ours, theirs = ours + found["upper"], theirs + wrong
-            their_seconds += spent
-    print(f"in all: {ours} rows in {seconds:.1f} s; peer {theirs} in {their_seconds:.1f} s")
+    removals = [(result, result.removal) for result in results if result.removal]
+    rows = [np.isin(train.codes, result.finding.problem.members) for result, _ in removals]
+    images, labels = [train.X[own] for own in rows], [train.codes[own] for own in rows]
+    with pools.processes(cores()) as pool:
+        list(pool.map(partial(_misclassified, iterations=1), images, labels))  # for its imports
+        theirs, their_seconds = _timed(lambda: list(pool.map(_misclassified, images, labels)))
+    for (result, found), wrong in zip(removals, theirs, strict=True):
+        print(f"{result.title}: {found['upper']} rows, at least {found['lower']}; peer {wrong}")
+    ours = sum(found["upper"] for _, found in removals)
+    print(f"in all: {ours} rows in {seconds:.1f} s; peer {sum(theirs)} in {their_seconds:.1f} s")
 
 
 def softmax(mnist: Dataset) -> None:
-    """The peer's time is that of its shortest run that fits the test set."""
+    """The peer's time is that of its shortest run that fits the test set, on one core or all."""
     for split in ("test", "train"):
         data = mnist.split(split)
         result, seconds = _timed(partial(api.check, data.X, data.codes, softmax=True))
         print(f"softmax, {split}: {result.verdict.words}, proved in {seconds:.2f} s")
     test = mnist.split("test")
-    for iterations in FIT_ITERATIONS:
-        wrong, seconds = _timed(partial(_misclassified, test.X, test.codes, iterations))
-        if not wrong:
-            break
-    print(f"peer, test: {wrong} wrong after {iterations} iterations, in {seconds:.2f} s")
+    for threads in sorted({1, cores()}):
+        for iterations in FIT_ITERATIONS:
+            with threadpool_limits(threads):
+                wrong, seconds = _timed(partial(_misclassified, test.X, test.codes, iterations))
+            if not wrong:
+                break
+        took = f"{iterations} iterations, in {seconds:.2f} s"
+        print(f"peer, test, BLAS threads {threads}: {wrong} wrong after {took}")
 
 
 def main() -> None:

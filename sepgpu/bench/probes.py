@@ -2,7 +2,8 @@
 
 Each file is a source of `sepgpu probe`. cleanlab takes part if it is installed. Every peer is run
 on the features as they are and on standardised ones, and is credited with its better result and
-its shorter time.
+its shorter time. Its folds get a process for each core, with one BLAS thread each: more threads
+slow scikit-learn's L-BFGS down several times over.
 """
 
 import sys
@@ -17,9 +18,11 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
 from sklearn.model_selection import StratifiedShuffleSplit, cross_val_predict, cross_val_score
 from sklearn.preprocessing import StandardScaler
+from threadpoolctl import threadpool_limits
 
 from sepgpu import api
 from sepgpu.data.options import ReadingOptions
+from sepgpu.kernels.device import cores
 from sepgpu.probes.estimator import LinearProbe
 from sepgpu.probes.sources import listed
 
@@ -43,6 +46,11 @@ def _timed(method: Callable[[Any], float], versions: Sequence[Any]) -> Measured:
     return Measured(max(merits), min(times))
 
 
+def _peer(method: Callable[[Any], float], X: Any) -> Measured:
+    with threadpool_limits(1):
+        return _timed(method, [X, StandardScaler().fit_transform(X)])
+
+
 def accuracies(X: Any, y: Any) -> dict[str, Measured]:
     """Each classifier's accuracy, in percent, on three held-out fifths of the rows."""
     splits = StratifiedShuffleSplit(len(SEEDS), test_size=0.2, random_state=SEEDS[0])
@@ -50,10 +58,9 @@ def accuracies(X: Any, y: Any) -> dict[str, Measured]:
     def accuracy(classifier: Any, X: Any) -> float:
         return 100 * cross_val_score(classifier, X, y, cv=splits).mean()
 
-    versions = [X, StandardScaler().fit_transform(X)]
     return {
         "LinearProbe": _timed(partial(accuracy, LinearProbe()), [X]),
-        "LogisticRegressionCV": _timed(partial(accuracy, LogisticRegressionCV()), versions),
+        "LogisticRegressionCV": _peer(partial(accuracy, LogisticRegressionCV(n_jobs=cores())), X),
     }
 
 
@@ -76,13 +83,14 @@ def flips_found(X: Any, y: Any) -> dict[str, Measured]:
     peers = {"logistic": _by_logistic} | (
         {"cleanlab": _by_cleanlab} if find_spec("cleanlab") else {}
     )
-    versions = [X, StandardScaler().fit_transform(X)]
     measured = {"suspects": _timed(partial(found, ours), [X])}
-    return measured | {name: _timed(partial(found, peer), versions) for name, peer in peers.items()}
+    return measured | {name: _peer(partial(found, peer), X) for name, peer in peers.items()}
 
 
 def _beliefs(X: Any, labels: Any) -> Any:
-    return cross_val_predict(LogisticRegression(), X, labels, method="predict_proba")
+    return cross_val_predict(
+        LogisticRegression(), X, labels, method="predict_proba", n_jobs=cores()
+    )
 
 
 def _by_logistic(X: Any, labels: Any) -> Any:
