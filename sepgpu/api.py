@@ -154,9 +154,10 @@ def _solve(
     data = dataset.split(split)
     suspects.require_possible(data, suspect_count)
     results = solve()
-    found = suspects.find_in_time_left(
-        data, suspect_count, classes, settings, results.seconds, _log.warning
-    )
+    found = suspects.find_in_time_left(data, suspect_count, classes, settings, results.seconds)
+    if found is None:
+        _log.warning(suspects.OUT_OF_TIME)
+        return replace(results, notices=(*results.notices, suspects.OUT_OF_TIME))
     return replace(results, suspects=found)
 
 

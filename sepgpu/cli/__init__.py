@@ -15,6 +15,7 @@ from sepgpu import __version__
 from sepgpu.cli import process
 from sepgpu.cli.help import GroupedCommand
 from sepgpu.data.limits import require_addresses
+from sepgpu.engine.runtime.executor import THREAD_NAME
 from sepgpu.errors import InputError
 
 
@@ -105,7 +106,7 @@ def main() -> None:
 
 def _exit(status: int | None) -> None:
     """End, without waiting for a worker that was left behind, deep in a library call."""
-    if any(thread.name == "sepgpu" for thread in threading.enumerate()):
+    if any(thread.name == THREAD_NAME for thread in threading.enumerate()):
         sys.stdout.flush()
         os._exit(status or 0)
     sys.exit(status)

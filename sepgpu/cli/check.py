@@ -75,16 +75,15 @@ def _add_suspects(
     document: Document, data: Dataset, count: int, classes: list[str], settings: Settings
 ) -> None:
     """Ctrl-C here costs none of the verdicts."""
-    from sepgpu.probes.suspects import find_in_time_left
+    from sepgpu.probes.suspects import OUT_OF_TIME, find_in_time_left
     from sepgpu.report import suspects, terminal
 
-    def notify(notice: str) -> None:
-        document.data.notices.append(notice)
-        terminal.notice(notice, "bold")
-
     try:
-        found = find_in_time_left(data, count, classes, settings, document.seconds, notify)
-        if found is not None:
+        found = find_in_time_left(data, count, classes, settings, document.seconds)
+        if found is None:
+            document.data.notices.append(OUT_OF_TIME)
+            terminal.notice(OUT_OF_TIME, "bold")
+        else:
             suspects.add(document, found, data)
     except KeyboardInterrupt:
         document.interrupted = True

@@ -41,6 +41,10 @@ _DAMAGE: tuple[Any, ...] = (
 )  # fmt: skip
 
 
+class _LabelFileError(InputError):
+    """It names its own file, and not that of the rows."""
+
+
 def load(source: str | os.PathLike[str], *, need_labels: bool = True, **reading: Any) -> Dataset:
     """Read a file, a folder, or a data set by name. `reading` holds `ReadingOptions`.
 
@@ -143,6 +147,8 @@ def _reporting(path: Path) -> Iterator[None]:
     """Turn whatever a reader raises into one line that names the file."""
     try:
         yield
+    except _LabelFileError as error:
+        raise InputError(str(error)) from None
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     except FileNotFoundError as error:
@@ -252,10 +258,15 @@ def _from_array_files(
 
 def _label_file(path: Path) -> array_files.ArrayOnDisk:
     """It is read at once, so that a fault in it is not blamed on the file of rows."""
-    with _reporting(path), _seekable(path) as file, ExitStack() as stack:
-        if formats.identify(file) is not FileFormat.ARRAY:
-            raise InputError("--labels takes a .npy or IDX file: save the labels with numpy.save")
-        return array_files.open_array(file, stack).in_memory()
+    if not os.path.lexists(path):
+        raise _LabelFileError(f"{path} does not exist: give --labels a .npy or IDX file")
+    try:
+        with _reporting(path), _seekable(path) as file, ExitStack() as stack:
+            if formats.identify(file) is not FileFormat.ARRAY:
+                raise InputError("--labels takes a .npy or IDX file: save them with numpy.save")
+            return array_files.open_array(file, stack).in_memory()
+    except InputError as error:
+        raise _LabelFileError(str(error)) from None
 
 
 def _archive(

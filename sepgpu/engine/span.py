@@ -115,9 +115,10 @@ def changed_columns(
     lines = replaced(system, known)[0]
     found = span(lines, check)
     directions = _exact_directions(system, found, check, solving)
-    products = along(system.lines, list(map(in_range, directions)))
+    scaled = list(map(in_range, directions))
+    products = along(system.lines, scaled)
     is_small = np.diff(products.indptr) > 0
-    null, small = (list(compress(directions, chosen)) for chosen in (~is_small, is_small))
+    null, small = list(compress(directions, ~is_small)), list(compress(scaled, is_small))
     lines = lines[:, found.pivots]
     if small:
         small, products = _magnified(small, products[:, is_small])
@@ -126,11 +127,7 @@ def changed_columns(
 
 
 def _magnified(directions: list[Direction], products: Any) -> tuple[list[Direction], Any]:
-    """The directions, each in a unit that makes its largest product about 1, and the products.
-
-    The given `products` are those of the directions once `in_range`.
-    """
-    directions = list(map(in_range, directions))
+    """The directions, each in a unit that makes its largest product about 1, and the products."""
     units = unit_powers(products, 0)
     pairs = zip(directions, map(Fraction, units), strict=True)
     magnified = [Direction(entries, factors * unit) for (entries, factors), unit in pairs]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from numbers import Integral
 from typing import Any
 
@@ -21,6 +21,7 @@ from sepgpu.probes.kernels import neighbours
 from sepgpu.probes.kernels import tolerances as tol
 from sepgpu.probes.schema import Suspect, Suspects
 
+OUT_OF_TIME = "No suspects are listed: the time limit ran out before they were ranked."
 NEIGHBOURS = 30
 FEWEST_SHORTLISTED, MOST_SHORTLISTED = 500, 3000  # rows whose neighbours are asked: about a tenth
 
@@ -36,19 +37,13 @@ def require_possible(data: Dataset, count: Any) -> None:
 
 
 def find_in_time_left(
-    data: Dataset,
-    count: int,
-    classes: Sequence[Any],
-    settings: Settings,
-    spent: float,
-    notify: Callable[[str], None],
+    data: Dataset, count: int, classes: Sequence[Any], settings: Settings, spent: float
 ) -> Suspects | None:
     """`find`, after verdicts that took `spent` seconds. None if the time limit runs out."""
     clock = Clock(settings.after(spent).time_limit)
     try:
         return find(data, count, settings.device, classes, clock)
     except Stopped:
-        notify("No suspects are listed: the time limit ran out before they were ranked.")
         return None
 
 

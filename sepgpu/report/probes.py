@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from sepgpu.documents.table import Cell, Count, Empty, Label, Number, Percentage, Table, Text
 from sepgpu.documents.words import plural, some
+from sepgpu.engine.findings import Verdict
 from sepgpu.probes.schema import Probe, ProbeDocument
 from sepgpu.report import terminal
 from sepgpu.report.verdicts import VerdictCell
@@ -109,6 +110,8 @@ def remarks(document: ProbeDocument) -> Iterator[str]:
         yield f"On their pairs' test rows, the proved planes' mean accuracy is {some(tested)}."
     if unfitted := [probe.name for probe in results if probe.unfitted]:
         yield f"The time limit ran out before a linear probe was fitted to {some(unfitted)}."
+    if open_layers := [probe.name for probe in results if probe.softmax is Verdict.UNDECIDED]:
+        yield f"The softmax is undecided (?) on {some(open_layers)}."
     for probe in results:
         left = {
             "pair": probe.undecided_pairs,

@@ -123,6 +123,7 @@ def test_what_the_time_limit_leaves_open_is_not_counted(run, with_splits):
     assert done.status == 1
     assert " 0+ 0+ " in done.text
     assert Path("a.html").read_text().count("<circle") == 0
+    assert "The softmax is undecided (?) on a.npz." in done.text
     assert "1 set of features, with no accuracy: the time limit ran out." in done.text
     assert "Unfinished on a.npz, and not counted: 3 pairs and 3 shuffled pairs." in done.text
 

@@ -145,6 +145,7 @@ def test_the_time_limit_does_not_wait_for_a_fit(blobs, endless_fit, caplog):
     results = sepgpu.check_all(*blobs(), suspects=3, time_limit=0.5, referee="off")
     assert (results.suspects, len(results)) == (None, 3)
     assert "No suspects are listed: the time limit ran out" in caplog.text
+    assert results.notices == (suspects.OUT_OF_TIME,)
 
 
 def test_the_command_says_when_the_time_left_none(run, blobs, monkeypatch):

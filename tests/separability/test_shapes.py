@@ -3,6 +3,7 @@
 import re
 from fractions import Fraction
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import planted
@@ -309,3 +310,14 @@ def test_rotated_indicators_get_a_core_without_the_exact_searches(seed, componen
     assert (result.verdict, result.referee) == ("not_separable", "infeasible")
     assert result.stage not in ("zoom", "wolfe")
     assert sepgpu.verify(X, y, result)
+
+
+def test_bounds_that_floats_leave_apart_are_not_passed_off_as_the_widest():
+    def words(upper):
+        widest = margin.WidestPlane(1.0, upper, [3, 4])
+        entry = SimpleNamespace(max_margin=widest, reason=None)
+        return " ".join(margin.Margin().describe(entry, None))
+
+    assert "may not be the widest" in words(1.4)
+    assert "Support rows" not in words(1.4)
+    assert "Support rows" in words(1 + 1e-7)

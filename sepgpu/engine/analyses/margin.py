@@ -107,6 +107,12 @@ class Margin(Analysis):
             bounds = f"The widest margin is between {widest.lower!r} and {widest.upper!r}"
             if entry.reason:
                 yield f"{bounds}. The search for it is unfinished, and so far rests on rows {rows}."
+            elif not _tight(widest.lower, widest.upper):
+                yield (
+                    f"{bounds}, in the columns' own units. Floats could not narrow that, so the "
+                    f"plane may not be the widest, nor its support these rows: {rows}. Columns of "
+                    "like size, centred near 0, usually help."
+                )
             else:
                 yield f"{bounds}, in the columns' own units. Support rows: {rows}."
 

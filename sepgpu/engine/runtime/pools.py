@@ -82,8 +82,8 @@ def in_time(clock: Clock, work: Callable[[], Outcome]) -> Outcome:
             outcome.set_exception(error)
 
     clock.check()
-    Thread(target=attempt, name=THREAD_NAME).start()
     try:
+        Thread(target=attempt, name=THREAD_NAME).start()
         while not wait([outcome], _LOOK_SECONDS).done:
             clock.check()
     except KeyboardInterrupt:
