@@ -1,15 +1,13 @@
 """Under a time limit, long calls run in a process that is killed when the time is up."""
 
 from collections.abc import Callable
-from concurrent.futures import BrokenExecutor, wait
+from concurrent.futures import BrokenExecutor
 from contextlib import AbstractContextManager
 from typing import Any
 
 from sepgpu.data import long_calls
 from sepgpu.engine.runtime import pools
 from sepgpu.engine.workspace import Workspace
-
-LOOK_SECONDS = 0.1  # between looks at the clock
 
 
 def long_calls_apart(workspace: Workspace) -> AbstractContextManager[None]:
@@ -25,8 +23,7 @@ def long_calls_apart(workspace: Workspace) -> AbstractContextManager[None]:
             future = workspace.once(long_calls, start).submit(function, *arguments)
         except (AssertionError, OSError):  # a daemon, such as Dask's worker, may start no process
             return function(*arguments)
-        while not wait([future], LOOK_SECONDS).done:
-            clock.check()
+        pools.wait_for(future, clock)
         try:
             return future.result()
         except BrokenExecutor:  # FLINT ends its process when the memory runs out

@@ -69,6 +69,12 @@ def mapper(count: int) -> Iterator[Callable[..., Iterable[Any]]]:
         pool.shutdown(wait=False, cancel_futures=True)
 
 
+def wait_for(future: Future[Any], clock: Clock) -> None:
+    """Return once it is done, or raise `Stopped` if the clock stops first."""
+    while not wait([future], _LOOK_SECONDS).done:
+        clock.check()
+
+
 def in_time(clock: Clock, work: Callable[[], Outcome]) -> Outcome:
     """`work()`, unless the clock stops first. Its thread is then left behind, to end by itself."""
     if clock.deadline == math.inf:
@@ -84,8 +90,7 @@ def in_time(clock: Clock, work: Callable[[], Outcome]) -> Outcome:
     clock.check()
     try:
         Thread(target=attempt, name=THREAD_NAME).start()
-        while not wait([outcome], _LOOK_SECONDS).done:
-            clock.check()
+        wait_for(outcome, clock)
     except KeyboardInterrupt:
         clock.halted.set()
         raise
