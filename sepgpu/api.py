@@ -154,11 +154,13 @@ def _solve(
     data = dataset.split(split)
     suspects.require_possible(data, suspect_count)
     results = solve()
-    found = suspects.find_in_time_left(data, suspect_count, classes, settings, results.seconds)
+    found, usage = suspects.find_in_time_left(
+        data, suspect_count, classes, settings, results.seconds
+    )
     if found is None:
         _log.warning(suspects.OUT_OF_TIME)
         return replace(results, notices=(*results.notices, suspects.OUT_OF_TIME))
-    return replace(results, suspects=found)
+    return replace(results, suspects=found, usage=results.usage.plus(usage))
 
 
 @python_errors()
@@ -176,7 +178,7 @@ def find_suspects(
     """The `count` likeliest label errors, likeliest first, with no verdicts. It is an estimate."""
     from sepgpu.probes import suspects
 
-    return suspects.find(_dataset(X, y, reading).split(split), count, device, classes, Clock())
+    return suspects.find(_dataset(X, y, reading).split(split), count, device, classes, Clock())[0]
 
 
 @python_errors()

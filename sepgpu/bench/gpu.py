@@ -19,7 +19,8 @@ from sepgpu.engine.findings import Verdict
 from sepgpu.engine.posing import pose
 from sepgpu.engine.runtime import devices
 from sepgpu.engine.settings import Settings
-from sepgpu.kernels.backend import Backend, Cpu, DeviceArray, gpu_stack_entries
+from sepgpu.kernels import cuda
+from sepgpu.kernels.backend import Backend, Cpu, DeviceArray
 from sepgpu.proof.problem import Problem
 
 T4_FLOPS = {"float32": 8.1e12, "float64": 0.25e12}
@@ -61,7 +62,7 @@ class _StackedAsOnAT4(Cpu):
     """The CPU, given the padded stacks that a GPU would get."""
 
     def stack_entries(self) -> int:
-        return gpu_stack_entries(T4_BYTES)
+        return cuda.stack_entries(T4_BYTES)
 
 
 def _wait(backend: Backend, array: DeviceArray) -> None:

@@ -15,6 +15,7 @@ from sepgpu.engine.switches import ANALYSIS_SWITCHES, KIND_SWITCHES, Asked
 
 if TYPE_CHECKING:
     from sepgpu.data.dataset import Dataset
+    from sepgpu.documents.usage import Usage
     from sepgpu.engine.settings import Settings
     from sepgpu.report.schema import Document
 
@@ -63,7 +64,9 @@ def check(
     for entry, count in zip(document.problems, counts, strict=True):
         entry.test = count
     if suspects is not None and not results.interrupted:
-        _add_suspects(document, dataset.split(split), suspects, classes or [], settings)
+        _add_suspects(
+            document, results.usage, dataset.split(split), suspects, classes or [], settings
+        )
     if json_file or report_file:
         from sepgpu.report import evidence
 
@@ -72,18 +75,26 @@ def check(
 
 
 def _add_suspects(
-    document: Document, data: Dataset, count: int, classes: list[str], settings: Settings
+    document: Document,
+    usage: Usage,
+    data: Dataset,
+    count: int,
+    classes: list[str],
+    settings: Settings,
 ) -> None:
     """Ctrl-C here costs none of the verdicts."""
+    from sepgpu.documents.envelope import usage_fields
     from sepgpu.probes.suspects import OUT_OF_TIME, find_in_time_left
     from sepgpu.report import suspects, terminal
 
     try:
-        found = find_in_time_left(data, count, classes, settings, document.seconds)
+        found, own = find_in_time_left(data, count, classes, settings, document.seconds)
         if found is None:
             document.data.notices.append(OUT_OF_TIME)
             terminal.notice(OUT_OF_TIME, "bold")
         else:
             suspects.add(document, found, data)
+            for field, value in usage_fields(usage.plus(own)).items():
+                setattr(document, field, value)
     except KeyboardInterrupt:
         document.interrupted = True

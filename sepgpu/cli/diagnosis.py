@@ -25,7 +25,9 @@ OLDEST_CUPY = "14.0"
 EXTRAS = {"dask": "--scheduler", "tensorflow": "Keras's downloads", "umap": "--method umap"}
 _MODULES = {"pillow": "PIL.Image", "python-flint": "flint", "scikit-learn": "sklearn"}
 _QUERY = ("--query-gpu=name,memory.total,driver_version,compute_cap", "--format=csv,noheader")
-_TRY_CUPY = "from sepgpu.kernels.backend import Cuda; print(Cuda.start().name)"
+_TRY_CUPY = (
+    "from sepgpu.engine.runtime import devices; print(devices.start_opening().result().name)"
+)
 _TRY_JAX = """
 from sepgpu.kernels.device import choose_jax
 choose_jax("auto")  # sets JAX up as `parts` does

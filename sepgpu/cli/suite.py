@@ -72,7 +72,7 @@ def _gpu(choice: str, outputs: Outputs) -> None:
     backend, name = None, "cpu"
     if choice != "cpu":
         try:
-            backend = devices.open_gpu(devices.current_card())
+            backend = devices.start_opening().result()
             name = backend.name
         except Exception as error:  # CUDA can fail at import, in the driver or in any library
             if choice == "cuda":

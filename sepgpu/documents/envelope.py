@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from msgspec import Meta, Struct, ValidationError
 
 from sepgpu.documents.machine import Machine, describe
+from sepgpu.documents.usage import Usage
 from sepgpu.documents.words import plural
 
 if TYPE_CHECKING:
@@ -54,14 +55,15 @@ class Envelope(Struct, omit_defaults=True):
     device_name: str
     seconds: Duration
     machine: Machine
+    gpu_share: Annotated[float, Meta(ge=0, le=1)] | None = None
 
     @property
     def hardware(self) -> str:
         return f"Device: {self.device_name}. {self.machine.sentence}"
 
 
-def fields(command: str, dataset: Dataset, device_name: str, seconds: float) -> dict[str, Any]:
-    """The envelope's part of a document's keyword arguments. `device_name` begins cpu or cuda."""
+def fields(command: str, dataset: Dataset, usage: Usage, seconds: float) -> dict[str, Any]:
+    """The envelope's part of a document's keyword arguments."""
     rows, columns = dataset.matrix.shape
     data = Data(
         name=dataset.name,
@@ -75,11 +77,15 @@ def fields(command: str, dataset: Dataset, device_name: str, seconds: float) -> 
         "format": FORMAT,
         "command": command,
         "data": data,
-        "device": device_name.split(maxsplit=1)[0].rstrip(","),
-        "device_name": device_name,
+        **usage_fields(usage),
         "seconds": round(seconds, 6),
         "machine": describe(),
     }
+
+
+def usage_fields(usage: Usage) -> dict[str, Any]:
+    """The fields that say which device did the work."""
+    return {"device": usage.kind, "device_name": usage.name, "gpu_share": usage.gpu_share}
 
 
 def expect(holds: object, what: str, path: str) -> None:

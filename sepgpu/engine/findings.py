@@ -60,6 +60,7 @@ class Finding(Struct, frozen=True, eq=False, gc=False):
     A search that fails leaves its best `guess` for the next. One that succeeds names itself as the
     `stage`, and makes a `proposal`, which the checker turns into `evidence` and Clarabel's status
     on which is the `ruling`. Analyses add `sections`. `stop` says why the work ended early.
+    `on_gpu` says where its latest search ran.
     """
 
     problem: Problem
@@ -71,6 +72,7 @@ class Finding(Struct, frozen=True, eq=False, gc=False):
     ruling: str | None = None
     sections: tuple[Any, ...] = ()
     stop: Stop | None = None
+    on_gpu: bool = False
 
     @property
     def verdict(self) -> Verdict:

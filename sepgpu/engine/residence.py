@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -36,17 +37,33 @@ class Residence:
         rows, columns = matrix.shape
         return not matrix.sparse or (columns <= DENSE_COLUMNS and rows * columns <= DENSE_ENTRIES)
 
+    def on(self, backend: Backend) -> Resident:
+        return self._workspace.once((Resident, backend), lambda: self._copy_to(backend))
+
     def batch(self, backend: Backend, problems: Sequence[Problem]) -> Batch:
-        resident = self._workspace.once((Resident, backend), lambda: self._copy_to(backend))
         comparisons = Comparisons.of(self._workspace.dataset, problems)
         starts = np.concatenate([self._starts(split) for split in comparisons.splits])
         signs = comparisons.winners - comparisons.rivals
         spans = Spans(comparisons.owners, starts[comparisons.groups], comparisons.sizes(), signs)
-        return Batch(resident, spans)
+        return Batch(self.on(backend), spans)
 
-    def split_rows(self, resident_rows: Index, split: str | None) -> Index:
-        """The numbers that some resident rows have in a split."""
-        return self._order[resident_rows] - self._first_row(split)
+    def split_rows(self, problems: Sequence[Problem], rows: Index, counts: Index) -> Index:
+        """Some resident rows' numbers in their problems' splits. Each has so many, in turn."""
+        return self._order[rows] - self._first_rows(problems).repeat(counts)
+
+    def resident_rows(self, problems: Sequence[Problem], rows: Sequence[Index]) -> Index:
+        """The way back, from each problem's own rows."""
+        firsts = self._first_rows(problems).repeat(list(map(len, rows)))
+        return self._places[np.concatenate(rows) + firsts]
+
+    @cached_property
+    def _places(self) -> Index:
+        places = np.empty_like(self._order)
+        places[self._order] = np.arange(len(places))
+        return places
+
+    def _first_rows(self, problems: Sequence[Problem]) -> Index:
+        return np.array([self._first_row(problem.split) for problem in problems])
 
     def _first_row(self, split: str | None) -> int:
         if split is None or split == self._workspace.scope:
@@ -60,11 +77,12 @@ class Residence:
     def _copy_to(self, backend: Backend) -> Resident:
         matrix, scaling = self._data.matrix, self._workspace.scaling
         rows, columns = matrix.shape
-        if backend.kind == "cpu":
+        if backend.on_host:
             require_memory(4 * rows * (columns + 1) + 64 * rows, f"searching {self._data.name}")
 
         def fetch(part: slice) -> np.ndarray:
             return matrix.dense(self._order[part])
 
         with pools.mapper(self._workspace.workers) as each:  # the other workers await this copy
-            return Resident(backend, rows, fetch, scaling.shift, scaling.scale, each)
+            units = scaling.shift, scaling.scale
+            return Resident(backend, rows, fetch, *units, each, self._class_starts)

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, overload
 import msgspec
 
 from sepgpu.data.dataset import Dataset
+from sepgpu.documents.usage import Usage
 from sepgpu.engine.analyses import ANALYSES
 from sepgpu.engine.analyses.analysis import Note
 from sepgpu.engine.chance import chance
@@ -224,13 +225,18 @@ class Results(Sequence[Result]):
 
     dataset: Dataset
     results: tuple[Result, ...]
-    device: str
+    usage: Usage
     referee: str
     seconds: float
     phases: Mapping[str, float]
     notices: tuple[str, ...] = ()
     interrupted: bool = False
     suspects: Suspects | None = None
+
+    @property
+    def device(self) -> str:
+        """What did the work: the CPU, a GPU, or both, with their shares."""
+        return self.usage.name
 
     def __len__(self) -> int:
         return len(self.results)

@@ -13,13 +13,14 @@ from msgspec import structs
 
 from sepgpu.data.dataset import Dataset
 from sepgpu.data.limits import require_addresses
-from sepgpu.engine import pipeline, referee
+from sepgpu.documents.usage import Usage
+from sepgpu.engine import pipeline, referee, sizing
 from sepgpu.engine.analyses import is_final
 from sepgpu.engine.findings import Finding, WeightedLines
 from sepgpu.engine.results import Result, Results
 from sepgpu.engine.runtime import pools
 from sepgpu.engine.runtime.clock import Clock, Phase, Reason, Stop
-from sepgpu.engine.runtime.devices import Devices
+from sepgpu.engine.runtime.devices import Devices, Job
 from sepgpu.engine.runtime.executor import Flow, Progress
 from sepgpu.engine.settings import Settings
 from sepgpu.engine.workspace import Workspace, covering
@@ -54,7 +55,8 @@ class _Ledger:
     listener: Listener
     finished: dict[Problem, Finding] = field(default_factory=dict)
     under_way: dict[Problem, Finding] = field(default_factory=dict)  # only those that are proved
-    device: str = "cpu"
+    usage: Usage = field(default_factory=Usage)  # without the counts, which the findings have
+    announced: str = ""
     notices: list[str] = field(default_factory=list)
 
     def record(self, progress: Progress[Finding]) -> None:
@@ -63,6 +65,11 @@ class _Ledger:
         self.finished.update({finding.problem: finding for finding in progress.finished})
         self.listener.proved(ahead + [f for f in progress.finished if f.evidence is not None])
         self.listener.finished(len(progress.finished))
+
+    def announce(self, device: str) -> None:
+        if device != self.announced:
+            self.announced = device
+            self.listener.device(device)
 
     def warn(self, notice: str) -> None:
         self.notices.append(notice)
@@ -108,10 +115,14 @@ def solve(
     final = [ledger.final(problem, stop) for problem in problems]
     if interrupted:  # the interruption may have cut the listener short
         ledger.listener.proved([finding for finding in final if finding.evidence is not None])
+    searched = [f for f in final if f.evidence is not None and f.stage != RESUMED]
+    on_gpu = sum([finding.on_gpu for finding in searched])
+    usage = ledger.usage._replace(on_gpu=on_gpu, on_cpu=len(searched) - on_gpu)
+    ledger.announce(usage.name)
     return Results(
         dataset,
         tuple(map(partial(Result, dataset), final)),
-        device=ledger.device,
+        usage=usage,
         referee=settings.referee,
         seconds=perf_counter() - start,
         phases={phase.value: seconds for phase, seconds in clock.phases.items()},
@@ -145,14 +156,22 @@ def _run_here(
     scope = covering([finding.problem for finding in findings])
     rows, columns = dataset.split(scope).matrix.shape
     workers = threads if rows * columns * len(findings) >= WORTH_THREADS else 1
-    devices = Devices(settings.device, rows * (columns + 1), ledger.listener.device, ledger.warn)
+    unsolved = [finding.problem for finding in findings if finding.evidence is None]
+    job = sizing.job(dataset, scope, unsolved) if settings.device != "cpu" else Job()
+    devices = Devices(settings.device, job, ledger.warn)
     with ExitStack() as exits:
-        exits.callback(devices.close)
         exits.enter_context(referee.quiet())
         exits.enter_context(pools.blas_threads(max(1, workers // len(findings))))
         workspace = Workspace(
             dataset, scope, len(findings), settings, clock, devices, workers, exits
         )
+        if devices.opening is not None:
+            _prepare(workspace)
+            devices.wait(clock)
+        ledger.usage = devices.usage()
+        if devices.gpu is None:  # a GPU is named only once it has done its work
+            ledger.announce(ledger.usage.name)
+        workers += devices.gpu is not None and workers > 1  # one mostly waits for the GPU
         # Only a thread can be left behind when the time is up.
         inline = workers == 1 and settings.time_limit is None
         flow = Flow(pipeline.stages(workspace), findings, 0 if inline else workers)
@@ -166,7 +185,14 @@ def _run_here(
             clock.halted.set()
             for progress in ended:
                 ledger.record(progress)
-            ledger.device = devices.name
+            ledger.usage = devices.usage()
+
+
+def _prepare(workspace: Workspace) -> None:
+    """The host's own first work, which it does while a GPU starts."""
+    _ = workspace.scaling
+    if workspace.settings.referee != "off":
+        referee.load()
 
 
 def _fingerprint(dataset: Dataset, findings: list[Finding]) -> None:
@@ -181,7 +207,6 @@ class _Report:
 
     findings: list[Finding]
     phases: dict[Phase, float]
-    device: str
     notices: list[str]
 
 
@@ -200,7 +225,8 @@ def _run_on_cluster(
     slow = settings.referee == "full" or any(settings.analyses.values())
     rounds = [replace(settings, proofs_only=True), settings] if slow else [settings]
     with connect(address, replace(dataset)) as cluster:
-        kind, workers = "cpu", f"{cluster.workers} Dask worker{'s' * (cluster.workers > 1)}"
+        workers = f"{cluster.workers} Dask worker{'s' * (cluster.workers > 1)}"
+        ledger.usage = Usage(gpu=f"cuda ({workers})", note=workers)
         for asked in rounds:
             waiting, findings = findings, []
             for batch, outcome in cluster.run(partial(_on_worker, asked), waiting, clock):
@@ -211,13 +237,10 @@ def _run_on_cluster(
                     clock.add(phase, seconds)
                 for notice in set(outcome.notices) - set(ledger.notices):
                     ledger.warn(notice)
-                kind = "cuda" if outcome.device.startswith("cuda") else kind
                 ahead = [f for f in outcome.findings if asked.proofs_only and not f.stop]
                 finished = [f for f in outcome.findings if f.stop or not asked.proofs_only]
                 ledger.record(Progress(ahead, finished))
                 findings += ahead
-    ledger.device = f"{kind} ({workers})"
-    ledger.listener.device(ledger.device)
 
 
 def _on_worker(
@@ -227,4 +250,4 @@ def _on_worker(
     _run_here(dataset, findings, settings, clock, threads, ledger)
     stop = clock.stop() or Stop(Reason.INTERRUPTED)
     final = [ledger.final(finding.problem, stop) for finding in findings]
-    return _Report(final, clock.phases, ledger.device, ledger.notices)
+    return _Report(final, clock.phases, ledger.notices)

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from sepgpu.data.matrix import Index
-from sepgpu.kernels.newton import working_size
 from sepgpu.kernels.peeling import sign_counts
+from sepgpu.kernels.separation import working_size
 from sepgpu.proof.exact import Floats
 
 WIDEST = 1024  # columns, beyond which a first set grows no larger

@@ -1,20 +1,17 @@
-"""Two-sided problems that advance together, on rows that they share."""
+"""Two-sided problems that advance together, on rows that they share or each have to themselves."""
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from sepgpu.data.matrix import Index
-from sepgpu.kernels.backend import HostArray
+from sepgpu.kernels.backend import CPU, Backend, DeviceArray, HostArray, Singles
 from sepgpu.kernels.resident import Resident
 
 PADDING = np.float32(1e30)  # the margin of a position that holds no line
-
-Singles = NDArray[np.float32]
 
 
 class Spans(NamedTuple):
@@ -33,10 +30,12 @@ class Batch:
     """Arrays of shape (problems, width) hold one number for each line of each problem.
 
     A problem has its `positives` first, then its negative lines up to its size, then padding.
+    `rows` has each line's resident row, and the blank one for padding. It is on the device, as are
+    the `splits`, (problems, 1), which repeat the `positives`.
     """
 
     def __init__(self, resident: Resident, spans: Spans) -> None:
-        self.resident = resident
+        self.resident, self.backend = resident, resident.backend
         spans = spans.only(np.lexsort((-spans.signs, spans.owners)))
         self.sizes = np.bincount(spans.owners, spans.sizes).astype(np.intp)
         self.positives = np.bincount(spans.owners, spans.sizes * (spans.signs > 0)).astype(np.intp)
@@ -46,13 +45,31 @@ class Batch:
         # Problems that have the same run of rows are neighbours, so one product serves them all.
         order = np.lexsort((spans.sizes, spans.starts))
         self._spans, self._offsets = spans.only(order), offsets[order]
-        self._rows = np.full((len(self), self.width), resident.blank, np.int32)
-        self.lots = np.zeros((len(self), self.width), np.float32)
-        places = self._places
-        for run, shared in _shared(self._spans):
-            _windows(self.lots, run.stop - run.start)[places[shared]] = resident.lots(run)
-            numbers = np.arange(run.start, run.stop, dtype=np.int32)
-            _windows(self._rows, len(numbers))[places[shared]] = numbers
+        rows = np.full((len(self), self.width), resident.blank)
+        runs, places = _shared(self._spans), self._places
+        for run, shared in runs:
+            CPU.write_runs(rows, places[shared], np.arange(run.start, run.stop))
+        self.rows = self.backend.put(rows)
+        self.splits = self.backend.put(self.positives[:, None])
+        # A call for each of many short runs would cost more than copying each problem's rows.
+        self._by_runs = rows.size * resident.columns > len(runs) * self.backend.call_entries
+
+    @classmethod
+    def of_stack(cls, backend: Backend, rows: HostArray, signs: HostArray) -> Batch:
+        """Problems that each have their own `rows`, (b, m, d), in search units.
+
+        Their `signs`, (b, m), are ±1, or 0 for a row that is left out. Each needs both sides.
+        """
+        count, m, d = rows.shape
+        order = (np.argsort(-signs, axis=1) + m * np.arange(count)[:, None]).ravel()
+        flat = rows.reshape(-1, d)
+        resident = Resident(
+            backend, len(flat), lambda part: flat[order[part]], np.zeros(d), np.ones(d)
+        )
+        sizes = np.column_stack([(signs > 0).sum(axis=1), (signs < 0).sum(axis=1)])
+        starts = m * np.arange(count)[:, None] + (m - sizes) * [0, 1]
+        owners, sides = np.arange(count).repeat(2), np.tile([1, -1], count)
+        return cls(resident, Spans(owners, starts.ravel(), sizes.ravel(), sides))
 
     def __len__(self) -> int:
         return len(self.sizes)
@@ -65,70 +82,83 @@ class Batch:
         kept = spans.owners >= 0
         self._spans, self._offsets = spans.only(kept), self._offsets[kept]
         self.sizes, self.positives = self.sizes[problems], self.positives[problems]
-        self._rows, self.lots = self._rows[problems], self.lots[problems]
+        self.rows = self.backend.take(self.rows, problems)
+        self.splits = self.backend.put(self.positives[:, None])
 
     @property
     def _places(self) -> Index:
         """Where each span begins in a flattened array."""
         return self._spans.owners * self.width + self._offsets
 
-    def rows(self, positions: Index) -> NDArray[np.int32]:
-        """The resident row at each of `positions`, (problems, m). Padding gives the blank row."""
-        return gather(self._rows, positions)
+    def everywhere(self) -> DeviceArray:
+        """Every position, for each problem."""
+        positions = self.backend.put(np.arange(self.width)[None])
+        return self.backend.xp.broadcast_to(positions, self.rows.shape)
 
-    def signs(self, positions: Index) -> Singles:
-        return np.where(positions < self.positives[:, None], np.float32(1), np.float32(-1))
-
-    def padding(self) -> Singles:
+    def padding(self) -> DeviceArray:
         """The margins of weights that are 0."""
-        return (self._rows == self.resident.blank) * PADDING
+        by_row = np.zeros(self.resident.blank + 1, np.float32)
+        by_row[-1] = PADDING
+        return self.backend.take(self.backend.put(by_row), self.rows)
 
-    def margins(self, weights: Singles, wanted: HostArray | None = None) -> Singles:
+    def margins(self, weights: DeviceArray, wanted: HostArray | None = None) -> DeviceArray:
         """y·(w·x + b) on every line, for `weights`, (problems, d + 1).
 
-        It is 0 on the padding, and on the problems that a mask says are not `wanted`.
+        It is 0 on the padding, and may be 0 on the problems that a mask says are not `wanted`.
         """
-        backend, spans, places = self.resident.backend, self._spans, self._places
+        backend, spans, places = self.backend, self._spans, self._places
+        if not self._by_runs:
+            return self.margins_at(self.rows, self.everywhere(), weights, self.splits)
         if wanted is not None:
             spans, places = spans.only(wanted[spans.owners]), places[wanted[spans.owners]]
-        signed = backend.put(weights[spans.owners] * spans.signs.astype(np.float32)[:, None])
-        out = np.zeros((len(self), self.width), np.float32)
+        signs = backend.put(spans.signs.astype(np.float32)[:, None])
+        signed, starts = backend.take(weights, spans.owners) * signs, backend.put(places)
+        out = backend.xp.zeros(self.rows.shape, np.float32)
         for run, shared in _shared(spans):
-            products = backend.scores(signed[shared, :], self.resident.rows[run, :])
-            _windows(out, run.stop - run.start)[places[shared]] = products
+            products = backend.scores(signed[shared], self.resident.rows[run])
+            backend.write_runs(out, starts[shared], products)
         return out
 
-    def lowest(self, margins: Singles) -> Singles:
-        """The least margin on each problem's positive and negative side, (2, problems)."""
-        starts = self.width * np.arange(len(self))
-        sides = np.column_stack([starts, starts + self.positives]).ravel()
-        return np.minimum.reduceat(margins.ravel(), sides).reshape(-1, 2).T
+    def margins_at(
+        self, rows: DeviceArray, positions: DeviceArray, weights: DeviceArray, splits: DeviceArray
+    ) -> DeviceArray:
+        """The same for some problems' lines, from copies of their `rows`."""
+        backend, resident = self.backend, self.resident
+        scores = backend.xp.empty(rows.shape, np.float32)
+        step = max(1, backend.stack_entries() // (rows.shape[1] * resident.columns))
+        for start in range(0, len(rows), step):
+            part = slice(start, start + step)
+            scores[part] = backend.times(resident.stack(rows[part]), weights[part])
+        return backend.fused(signed, scores, positions, splits)
 
     def spread(self, count: int) -> Index:
         """`count` distinct positions in each problem, spread evenly over each of its two sides."""
-        positives = self.positives[:, None]
-        negatives = self.sizes[:, None] - positives
+        sides, kinds = np.unique(self.positives + 1j * self.sizes, return_inverse=True)
+        positives = sides.real.astype(np.intp)[:, None]
+        negatives = sides.imag.astype(np.intp)[:, None] - positives
         share = np.minimum(np.maximum(count // 2, count - negatives), positives)
         place = np.arange(count)
         inside = place * positives // share
         others = np.maximum(count - share, 1)
         outside = (place - share) * np.maximum(negatives, others) // others
-        return np.where(place < share, inside, positives + outside)
+        return np.where(place < share, inside, positives + outside)[kinds]
 
     def mean_differences(self) -> Singles:
         """Each problem's mean positive row less its mean negative row, (problems, d + 1)."""
-        backend, spans = self.resident.backend, self._spans
-        sums = np.empty((len(spans.owners), self.resident.columns), np.float32)
-        for run, shared in _shared(self._spans):
-            ones = np.ones((1, run.stop - run.start), np.float32)
-            sums[shared] = backend.combine(ones, self.resident.rows[run, :][None, ...])
-        sides = np.where(spans.signs > 0, *(n[spans.owners] for n in self._side_sizes()))
-        sums *= (spans.signs / sides).astype(np.float32)[:, None]
-        owned = np.ones(len(sums), np.float32), (spans.owners, np.arange(len(sums)))
-        return csr_array(owned) @ sums
+        backend, spans, runs = self.backend, self._spans, _shared(self._spans)
+        ones = backend.put(np.ones((1, spans.sizes.max()), np.float32))
+        sums = backend.xp.empty((len(runs), self.resident.columns), np.float32)
+        for k, (run, _) in enumerate(runs):
+            sums[k : k + 1] = ones[:, : run.stop - run.start] @ self.resident.rows[run]
+        sides = self.positives, self.sizes - self.positives
+        shares = spans.signs / np.where(spans.signs > 0, *(n[spans.owners] for n in sides))
+        own_runs = np.arange(len(runs)).repeat([shared.stop - shared.start for _, shared in runs])
+        return csr_array((shares.astype(np.float32), (spans.owners, own_runs))) @ backend.get(sums)
 
-    def _side_sizes(self) -> tuple[Index, Index]:
-        return self.positives, self.sizes - self.positives
+
+def signed(xp: Any, values: Any, positions: Any, splits: Any) -> Any:
+    """Each line's value times its y."""
+    return xp.where(positions < splits, values, -values)
 
 
 def _shared(spans: Spans) -> list[tuple[slice, slice]]:
@@ -141,14 +171,3 @@ def _shared(spans: Spans) -> list[tuple[slice, slice]]:
         (slice(start, start + size), slice(first, end))
         for (start, size), first, end in zip(runs, firsts.tolist(), ends, strict=True)
     ]
-
-
-def gather(array: HostArray, positions: Index) -> HostArray:
-    """Each row's entries at its own `positions`."""
-    return array.ravel().take(positions + array.shape[1] * np.arange(len(array))[:, None])
-
-
-def _windows(array: HostArray, size: int) -> HostArray:
-    """A view whose row k is the `size` entries of the flattened array from its k-th on."""
-    shape = (array.size - size + 1, size)
-    return np.ndarray(shape, array.dtype, array, strides=(array.itemsize, array.itemsize))

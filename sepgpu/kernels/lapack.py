@@ -37,7 +37,8 @@ def call(name: str, dtype: Any, *arguments: bytes | int | float | Reals, stack: 
     strides = []
     for value in arguments:
         if isinstance(value, np.ndarray):
-            assert value.flags.c_contiguous and value.dtype in (dtype, np.intc)
+            assert (value[0] if stack else value).flags.c_contiguous
+            assert value.dtype in (dtype, np.intc)
             strides.append((len(pointers), value.strides[0]))
             pointers.append(value.ctypes.data)
         elif isinstance(value, bytes):
@@ -65,6 +66,13 @@ def add_gram(gram: Reals, rows: Reals, sign: float) -> None:
     """Add ±AᵀA, for `rows` A, to the upper triangle of one Gram matrix."""
     m, d = rows.shape
     call("syrk", rows.dtype, b"L", b"N", d, m, sign, np.ascontiguousarray(rows), d, 1.0, gram, d)
+
+
+def subtract_product(target: Reals, left: Reals, right: Reals) -> None:
+    """Subtract `left @ right` from `target`, for stacks of matrices that are each contiguous."""
+    (count, m, inner), d = left.shape, right.shape[2]
+    sizes = d, m, inner, -1.0, right, d, left, inner, 1.0, target, d
+    call("gemm", target.dtype, b"N", b"N", *sizes, stack=count)
 
 
 def cholesky(matrices: Reals) -> NDArray[np.bool_]:

@@ -7,16 +7,16 @@ line which falls short. Arrays of shape (scores, n) hold one number for each riv
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from itertools import combinations
 
 import numpy as np
 
 from sepgpu.data.matrix import Index
+from sepgpu.kernels import conjugate, lapack, newton
 from sepgpu.kernels import degree_tolerances as steer
-from sepgpu.kernels import hinge, lapack
 from sepgpu.kernels import tolerances as tol
-from sepgpu.kernels.batch import PADDING, Singles
+from sepgpu.kernels.backend import CPU, Singles
+from sepgpu.kernels.batch import PADDING
 from sepgpu.kernels.layer_rows import DenseRows, Rows
 
 CONJUGATE_STEPS = 10
@@ -24,8 +24,6 @@ PLAIN_CONJUGATE_STEPS = 25  # with only a diagonal to precondition them
 WHITENED_COLUMNS = 2100  # beyond this, a Gram matrix costs more than it saves
 GRAM_ROWS = 24  # for each column: enough to whiten by
 CURVATURE_ROWS = 12_000  # beyond these and two for each weight, a sample shows the curvature
-
-Preconditioner = Callable[[Singles], Singles]
 
 
 class Layer:
@@ -87,40 +85,55 @@ class Layer:
 
         A `thorough` step factors the whole Hessian, which takes time in the cube of β's length.
         """
-        roots = np.ones(len(self.winners), np.float32) if roots is None else roots
-        with np.errstate(all="ignore"):  # a step that overflows is not followed
-            direction = self._direction(roots, thorough)
-        if not np.abs(direction).sum() < tol.LARGEST_STEP:
-            return
-        change = _leads(self.rows.scores(direction), self.winners)
-        # No other line can fall short within four times the step.
-        rivals, rows = np.nonzero(self.margins + 4 * np.minimum(change, 0) < 1)
-        shortfalls = (1 - self.margins[rivals, rows]) * roots[rows]
-        slopes = change[rivals, rows] * roots[rows]
-        pull = np.array(self.ridge * np.vdot(self.planes, direction), np.float32)
-        stiffness = np.array(self.ridge * np.vdot(direction, direction), np.float32)
-        length = np.minimum(hinge.step_length(shortfalls, slopes, pull, stiffness), 4)
-        self.planes += length * direction
-        change *= length
-        self.margins += change
-        left = np.maximum(shortfalls - length * slopes, 0)
-        self.former_loss, self.loss = self.loss, float(left @ left)
+        lines = _LayerLines(self, roots, thorough)
+        shortfalls = lines.costed(1 - self.margins)
+        ridge = np.full((1, 1), self.ridge, np.float32)
+        step = newton.step(CPU, lines, self.planes.reshape(1, -1), shortfalls, ridge)
+        if newton.sound(step.size):
+            self.planes = step.weights.reshape(self.planes.shape)
+            lines.change *= step.length
+            self.margins += lines.change
+            self.former_loss, self.loss = self.loss, step.loss.item()
 
-    def _direction(self, roots: Singles, thorough: bool) -> Singles:
-        cautious = thorough and not self.converged
-        short = np.flatnonzero(self.margins.min(axis=0) < (steer.NEAR_MARGIN if cautious else 1))
+
+class _LayerLines:
+    """A layer's lines as Newton's method takes them. `times` leaves its product in `change`."""
+
+    change: Singles
+
+    def __init__(self, layer: Layer, roots: Singles | None, thorough: bool) -> None:
+        self.layer, self.roots, self.thorough = layer, roots, thorough
+
+    def costed(self, values: Singles) -> Singles:
+        """One number for each line, times the root of its cost, as (1, lines)."""
+        return (values if self.roots is None else values * self.roots).reshape(1, -1)
+
+    def times(self, weights: Singles) -> Singles:
+        layer = self.layer
+        self.change = _leads(layer.rows.scores(weights.reshape(layer.planes.shape)), layer.winners)
+        return self.costed(self.change)
+
+    def solve(self, shortfalls: Singles, weights: Singles, ridge: Singles) -> Singles:
+        """The layer has all three, in its own shapes."""
+        return self._direction(self.layer, self.thorough).reshape(1, -1)
+
+    def _direction(self, layer: Layer, thorough: bool) -> Singles:
+        cautious = thorough and not layer.converged
+        short = np.flatnonzero(layer.margins.min(axis=0) < (steer.NEAR_MARGIN if cautious else 1))
         if not len(short):
-            return -self.planes
-        rows, winners = self.rows.only(short), self.winners[short]
-        shortfalls = 1 - self.margins.take(short, axis=1)
-        costs: Singles = np.where(shortfalls > 0, np.square(roots[short]), np.float32(0))
-        ridge = np.float32(self.ridge)
+            return -layer.planes
+        rows, winners = layer.rows.only(short), layer.winners[short]
+        shortfalls = 1 - layer.margins.take(short, axis=1)
+        costs = (shortfalls > 0).astype(np.float32)
+        if self.roots is not None:
+            costs *= np.square(self.roots[short])
+        ridge = np.float32(layer.ridge)
         gradient = rows.sums(_shares(costs * shortfalls, winners))
-        gradient -= ridge * self.planes
+        gradient -= ridge * layer.planes
         if cautious:  # else a step overshoots along whatever no short line holds back
             near = (shortfalls <= 0) & (shortfalls > 1 - steer.NEAR_MARGIN)
             costs[near] = steer.NEAR_CURVATURE * np.exp(shortfalls[near])
-        stride = len(short) // max(CURVATURE_ROWS, 2 * self.planes.size)
+        stride = len(short) // max(CURVATURE_ROWS, 2 * layer.planes.size)
         if stride > 1 and not thorough:
             rows = rows.only(np.arange(0, len(short), stride))
             winners, costs = winners[::stride], costs[:, ::stride] * np.float32(stride)
@@ -134,16 +147,15 @@ class Layer:
         precondition = None
         if isinstance(rows, DenseRows) and thorough:
             precondition = _factored(_hessian(rows, winners, costs), ridge)
-        narrow = self.planes.shape[1] <= WHITENED_COLUMNS
+        narrow = layer.planes.shape[1] <= WHITENED_COLUMNS
         if isinstance(rows, DenseRows) and narrow and precondition is None:
             precondition = _whitening(rows, degrees, ridge)
-        if precondition is not None:
-            return _conjugate_gradients(hessian, gradient, precondition, CONJUGATE_STEPS)
-        # The square root tempers Jacobi's scaling, which would favour the rarest columns.
-        diagonal = np.sqrt(rows.squares(degrees) + ridge)
-        return _conjugate_gradients(
-            hessian, gradient, lambda residual: residual / diagonal, PLAIN_CONJUGATE_STEPS
-        )
+        most = CONJUGATE_STEPS
+        if precondition is None:
+            # The square root tempers Jacobi's scaling, which would favour the rarest columns.
+            precondition = conjugate.scaling((rows.squares(degrees) + ridge) ** -0.5)
+            most = PLAIN_CONJUGATE_STEPS
+        return conjugate.solve(hessian, gradient, precondition, steer.RESIDUAL, most)[0]
 
 
 def _leads(scores: Singles, winners: Index) -> Singles:
@@ -159,7 +171,7 @@ def _shares(weights: Singles, winners: Index) -> Singles:
     return weights
 
 
-def _whitening(rows: DenseRows, degrees: Singles, ridge: np.float32) -> Preconditioner | None:
+def _whitening(rows: DenseRows, degrees: Singles, ridge: np.float32) -> conjugate.Operator | None:
     """One Gram matrix stands in for each plane's own, up to that plane's share of the lines."""
     count, columns = rows.block.shape
     stride = max(1, count // (GRAM_ROWS * columns))
@@ -185,7 +197,7 @@ def _hessian(rows: DenseRows, winners: Index, costs: Singles) -> Singles:
     return blocks.reshape(scores * columns, -1)
 
 
-def _factored(matrix: Singles, ridge: np.float32) -> Preconditioner | None:
+def _factored(matrix: Singles, ridge: np.float32) -> conjugate.Operator | None:
     """Solves with `matrix` + ridge·I, which is overwritten. None if float32 cannot factor it."""
     size = len(matrix)
     diagonal = np.einsum("ii->i", matrix)
@@ -193,23 +205,3 @@ def _factored(matrix: Singles, ridge: np.float32) -> Preconditioner | None:
     if lapack.cholesky(matrix[None])[0]:
         return None
     return lambda right: lapack.cho_solve_many(matrix, right.reshape(-1, size)).reshape(right.shape)
-
-
-def _conjugate_gradients(
-    multiply: Callable[[Singles], Singles], right: Singles, precondition: Preconditioner, most: int
-) -> Singles:
-    """SciPy's would stop by the plain residual, which the largest few columns dominate."""
-    solution, residual = np.zeros_like(right), right.copy()
-    direction = precondition(residual)
-    size = first_size = np.vdot(residual, direction)
-    for _ in range(most):
-        if not size > steer.RESIDUAL**2 * first_size:
-            break
-        product = multiply(direction)
-        length = size / np.vdot(direction, product)
-        solution += length * direction
-        residual -= length * product
-        preconditioned = precondition(residual)
-        former, size = size, np.vdot(residual, preconditioned)
-        direction = preconditioned + size / former * direction
-    return solution

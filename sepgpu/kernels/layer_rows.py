@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from sepgpu.data.matrix import Index
-from sepgpu.kernels.backend import Backend, DeviceArray
-from sepgpu.kernels.batch import Singles
+from sepgpu.kernels.backend import Backend, DeviceArray, Singles
 
 
 @dataclass(frozen=True)
@@ -27,7 +26,7 @@ class DenseRows:
 
     def scores(self, planes: Singles) -> Singles:
         """The products of `planes`, (p, columns), with the rows, as (p, n)."""
-        return self.backend.scores(self.backend.put(planes), self.block)
+        return self.backend.get(self.backend.scores(self.backend.put(planes), self.block))
 
     def sums(self, shares: Singles) -> Singles:
         """The rows added up under each of `shares`, (p, n), as (p, columns)."""

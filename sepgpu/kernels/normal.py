@@ -69,7 +69,7 @@ class NormalEquations:
             return flipped @ (curvatures * (lines @ v)) + ridge * v
 
         residual = tol.FINE_RESIDUAL if fine else tol.ROUGH_RESIDUAL
-        return conjugate.solve(times, gradient, 1 / diagonal, residual, steps)
+        return conjugate.solve(times, gradient, conjugate.scaling(1 / diagonal), residual, steps)
 
     @cached_property
     def _thin_order(self) -> Index | None:

@@ -1,37 +1,98 @@
-"""From rows that nearly cancel to a core: rows that cancel, none of them superfluous."""
+"""From lines that nearly cancel to a core: lines that cancel, none of them superfluous."""
+
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import lstsq, lu_factor
-from scipy.linalg.blas import dger
+from scipy.linalg import lstsq
 
 from sepgpu.data.matrix import Index
-from sepgpu.kernels import lapack
+from sepgpu.kernels import caratheodory
 from sepgpu.kernels import tolerances as tol
-from sepgpu.kernels.peeling import peel
+from sepgpu.kernels.backend import CPU, Backend, DeviceArray
 
 Doubles = NDArray[np.float64]
-Cancelling = tuple[Index, Doubles]  # some rows' positions, and weights that about cancel them
-SMALL = 40_000  # entries, up to which non-negative least squares is the quicker way
+Cancelling = tuple[Index, Doubles]  # some lines' positions, and weights that about cancel them
+SMALL = 40_000  # entries, up to which non-negative least squares is quicker for a lone problem
 MAX_PROJECTIONS = 20
-PANEL = 32
 
 
-def shrink(signed: Doubles, weights: Doubles, thorough: bool = False) -> Cancelling | None:
-    """A likely core among the rows `signed`, (m, d), heaviest first, or None.
+def shrink(
+    lines: Doubles, weights: Doubles, thorough: bool = False, backend: Backend = CPU
+) -> Cancelling | None:
+    """A likely core among one problem's `lines`, (m, d), heaviest first, or None.
 
-    The positive `weights`, (m,), should nearly cancel the rows. The `thorough` way is slower on
+    The positive `weights`, (m,), should nearly cancel the lines. The `thorough` way is slower on
     large inputs, but misses no core that float64 can see.
     """
-    weighted = signed * weights[:, None]
-    small = thorough or signed.size <= SMALL
-    found = _least_squares(weighted) if small else _project_and_pivot(weighted)
+    weighted = lines * weights[:, None]
+    if thorough or lines.size <= SMALL:
+        found = _least_squares(weighted)
+    else:
+        units = _unit_columns(weighted)
+        lengths = np.sqrt(np.vecdot(units, units)) + tol.TINY
+        stack = backend.put((units / lengths[:, None])[None])
+        (found,) = cores(backend, stack, projected(backend, stack, lengths[None]))
+        found = found and (found[0], found[1] / lengths[found[0]])
     if found is None:
         return None
-    rows, factors = found
-    weights = factors * weights[rows]
+    positions, factors = found
+    weights = factors * weights[positions]
     order = np.argsort(-weights)
-    return rows[order], weights[order]
+    return positions[order], weights[order]
+
+
+def projected(
+    backend: Backend, rows: DeviceArray, shares: Doubles, check: Callable[[], None] = lambda: None
+) -> Doubles:
+    """The relatively nearest shares that cancel each of a stack's `rows`, (b, m, d).
+
+    `shares`, (b, m), has each row's y times its weight, and 0 for padding. The lines that a
+    projection leaves light are dropped, and the others projected again. Such lines can often be
+    separated from the others, and would be too many for the pivots to be rid of.
+    """
+    shares, unsettled = shares.copy(), np.arange(len(shares))
+    (count, m, d), dtype = rows.shape, rows.dtype
+    damping = np.full((count, 1), tol.PROJECTION_DAMPING * np.finfo(dtype).eps, dtype)
+    for _ in range(MAX_PROJECTIONS):
+        check()
+        count = len(unsettled)
+        scales = backend.put(shares[unsettled].astype(dtype).reshape(-1, 1))
+        stack = backend.take(rows.reshape(-1, m * d), unsettled).reshape(-1, d)
+        stack *= scales
+        stack = stack.reshape(count, m, d)
+        ridge = backend.filled(count, tol.TINY, dtype)
+        factors = backend.cholesky(backend.gram(stack), backend.put(damping[unsettled]), ridge)
+        sums = backend.combine(backend.put(np.ones((count, m), dtype)), stack)
+        with np.errstate(all="ignore"):  # a factorisation that failed is damped harder
+            kept = 1 - backend.get(backend.times(stack, backend.solve(factors, sums)))
+        failed = ~np.isfinite(kept).all(axis=1)
+        kept[failed] = 1
+        damping[unsettled[failed]] *= 10
+        dropped = kept < tol.KEPT_WEIGHT
+        shares[unsettled] *= np.where(dropped, 0, kept)
+        unsettled = unsettled[failed | dropped.any(axis=1)]
+        if not len(unsettled):
+            break
+    return shares
+
+
+def cores(
+    backend: Backend, rows: DeviceArray, shares: Doubles, check: Callable[[], None] = lambda: None
+) -> list[Cancelling | None]:
+    """A likely core among each problem's lines, heaviest first, from their `projected` shares."""
+    sizes, (count, m, d) = np.abs(shares), rows.shape
+    most = max(1, np.count_nonzero(sizes, axis=1).max())
+    lightest_first = np.argsort(sizes, axis=1)[:, -most:]
+    places = lightest_first + m * np.arange(count)[:, None]
+    kept = backend.take(rows.reshape(-1, d), places.ravel()).reshape(count, most, d)
+    weights = sizes.take(places) / (sizes.max(axis=1, keepdims=True) + tol.TINY)
+    weights = caratheodory.vertices(backend, kept, np.sign(shares.take(places)), weights, check)
+    heaviest_first = np.argsort(-weights, axis=1)[:, : d + 1]
+    positions = np.take_along_axis(lightest_first, heaviest_first, axis=1)
+    weights = np.take_along_axis(weights, heaviest_first, axis=1)
+    counts = np.count_nonzero(weights, axis=1).tolist()
+    return [(positions[k, :n], weights[k, :n]) if n > 1 else None for k, n in enumerate(counts)]
 
 
 def cancelling_weights(rows: Doubles) -> Doubles:
@@ -74,121 +135,3 @@ def nearest_to_origin(rows: Doubles) -> tuple[Index, Doubles, Doubles | None]:
     used = np.flatnonzero(factors > tol.ZERO_WEIGHT * factors.max())
     direction = None if residual < tol.DEPENDENT else system[:-1] @ factors / widths
     return used, factors[used] / lengths[used], direction
-
-
-def _project_and_pivot(rows: Doubles) -> Cancelling | None:
-    """Project the weights onto those that cancel, dropping rows until all stay positive."""
-    positions = np.flatnonzero(peel(rows)[0])
-    rows = _unit_columns(rows[positions])
-    gram = lapack.gram(rows[None])[0] if rows.size else np.zeros((0, 0))
-    kept = np.ones(len(rows), bool)
-    for _ in range(MAX_PROJECTIONS):
-        if np.count_nonzero(kept) < 2:
-            return None
-        factors = _rough_factors(rows, kept, gram)
-        if (factors[kept] > tol.KEPT_WEIGHT).all():
-            basis, factors[kept] = _column_basis(rows[kept], gram)
-            if (factors[kept] > tol.KEPT_WEIGHT).all():
-                basis *= factors[kept, None]
-                chosen, left = _eliminate(basis)
-                used = left > tol.ZERO_WEIGHT * left.max()
-                chosen = np.flatnonzero(kept)[chosen[used]]
-                return positions[chosen], left[used] * factors[chosen]
-        dropped = kept & ~(factors > tol.KEPT_WEIGHT)
-        kept &= ~dropped
-        lapack.add_gram(gram, rows[dropped], -1.0)
-    return None
-
-
-def _rough_factors(rows: Doubles, kept: NDArray[np.bool_], gram: Doubles) -> Doubles:
-    """The part of (1, …, 1) outside the `kept` rows' columns, ignoring nearly dependent ones."""
-    factor = gram[None].copy()
-    np.einsum("bii->bi", factor)[:] += tol.ROUGH_DAMPING
-    if lapack.cholesky(factor)[0]:
-        return np.ones(len(rows))
-    return 1 - rows @ lapack.cho_solve(factor, (kept @ rows)[None])[0]
-
-
-def _column_basis(rows: Doubles, gram: Doubles) -> tuple[Doubles, Doubles]:
-    """Independent columns that span those of `rows`, and the part of (1, …, 1) outside that span.
-
-    A column that is only nearly dependent, as after layer normalisation in float32, must cancel
-    too. A Gram matrix cannot resolve it, so its residual stands in for it. This overwrites `rows`.
-    """
-    lengths = np.sqrt(np.einsum("ij,ij->j", rows, rows))
-    scales = np.divide(1, lengths, np.zeros_like(lengths), where=lengths > 0)
-    rows *= scales
-    if (lengths[lengths > 0] < tol.WORN_COLUMN).any():  # subtraction has left little but error
-        gram = lapack.gram(rows[None])[0]
-    else:
-        gram = gram * scales
-        gram *= scales[:, None]
-    factor, chosen = lapack.pivoted_cholesky(gram, tol.RANK)
-    others = np.setdiff1d(np.flatnonzero(lengths), chosen)
-    basis = rows.take(chosen, axis=1)
-    rest = np.vstack([rows[:, others].T, np.ones(len(rows))])
-    for _ in range(2):
-        rest -= lapack.cho_solve_many(factor, rest @ basis) @ basis.T
-    extra = rest[:-1][np.linalg.norm(rest[:-1], axis=1) > tol.DEPENDENT]
-    if len(extra):
-        directions, sizes, _ = np.linalg.svd(extra.T, full_matrices=False)
-        directions = directions[:, sizes > tol.DEPENDENT]
-        basis = np.hstack([basis, directions])
-        rest[-1] -= directions @ (rest[-1] @ directions)
-    return basis, rest[-1]
-
-
-def _eliminate(rows: Doubles) -> tuple[Index, Doubles]:
-    """Carathéodory's construction: reduce rows (m, r) of rank r that sum to 0 to r + 1 of them.
-
-    Each row outside a basis hands its weight to the basis, and takes the place of any basic row
-    whose weight that would exhaust. The last keeps its own. The tableau, which gives these rows in
-    terms of the basis, is updated a panel at a time.
-    """
-    m, rank = rows.shape
-    if m <= rank:
-        return np.arange(m), np.ones(m)
-    factors, swaps = lu_factor(rows, check_finite=False)
-    order = list(range(m))
-    for k, other in enumerate(swaps.tolist()):
-        order[k], order[other] = order[other], order[k]
-    basis, others = order[:rank], order[rank:]
-    lower, tableau = np.ascontiguousarray(factors[:rank]), np.ascontiguousarray(factors[rank:])
-    spare = m - rank
-    lapack.call(
-        "trsm", np.float64, b"L", b"U", b"N", b"U", rank, spare, 1.0, lower, rank, tableau, rank
-    )
-    weights = np.ones(rank)
-    for start in range(0, spare - 1, PANEL):
-        stop = min(start + PANEL, spare - 1)
-        # Pivots so far turn a row t of the tableau into t - t[pivots] @ updates.
-        pivots, updates, count = np.zeros(PANEL, np.intp), np.zeros((PANEL, rank)), 0
-        for j in range(start, stop):
-            row = tableau[j]
-            row -= row.take(pivots[:count]).dot(updates[:count])
-            rates = row / weights
-            i = rates.argmin()
-            if rates[i] < -1 and row[i] > -tol.PIVOT:  # too small a pivot, against a smaller weight
-                rates[row > -tol.PIVOT] = 0
-                i = rates.argmin()
-            if rates[i] >= -1:
-                weights += row
-            else:
-                moved, pivot = -1 / rates[i], row[i]
-                weights += moved * row
-                weights[i], basis[i] = 1 - moved, others[j]
-                row[i] -= 1
-                np.divide(row, pivot, out=updates[count])
-                if count:  # a rank-one update in place
-                    dger(
-                        -1.0,
-                        updates[count],
-                        updates[:count, i].copy(),
-                        a=updates[:count].T,
-                        overwrite_a=True,
-                    )
-                pivots[count] = i
-                count += 1
-            np.maximum(weights, tol.TINY, out=weights)
-        tableau[stop:] -= tableau[stop:, pivots[:count]] @ updates[:count]
-    return np.array([*basis, others[-1]]), np.append(weights, 1)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy.sparse import tril, vstack
 
 from sepgpu.data.matrix import Index
-from sepgpu.kernels import conjugate
+from sepgpu.kernels import sparse_search
 from sepgpu.kernels import sparse_tolerances as tol
 from sepgpu.kernels.peeling import peel, sign_counts
 from sepgpu.kernels.tolerances import ZERO_WEIGHT
@@ -31,7 +31,9 @@ def nested(lines: Any) -> Iterator[tuple[Index, int]]:
         lines, positions = lines[kept], positions[kept]
 
 
-def narrowing(lines: Any, iterate: conjugate.Iterate, check: Callable[[], None]) -> Iterator[Index]:
+def narrowing(
+    lines: Any, iterate: sparse_search.Iterate, check: Callable[[], None]
+) -> Iterator[Index]:
     """Ever fewer of a CSR array's lines, for as long as they seem to conflict as in `iterate`.
 
     Each round drops the columns whose lines fall short the least, and fits the others again.
@@ -47,7 +49,7 @@ def narrowing(lines: Any, iterate: conjugate.Iterate, check: Callable[[], None])
             return
         lines, positions = lines[kept], positions[kept]
         for _ in range(STEPS_PER_ROUND):
-            iterate = conjugate.advance(lines, iterate.weights, iterate.ridge)
+            iterate = sparse_search.advance(lines, iterate.weights, iterate.ridge)
 
 
 def _without_least(lines: Any, worth: NDArray[Any]) -> NDArray[np.bool_]:

@@ -22,7 +22,6 @@ SETTLED_LOSS = 2  # a step that divides the loss by more is still taking in new 
 STEADY_LOSS = 0.02  # the share of the loss that a converged step may still remove
 FLOAT32_DAMPING = 1e-6  # added to a Gram matrix's diagonal, relatively, to keep it definite
 FLOAT32_GAP = 1e-7  # a gap must be this wide, relative to |w|₁, to be worth proving
-FACTOR_ERROR = 1e-3  # a Cholesky factor that is this far off has failed
 CONJUGATE_RESIDUAL = 0.01
 LARGEST_STEP = 1e12
 TINY = 1e-30
@@ -48,11 +47,10 @@ NO_STEP = 1e-3
 RESTORED_MARGIN = 1e-3  # of a settled row, relative to the size of its terms
 
 # Shrinking a conflict to a core.
-RANK = 1e-10  # on a Gram matrix with a unit diagonal
-ROUGH_DAMPING = 1e-11  # on the same, where only the weights' signs are wanted
-WORN_COLUMN = 0.03  # if dropped rows leave less of a column's length, the Gram matrix is remade
+PROJECTION_DAMPING = 10  # added to a Gram matrix's diagonal, in units of its last place
 DEPENDENT = 1e-12  # a column whose residual is this small, relatively, adds nothing
-KEPT_WEIGHT = 1e-4  # a row whose weight a projection cuts to this share leaves the conflict
+KEPT_WEIGHT = 0.03  # a line whose weight a projection cuts to this share leaves the conflict
+TIE = 1e-13  # added to each weight in a ratio test, so that the largest pivot wins a tie
 PIVOT = 1e-9
 ZERO_WEIGHT = 1e-9
 

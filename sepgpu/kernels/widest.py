@@ -16,8 +16,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import diags_array
 
-from sepgpu.kernels import conjugate, lapack
+from sepgpu.kernels import conjugate, newton
 from sepgpu.kernels import sparse_tolerances as tol
+from sepgpu.kernels.backend import CPU
+from sepgpu.kernels.written_lines import DenseLines, SparseLines
 
 Doubles = NDArray[np.float64]
 
@@ -27,7 +29,6 @@ MAX_GUESSES = 40  # at the support
 PATIENCE = 8  # guesses in a row that may leave it unsettled
 MAX_NEWTON_STEPS = 200  # a round that is cut short looks like a stall, and the pull then runs away
 MAX_CONJUGATE_STEPS = 500
-LINE_SEARCH_STEPS = 6
 
 
 class NearWidest(NamedTuple):
@@ -138,7 +139,7 @@ def _weigh(
         return balanced(rows @ (flipped @ v) + diagonal * v)
 
     missing = balanced(targets) - times(start)
-    scaling = 1 / (rows.power(2).sum(axis=1) + diagonal)
+    scaling = conjugate.scaling(1 / (rows.power(2).sum(axis=1) + diagonal))
     step, _ = conjugate.solve(times, missing, scaling, tol.MARGIN_RESIDUAL, MAX_CONJUGATE_STEPS)
     return balanced(start + step)
 
@@ -170,36 +171,24 @@ def _fit(
 ) -> Doubles:
     """The plane that minimises ridge·|w|² + Σ max(0, target - margin)², from a start."""
     ridges, first = np.append(np.full(len(plane) - 1, ridge), 0), 0.0
+
+    def scaling(diagonal: Doubles) -> Doubles:
+        """Only the busy columns are scaled: the ridge alone holds many directions of the others."""
+        return 1 / (diagonal + tol.BUSY_SQUARES * (diagonal[:-1].mean() - ridge) + ridge)
+
+    written: newton.Lines = (
+        DenseLines(lines)
+        if isinstance(lines, np.ndarray)
+        else SparseLines(lines, scaling, tol.MARGIN_RESIDUAL, MAX_CONJUGATE_STEPS)
+    )
     for _ in range(MAX_NEWTON_STEPS):
         check()
         shortfalls = targets - lines @ plane
-        short = lines[shortfalls > 0]
-        gradient = shortfalls[shortfalls > 0] @ short - ridges * plane
-        size = float(np.linalg.norm(gradient))
+        size = float(np.linalg.norm(np.maximum(shortfalls, 0) @ lines - ridges * plane))
         if not size > tol.MARGIN_GRADIENT * (first := first or size):
             break
-        direction = _direction(short, ridges, gradient)
-        slopes, length = lines @ direction, 1.0
-        towards, stiffness = ridges * plane @ direction, ridges * direction @ direction
-        for _ in range(LINE_SEARCH_STEPS):
-            acting = slopes * (shortfalls > length * slopes)
-            length = (acting @ shortfalls - towards) / (acting @ slopes + stiffness)
-        plane = plane + length * direction
+        step = newton.step(CPU, written, plane[None], shortfalls[None], ridges[None])
+        if not newton.sound(step.size):
+            break
+        plane = step.weights[0]
     return plane
-
-
-def _direction(short: Any, ridges: Doubles, gradient: Doubles) -> Doubles:
-    """Newton's step. It is not finite if the Hessian is singular."""
-    if isinstance(short, np.ndarray):
-        hessian = lapack.gram(short[None])
-        hessian[0][np.diag_indices(len(ridges))] += ridges
-        failed = lapack.cholesky(hessian)[0]
-        return gradient * np.nan if failed else lapack.cho_solve(hessian, gradient[None])[0]
-    flipped, squares = short.T, np.bincount(short.indices, short.data**2, len(ridges))
-    # Only the busy columns are scaled: the ridge alone holds many directions among the others.
-    scaling = 1 / (squares + ridges + tol.BUSY_SQUARES * squares[:-1].mean() + ridges[0])
-
-    def times(v: Doubles) -> Doubles:
-        return flipped @ (short @ v) + ridges * v
-
-    return conjugate.solve(times, gradient, scaling, tol.MARGIN_RESIDUAL, MAX_CONJUGATE_STEPS)[0]

@@ -171,7 +171,7 @@ class ModelResult:
     def document(self, certificate_name: str | None = None) -> ModelDocument:
         """All of it, as `--json` saves it."""
         regression, results, stop = self._regression, self._results, self._found.stop
-        fields = envelope.fields("model", results.dataset, results.device, self._found.seconds)
+        fields = envelope.fields("model", results.dataset, results.usage, self._found.seconds)
         fields["data"] = msgspec.structs.replace(
             fields["data"],
             rows=len(regression.row_numbers),

@@ -61,7 +61,7 @@ class Model(Struct, kw_only=True):
     stopped_by: Reason | None
 
 
-class ModelDocument(Envelope):
+class ModelDocument(Envelope, kw_only=True):
     referee: str
     interrupted: bool
     model: Model

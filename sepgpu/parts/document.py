@@ -5,6 +5,7 @@ from typing import Any
 
 from sepgpu.data.dataset import Dataset
 from sepgpu.documents import envelope, thumbnails
+from sepgpu.documents.usage import Usage
 from sepgpu.parts.analysis import Recipe
 from sepgpu.parts.cuts import Cut
 from sepgpu.parts.schema import CutEntry, Dependence, PartsDocument, StyledClass
@@ -20,9 +21,9 @@ def build(
     results: list[Dependence],
     styles: list[StyledClass],
 ) -> PartsDocument:
-    device_name = "cpu" if device.platform == "cpu" else f"cuda ({device.device_kind})"
+    usage = Usage() if device.platform == "cpu" else Usage(f"cuda ({device.device_kind})", on_gpu=1)
     return PartsDocument(
-        **envelope.fields("parts", data, device_name, seconds),
+        **envelope.fields("parts", data, usage, seconds),
         sample=sample,
         image_shape=list(cuts[0].first.shape),
         components=recipe.components,

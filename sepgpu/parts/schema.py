@@ -104,7 +104,7 @@ class StyledClass(Struct):
     styles: Annotated[list[Style], Meta(min_length=1)]
 
 
-class PartsDocument(Envelope):
+class PartsDocument(Envelope, kw_only=True):
     """`sample` says how the rows were chosen: essay, listed, drawn or all."""
 
     sample: str

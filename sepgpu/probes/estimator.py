@@ -66,13 +66,13 @@ class LinearProbe(ClassifierMixin, BaseEstimator):
         seed = check_random_state(self.random_state).randint(1 << 31)
         matrix = Matrix.from_array(X)
         try:
-            with training.devices_for(self.device, matrix) as devices:
-                layer = training.fit(devices, Clock(), matrix, codes, seed, int(self.cv))
+            devices = training.devices_for(self.device, matrix, len(classes))
+            layer = training.fit(devices, Clock(), matrix, codes, seed, int(self.cv))
         except InputError as error:
             raise InputError(with_keywords(str(error), {"--device": "device="})) from None
         w, b = layer
         self.coef_, self.intercept_ = (w, b) if len(w) > 2 else (w[1:] - w[:1], b[1:] - b[:1])
-        self.classes_, self.device_ = classes, devices.name
+        self.classes_, self.device_ = classes, training.usage(devices, matrix).name
         return self
 
     def decision_function(self, X: Any) -> NDArray[np.float64]:

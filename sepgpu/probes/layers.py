@@ -13,6 +13,7 @@ import numpy as np
 from sepgpu.data.dataset import Dataset
 from sepgpu.data.matrix import Index, chunks
 from sepgpu.documents import envelope
+from sepgpu.documents.usage import Usage
 from sepgpu.engine import run
 from sepgpu.engine.findings import Verdict
 from sepgpu.engine.held_out import TEST, TRAIN, on_test
@@ -47,7 +48,7 @@ class Prober:
     probes: list[Probe] = field(default_factory=list, init=False)
     _first: envelope.Envelope | None = field(default=None, init=False)
     _notices: dict[str, None] = field(default_factory=dict, init=False)
-    _device_name: str = field(default="cpu", init=False)
+    _usage: Usage = field(default_factory=Usage, init=False)
     _began: float = field(default=0.0, init=False)  # when work on the current set did
 
     def __post_init__(self) -> None:
@@ -90,7 +91,7 @@ class Prober:
             unfinished_margins=unfinished_margins,
         )
         self._first = self._first or envelope.Envelope(
-            **envelope.fields("probe", dataset, "cpu", 0)
+            **envelope.fields("probe", dataset, Usage(), 0)
         )
         self._notices |= dict.fromkeys(dataset.notices)
         self.probes.append(probe)
@@ -103,8 +104,7 @@ class Prober:
             format=self._first.format,
             command=self._first.command,
             data=self._first.data,
-            device="cuda" if self._device_name.startswith("cuda") else "cpu",
-            device_name=self._device_name,
+            **envelope.usage_fields(self._usage),
             seconds=round(sum(probe.seconds for probe in self.probes), 6),
             machine=self._first.machine,
             results=self.probes,
@@ -119,12 +119,8 @@ class Prober:
     def _solve(self, data: Dataset, problems: Sequence[Problem], **analyses: bool) -> Results:
         settings = replace(self._settings_now(), analyses=analyses)
         results = run.solve(data, problems, settings, listener=run.Listener(notice=self.notify))
-        self._used(results.device)
+        self._usage = self._usage.plus(results.usage)
         return results
-
-    def _used(self, device_name: str) -> None:
-        if not self._device_name.startswith("cuda"):
-            self._device_name = device_name
 
     def _shuffled(self, data: Dataset) -> Dataset:
         """The same rows and class sizes, with the labels dealt out at random."""
@@ -166,12 +162,12 @@ class Prober:
         baseline = float((truth == present[np.bincount(codes).argmax()]).mean())
         matrix = dataset.split(split).matrix if split else dataset.matrix.take(train)
         clock = Clock(self._settings_now().time_limit)
-        with training.devices_for(self.device, matrix, self.notify) as devices:
-            try:
-                layer = training.fit(devices, clock, matrix, codes, self.seed)
-            except Stopped:
-                return _Accuracy(None, baseline, len(test))
-        self._used(devices.name)
+        devices = training.devices_for(self.device, matrix, len(present), self.notify)
+        try:
+            layer = training.fit(devices, clock, matrix, codes, self.seed)
+        except Stopped:
+            return _Accuracy(None, baseline, len(test))
+        self._usage = self._usage.plus(training.usage(devices, matrix))
         predicted = present[layer.scores(dataset.matrix.values[test]).argmax(axis=1)]
         return _Accuracy(float((predicted == truth).mean()), baseline, len(test))
 

@@ -67,7 +67,7 @@ class Probe(Struct, frozen=True, omit_defaults=True):
         return not (open_pairs or self.unfitted) and self.softmax is not Verdict.UNDECIDED
 
 
-class ProbeDocument(Envelope):
+class ProbeDocument(Envelope, kw_only=True):
     """`data` describes the first of the `results`, and has the notices of all."""
 
     results: Annotated[list[Probe], Meta(min_length=1)]

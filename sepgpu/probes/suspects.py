@@ -11,6 +11,7 @@ import numpy as np
 from sepgpu.data.dataset import COMBINED, Dataset
 from sepgpu.data.limits import require_memory
 from sepgpu.data.matrix import Index
+from sepgpu.documents.usage import Usage
 from sepgpu.engine.posing import code_of
 from sepgpu.engine.runtime.clock import Clock, Stopped
 from sepgpu.engine.settings import Settings
@@ -38,20 +39,19 @@ def require_possible(data: Dataset, count: Any) -> None:
 
 def find_in_time_left(
     data: Dataset, count: int, classes: Sequence[Any], settings: Settings, spent: float
-) -> Suspects | None:
+) -> tuple[Suspects | None, Usage]:
     """`find`, after verdicts that took `spent` seconds. None if the time limit runs out."""
     clock = Clock(settings.after(spent).time_limit)
     try:
         return find(data, count, settings.device, classes, clock)
     except Stopped:
-        return None
+        return None, Usage()
 
 
-def find(data: Dataset, count: int, device: str, classes: Sequence[Any], clock: Clock) -> Suspects:
-    """The `count` likeliest label errors, likeliest first. It is an estimate.
-
-    Every class is learned. With `classes`, only rows that carry one of those labels are listed.
-    """
+def find(
+    data: Dataset, count: int, device: str, classes: Sequence[Any], clock: Clock
+) -> tuple[Suspects, Usage]:
+    """The `count` likeliest label errors, and where their probe was fitted."""
     require_possible(data, count)
     present, codes = np.unique(data.codes, return_inverse=True)
     require_memory(16 * len(codes) * len(present), "a score for every row and class")
@@ -68,15 +68,16 @@ def find(data: Dataset, count: int, device: str, classes: Sequence[Any], clock: 
         return doubted, beliefs[doubted] * _votes(tuned, codes, beliefs, doubted)
 
     folds = training.stratified(codes, training.FOLDS, seed=0)
-    with training.devices_for(device, data.matrix) as devices:
-        rows, support = training.with_tuned(
-            judge, devices, clock, data.matrix, codes, folds, thorough=False
-        )
+    devices = training.devices_for(device, data.matrix, len(present))
+    rows, support = training.with_tuned(
+        judge, devices, clock, data.matrix, codes, folds, thorough=False
+    )
     own = np.arange(len(rows)), codes[rows]
     trust = support[own] / support.sum(axis=1)
     support[own] = -1
     first = np.argsort(trust, kind="stable")[:count]
-    return _listed(data, rows[first], present[support[first].argmax(axis=1)], 1 - trust[first])
+    found = _listed(data, rows[first], present[support[first].argmax(axis=1)], 1 - trust[first])
+    return found, training.usage(devices, data.matrix)
 
 
 def _votes(tuned: training.Tuned, codes: Index, beliefs: HostArray, rows: Index) -> HostArray:

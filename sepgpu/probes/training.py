@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from math import ceil
 from typing import Any, NamedTuple, TypeVar
@@ -11,11 +10,12 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from sepgpu.data.matrix import Index, Matrix, chunks
+from sepgpu.documents.usage import Usage
 from sepgpu.engine.runtime import pools
 from sepgpu.engine.runtime.clock import Clock
-from sepgpu.engine.runtime.devices import Devices
+from sepgpu.engine.runtime.devices import Devices, Job, work_of
 from sepgpu.kernels.backend import Backend, HostArray
-from sepgpu.kernels.device import cores, validate
+from sepgpu.kernels.device import cores
 from sepgpu.probes.kernels import basis, descent
 from sepgpu.probes.kernels import tolerances as tol
 from sepgpu.probes.kernels.entropy import CrossEntropy
@@ -84,14 +84,19 @@ class Tuned:
         return scores
 
 
-@contextmanager
 def devices_for(
-    choice: str, matrix: Matrix, warn: Callable[[str], None] = lambda notice: None
-) -> Iterator[Devices]:
-    """The CPU, and the GPU if it is chosen or would pay."""
-    validate(choice)
-    with closing(Devices(choice, matrix.values.size, warn=warn)) as devices:
-        yield devices
+    choice: str, matrix: Matrix, classes: int, warn: Callable[[str], None] = lambda notice: None
+) -> Devices:
+    """The CPU, and the GPU if it is chosen or would pay. Sparse rows stay on the CPU."""
+    rows, columns = matrix.shape
+    job = Job(None) if matrix.sparse else Job(work_of(rows * classes, columns), rows * columns)
+    return Devices(choice, job, warn)
+
+
+def usage(devices: Devices, matrix: Matrix) -> Usage:
+    """Where the one fit on these devices ran."""
+    on_gpu = int(devices.gpu is not None and not matrix.sparse)
+    return devices.usage(on_gpu, 1 - on_gpu)
 
 
 def fit(
@@ -148,11 +153,8 @@ def with_tuned(
     workers = cores() if matrix.values.size >= WORTH_THREADS else 1
 
     def on_device(backend: Backend, turned: basis.Basis) -> CrossEntropy:
-        if backend.kind == "cpu" or not isinstance(turned.rows, np.ndarray):
-            return CrossEntropy(
-                devices.cpu, turned.rows, codes, classes, workers, each, clock.check
-            )
-        return CrossEntropy(backend, turned.rows, codes, classes, check=clock.check)
+        sharing = (workers, each) if backend.on_host else (1, map)
+        return CrossEntropy(backend, turned.rows, codes, classes, *sharing, clock.check)
 
     def work(backend: Backend) -> Outcome:
         units = basis.candidate_units(matrix, thorough)
@@ -164,8 +166,11 @@ def with_tuned(
                 tuned.append(_tune(turned, on_device(backend, turned), folds, judging, likely))
             return use(sorted(tuned, key=lambda one: one.held_out_loss))
 
+    devices.wait(clock)
     with pools.mapper(workers) as each:
-        return pools.in_time(clock, lambda: devices.run(work))
+        return pools.in_time(
+            clock, lambda: work(devices.cpu) if matrix.sparse else devices.run(work)
+        )
 
 
 def _around(penalty: float) -> list[int]:

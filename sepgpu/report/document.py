@@ -29,7 +29,7 @@ def build(command: str, results: Results, saved_as: Naming | None = None) -> Doc
     if command == "check":
         _add_twins(results, entries)
     document = Document(
-        **envelope.fields(command, dataset, results.device, results.seconds),
+        **envelope.fields(command, dataset, results.usage, results.seconds),
         referee=results.referee,
         phases={name: round(seconds, 6) for name, seconds in results.phases.items()},
         interrupted=results.interrupted,

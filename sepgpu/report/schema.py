@@ -149,7 +149,7 @@ class Entry(Analysed):
         return f"{name} ({self.split})" if self.split else name
 
 
-class Document(Envelope):
+class Document(Envelope, kw_only=True):
     referee: str
     phases: dict[str, Duration]
     interrupted: bool

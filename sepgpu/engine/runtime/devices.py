@@ -1,129 +1,149 @@
-"""The one place that chooses between the CPU and a GPU for the search."""
+"""The one place that chooses between the CPU and a GPU, and that knows which did the work."""
 
 from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager
-from functools import partial
-from importlib.util import find_spec
-from threading import Event, Lock, Thread
-from time import perf_counter
-from typing import TypeVar
+from threading import Lock, RLock, local
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
 
 from sepgpu.data.limits import TooLargeError
-from sepgpu.engine.runtime.clock import Stopped
-from sepgpu.engine.runtime.executor import THREAD_NAME
+from sepgpu.documents.usage import Usage
+from sepgpu.engine.runtime import pools
+from sepgpu.engine.runtime.clock import Clock, Stopped
 from sepgpu.errors import InputError
-from sepgpu.kernels import device
-from sepgpu.kernels.backend import Backend, Cpu, Cuda
+from sepgpu.kernels import cuda, device, rehearsal
+from sepgpu.kernels.backend import CPU, Backend
 
-WORTH_A_GPU = 500_000  # entries; smaller data is solved before a GPU could be handed it
-START_SECONDS = 3.0  # about what opening a GPU takes: CuPy's import, CUDA's start and compiling
-LOOK_SECONDS = 0.25  # between two estimates of the time that the CPU still needs
+WORTH_A_GPU = 2e8  # of a job's work: about a second on two cores
+GRAM_DISCOUNT = 64  # entries of a Gram matrix's product, for the time of one entry that is scored
 
 Outcome = TypeVar("Outcome")
-_opened: dict[int, Backend] = {}  # by the card's number, for the life of the process
+_openings: dict[int, Future[Backend]] = {}  # by the card's number, for the life of the process
 _opening = Lock()
 
 
-def open_gpu(number: int) -> Backend:
+class Job(NamedTuple):
+    """Its `work`, or None if it is sparse, and the float32 `entries` that stay on a GPU."""
+
+    work: float | None = 0
+    entries: int = 0
+
+
+NO_JOB = Job()
+
+
+def work_of(constraints: Any, unknowns: Any) -> Any:
+    """The size of each problem: a pass over its matrix, and one Gram matrix."""
+    return unknowns * (constraints + np.minimum(constraints, unknowns) ** 2 / GRAM_DISCOUNT)
+
+
+def start_opening() -> Future[Backend]:
+    """Open the calling thread's card in the background, unless it is open or being opened."""
+    number = current_card()
     with _opening:
-        if number not in _opened:
-            _opened[number] = Cuda.start(number)
-        return _opened[number]
+        known = _openings.get(number)
+        if known is None or (known.done() and known.exception()):
+            try:
+                cuda.load()  # here, since two threads that import at once can disturb each other
+                _openings[number] = pools.in_background(lambda: _open(number))
+            except Exception as error:  # CUDA can fail at import, in the driver or in any library
+                _openings[number] = Future()
+                _openings[number].set_exception(error)
+        return _openings[number]
+
+
+def _open(number: int) -> Backend:
+    gpu = cuda.Cuda.open(number)
+    with pools.mapper(device.cores()) as each:
+        rehearsal.rehearse(gpu, each)
+    return gpu
 
 
 @contextmanager
 def standing_in(backend: Backend) -> Iterator[None]:
     """Use `backend` in place of the GPU, so that its work can be simulated or metered."""
     card = current_card()
-    before = _opened.pop(card, None)
-    _opened[card] = backend
+    before, _openings[card] = _openings.get(card), Future()
+    _openings[card].set_result(backend)
     try:
         yield
     finally:
-        del _opened[card]
+        del _openings[card]
         if before is not None:
-            _opened[card] = before
+            _openings[card] = before
 
 
 def current_card() -> int:
     """The card that the calling thread has chosen in CuPy, if it uses CuPy."""
-    cuda = getattr(sys.modules.get("cupy"), "cuda", None)
+    runtime = getattr(sys.modules.get("cupy"), "cuda", None)
     try:
-        return cuda.Device().id if cuda else 0
+        return runtime.Device().id if runtime else 0
     except RuntimeError:  # there is no driver, which opening will report
         return 0
 
 
 class Devices:
-    """Runs work on the GPU once it is ready, and otherwise on the CPU.
+    """Runs a job's work on the GPU, one piece at a time, or else on the CPU.
 
-    Under "auto" the CPU starts at once. The GPU is opened beside it, if the search looks like
-    lasting longer than that takes, and is given up at its first failure. Under "cuda" it is opened
-    first, and a failure is an error. `entries` is the count of float32s that must stay on it.
+    Under "auto" a job gets the GPU if its work is `WORTH_A_GPU`, and carries on on the CPU after
+    any failure there. Under "cuda" every job gets it, and a failure is an error. The GPU opens in
+    the background, until `wait` is called.
     """
 
     def __init__(
-        self,
-        choice: str,
-        entries: int = 0,
-        announce: Callable[[str], None] = lambda name: None,
-        warn: Callable[[str], None] = lambda notice: None,
+        self, choice: str, job: Job = NO_JOB, warn: Callable[[str], None] = lambda notice: None
     ) -> None:
-        self.cpu = Cpu()
+        device.validate(choice)
+        self.cpu = CPU
         self.gpu: Backend | None = None
-        self.searched = 0.0  # the share of the search that is done, which its stages add to
-        self._required, self._entries = choice == "cuda", entries
-        self._announce, self._warn = announce, warn
-        self._closed = Event()
-        self._name("cpu")
-        card = current_card() if choice != "cpu" else 0
-        if choice == "cpu":
-            announce(self.name)
-        elif choice == "auto" and entries < WORTH_A_GPU:
-            announce(self._name("cpu (the data is small)"))
-        elif self._required or card in _opened or not find_spec("cupy"):
-            self._join(card)
-        else:
-            self._name("cpu (the search was over before a GPU could have started)")
-            announce("cpu, and the GPU if the search lasts long enough")
-            Thread(target=partial(self._join_if_it_pays, card), name=THREAD_NAME).start()
+        self._required, self._job, self._warn = choice == "cuda", job, warn
+        self._gpu_name = self._note = ""
+        self._turn, self._thread = RLock(), local()
+        self.opening: Future[Backend] | None = None
+        if self._required or (choice == "auto" and (job.work or 0) >= WORTH_A_GPU):
+            self.opening = start_opening()
+        elif choice == "auto":
+            self._note = "the data is sparse" if job.work is None else "the job is small"
 
-    def _name(self, name: str) -> str:
-        self.name = name
-        return name
-
-    def close(self) -> None:
-        self._closed.set()
-
-    def _join_if_it_pays(self, card: int) -> None:
-        start = perf_counter()
-        while not self._closed.wait(LOOK_SECONDS):
-            elapsed = perf_counter() - start
-            # Before much is done, suppose that the search is half over.
-            done = self.searched if self.searched > 0.1 else 0.5
-            if elapsed * (1 - done) / done > START_SECONDS:
-                self._join(card)
-                return
-
-    def _join(self, card: int) -> None:
+    def wait(self, clock: Clock) -> None:
+        """Until the GPU is ready or has failed, or until the clock stops."""
+        if self.opening is None:
+            return
         try:
-            gpu = open_gpu(card)
-            fits = 4 * self._entries < 0.8 * gpu.free_memory()
-        except Exception as error:  # CUDA can fail at import, in the driver or in any library
+            pools.wait_for(self.opening, clock)
+            gpu = self.opening.result()
+            fits = 4 * self._job.entries < 0.8 * gpu.free_memory()
+        except Stopped:
+            self._note = "the run ended before the GPU had started"
+        except Exception as error:
             cause = device.describe_failure(error)
             if self._required:
                 raise device.no_gpu(cause) from error
-            name = f"cpu (no GPU: {cause})"
+            self._note = f"no GPU: {cause}"
         else:
-            if self._required and not fits:
+            if fits:
+                self.gpu, self._gpu_name = gpu, gpu.name
+            elif self._required:
                 raise InputError("the data does not fit in the GPU's free memory: use --device cpu")
-            self.gpu = gpu if fits else None
-            name = gpu.name if fits else "cpu (the data does not fit on the GPU)"
-        if not self._closed.is_set():
-            self._announce(self._name(name))
+            else:
+                self._note = "the data does not fit on the GPU"
+
+    @property
+    def backend(self) -> Backend:
+        """Where work would run now."""
+        return self.gpu or self.cpu
+
+    def usage(self, on_gpu: int = 0, on_cpu: int = 0) -> Usage:
+        return Usage(self._gpu_name, on_gpu, on_cpu, self._note)
+
+    def used_gpu(self) -> bool:
+        """Whether this thread's latest work ran on the GPU. Each is reported only once."""
+        return vars(self._thread).pop("on_gpu", False)
 
     def run(self, work: Callable[[Backend], Outcome], divisible: bool = False) -> Outcome:
         """Do `work`, which must be safe to begin again.
@@ -131,26 +151,30 @@ class Devices:
         Work that is `divisible` raises MemoryError if it does not fit on the GPU, so that its
         halves can be tried. Other such work moves to the CPU.
         """
-        if (gpu := self.gpu) is not None:
-            try:
-                with gpu.active():
-                    return work(gpu)
-            except (Stopped, TooLargeError):  # neither is the GPU's doing
-                raise
-            except MemoryError as error:
-                if divisible:
+        with self._turn:  # so that one batch ends, and is proved while the next one runs
+            if (gpu := self.gpu) is not None:
+                try:
+                    with gpu.active():
+                        outcome = work(gpu)
+                    self._thread.on_gpu = self.gpu is not None
+                    return outcome
+                except (Stopped, TooLargeError):  # neither is the GPU's doing
                     raise
-                if not self._required:
+                except MemoryError as error:
+                    if divisible:
+                        raise
+                    if not self._required:
+                        self._give_up(error)
+                except Exception as error:
+                    if self._required:
+                        raise device.no_gpu(device.describe_failure(error)) from error
                     self._give_up(error)
-            except Exception as error:
-                if self._required:
-                    raise device.no_gpu(device.describe_failure(error)) from error
-                self._give_up(error)
+        self._thread.on_gpu = False
         return work(self.cpu)
 
     def _give_up(self, error: Exception) -> None:
         gpu, self.gpu = self.gpu, None
         if gpu is not None:
             cause = device.describe_failure(error)
-            self._name(f"cpu (the GPU failed: {cause})")
+            self._note = f"the GPU failed: {cause}"
             self._warn(f"The GPU failed, so the search carried on on the CPU: {cause}.")

@@ -75,10 +75,8 @@ def wait_for(future: Future[Any], clock: Clock) -> None:
         clock.check()
 
 
-def in_time(clock: Clock, work: Callable[[], Outcome]) -> Outcome:
-    """`work()`, unless the clock stops first. Its thread is then left behind, to end by itself."""
-    if clock.deadline == math.inf:
-        return work()
+def in_background(work: Callable[[], Outcome]) -> Future[Outcome]:
+    """`work()`, on a thread of its own."""
     outcome: Future[Outcome] = Future()
 
     def attempt() -> None:
@@ -87,9 +85,17 @@ def in_time(clock: Clock, work: Callable[[], Outcome]) -> Outcome:
         except BaseException as error:
             outcome.set_exception(error)
 
+    Thread(target=attempt, name=THREAD_NAME).start()
+    return outcome
+
+
+def in_time(clock: Clock, work: Callable[[], Outcome]) -> Outcome:
+    """`work()`, unless the clock stops first. Its thread is then left behind, to end by itself."""
+    if clock.deadline == math.inf:
+        return work()
     clock.check()
     try:
-        Thread(target=attempt, name=THREAD_NAME).start()
+        outcome = in_background(work)
         wait_for(outcome, clock)
     except KeyboardInterrupt:
         clock.halted.set()

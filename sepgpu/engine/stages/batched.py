@@ -15,14 +15,16 @@ from sepgpu.engine.findings import Finding, WeightedLines
 from sepgpu.engine.residence import Residence
 from sepgpu.engine.runtime.clock import Stopped
 from sepgpu.engine.stages.stage import ResidentSearch
-from sepgpu.kernels import newton
-from sepgpu.kernels.backend import Backend
-from sepgpu.kernels.batch import Batch, Singles
-from sepgpu.proof.problem import Comparisons
+from sepgpu.kernels import separation
+from sepgpu.kernels.backend import Backend, Singles
+from sepgpu.kernels.batch import Batch
+from sepgpu.proof.problem import Comparisons, Problem
 
 WORTH_BATCHING = 10_000  # the data's entries times its problems
-BATCH_MARGINS = 1 << 21  # in all of a batch's problems: what the caches hold
-BATCH_PRODUCTS = 7e10  # in one step's Gram matrices, so that an interruption loses only seconds
+CPU_MARGINS = 1 << 21  # in all of a batch's problems: what the caches hold
+GPU_SHARE = 8  # of a stack's entries, for the same: each margin comes with about 60 bytes
+CPU_PRODUCTS = 7e10  # in one step's Gram matrices, so that an interruption loses only seconds
+GPU_PRODUCTS = 2e12
 MEANS_CLASSES = 12  # with fewer, the pairs that means settle do not pay for trying the others
 
 
@@ -43,17 +45,23 @@ class Batched(ResidentSearch):
         firsts = np.searchsorted(comparisons.owners, np.arange(len(problems)))
         leading, following = comparisons.groups[firsts], comparisons.groups[firsts + 1]
         columns = workspace.dataset.matrix.shape[1] + 1
+        backend = workspace.devices.backend
+        margins, products = CPU_MARGINS, CPU_PRODUCTS
         magnitudes = np.frexp(np.maximum(widths, 512))[1] // 2
+        if not backend.on_host:
+            margins, products = backend.stack_entries() // GPU_SHARE, GPU_PRODUCTS
+            if len(widths) * widths.max() <= margins:  # padding costs a GPU less than more steps
+                magnitudes[:] = 0
         for magnitude in np.unique(magnitudes)[::-1]:
             alike = np.flatnonzero(magnitudes == magnitude)
             widest = int(widths[alike].max())
-            lines = min(widest, newton.working_size(columns))
-            products = lines * columns * min(lines, columns)
-            most = min(BATCH_MARGINS // max(widest, columns), int(BATCH_PRODUCTS / products)) or 1
+            lines = min(widest, separation.working_size(columns))
+            each = lines * columns * min(lines, columns)
+            most = min(margins // max(widest, columns), int(products / each)) or 1
             tile = isqrt(most)
             alike = alike[np.lexsort((following[alike] // tile, leading[alike] // tile))]
             count = -(-len(alike) // most)
-            if len(findings) == workspace.problems:  # the first work of the run: share it evenly
+            if backend.on_host and len(findings) == workspace.problems:  # share the first work
                 count = min(-(-count // workspace.workers) * workspace.workers, len(alike))
             for part in np.array_split(alike, count):
                 yield [findings[k] for k in part.tolist()]
@@ -61,13 +69,10 @@ class Batched(ResidentSearch):
     def run(self, findings: list[Finding]) -> list[Finding]:
         self.workspace.clock.check()
         devices = self.workspace.devices
-        further = devices.run(lambda backend: self._run_on(backend, findings), len(findings) > 1)
-        left = sum([finding.stage is None and finding.guess is None for finding in further])
-        devices.searched += (len(further) - left) / self.workspace.problems
-        return further
+        return devices.run(lambda backend: self._run_on(backend, findings), len(findings) > 1)
 
     @abstractmethod
-    def steps(self, batch: Batch, rounding: Singles) -> Iterable[newton.Advance]: ...
+    def steps(self, batch: Batch, rounding: Singles) -> Iterable[separation.Advance]: ...
 
     def _run_on(self, backend: Backend, findings: list[Finding]) -> list[Finding]:
         workspace, further = self.workspace, list(findings)
@@ -80,21 +85,31 @@ class Batched(ResidentSearch):
                 seconds[step.worked] += (perf_counter() - start) / len(step.worked)
                 planes = _compact(scaling.lift(step.weights))
                 spent = seconds[step.separated].tolist()
-                for k, plane, own in zip(step.separated.tolist(), planes, spent, strict=True):
+                for k, plane, taken in zip(step.separated.tolist(), planes, spent, strict=True):
                     problem, earlier = findings[k].problem, findings[k].seconds
-                    further[k] = Finding(problem, earlier + own, stage=self.name, proposal=plane)
-                for left in step.unseparated:
-                    finding = findings[left.problem]
-                    rows = residence.split_rows(left.rows, finding.problem.split)
-                    rivals = (left.signs < 0).astype(np.intp)
-                    guess = WeightedLines(
-                        rows, rivals, left.shortfalls.astype(float), left.converged
-                    )
-                    total = finding.seconds + float(seconds[left.problem])
-                    further[left.problem] = replace(finding, guess=guess, seconds=total)
+                    further[k] = Finding(problem, earlier + taken, stage=self.name, proposal=plane)
+                if (left := step.unseparated) is not None:
+                    own = left.problems.tolist()
+                    guesses = _guesses(residence, [findings[k].problem for k in own], left)
+                    for k, guess in zip(own, guesses, strict=True):
+                        total = findings[k].seconds + float(seconds[k])
+                        further[k] = replace(findings[k], guess=guess, seconds=total)
                 workspace.clock.check()
                 start = perf_counter()
         return further
+
+
+def _guesses(
+    residence: Residence, problems: list[Problem], left: separation.Unseparated
+) -> Iterator[WeightedLines]:
+    """Each problem's lines that fall short."""
+    short = left.shortfalls != 0
+    counts, shortfalls = short.sum(axis=1), left.shortfalls[short]
+    rows = residence.split_rows(problems, left.rows[short], counts)
+    rivals, weights = (shortfalls < 0).astype(np.intp), np.abs(shortfalls, dtype=float)
+    ends = np.cumsum(counts).tolist()
+    for start, end, converged in zip([0, *ends], ends, left.converged.tolist(), strict=False):
+        yield WeightedLines(rows[start:end], rivals[start:end], weights[start:end], converged)
 
 
 def _compact(planes: np.ndarray) -> np.ndarray:
@@ -112,8 +127,8 @@ class Means(Batched):
     def needed(self) -> bool:
         return super().needed() and len(self.workspace.dataset.classes) >= MEANS_CLASSES
 
-    def steps(self, batch: Batch, rounding: Singles) -> Iterable[newton.Advance]:
-        return [newton.by_means(batch, rounding)]
+    def steps(self, batch: Batch, rounding: Singles) -> Iterable[separation.Advance]:
+        return [separation.by_means(batch, rounding)]
 
 
 class Newton(Batched):
@@ -121,5 +136,5 @@ class Newton(Batched):
 
     name = "newton"
 
-    def steps(self, batch: Batch, rounding: Singles) -> Iterable[newton.Advance]:
-        return newton.search(batch, rounding)
+    def steps(self, batch: Batch, rounding: Singles) -> Iterable[separation.Advance]:
+        return separation.search(batch, rounding)

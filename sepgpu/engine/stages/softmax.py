@@ -21,8 +21,7 @@ from sepgpu.engine.stages.one_by_one import decide
 from sepgpu.engine.stages.shrink import Shrink
 from sepgpu.engine.stages.stage import ResidentSearch
 from sepgpu.kernels import degree_tolerances as steer
-from sepgpu.kernels.backend import Backend
-from sepgpu.kernels.batch import Singles
+from sepgpu.kernels.backend import Backend, Singles
 from sepgpu.kernels.layer import Layer
 from sepgpu.proof.cores import Core
 from sepgpu.proof.kinds.softmax import Softmax

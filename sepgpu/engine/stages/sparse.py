@@ -15,7 +15,7 @@ from sepgpu.engine.runtime.clock import Clock, Phase
 from sepgpu.engine.span import Changed, changed_columns
 from sepgpu.engine.stages.one_by_one import Attempt, OneByOne
 from sepgpu.engine.working_set import FEWEST_ADDED, WorkingSet, covering
-from sepgpu.kernels import completion, conjugate, shrinking, subtables
+from sepgpu.kernels import completion, shrinking, sparse_search, subtables
 from sepgpu.kernels import sparse_tolerances as tol
 from sepgpu.kernels.centre import centre
 from sepgpu.kernels.peeling import peel
@@ -151,7 +151,7 @@ class _Descent:
     def run(self) -> None:
         sparse = self.system.lines.matrix.sparse
         most, narrowed = MOST_TRIED_SPARSE if sparse else MOST_TRIED, not sparse
-        for step, iterate in enumerate(conjugate.iterates(self.lines)):
+        for step, iterate in enumerate(sparse_search.iterates(self.lines)):
             self.clock.check()
             margins, short = iterate.margins, int(np.count_nonzero(iterate.margins < 1))
             if margins.min() > 0:
@@ -185,7 +185,7 @@ class _Descent:
             require_memory(DENSE_BYTES * len(some) * len(used), "shrinking these rows to a core")
             return shrinking.shrink(lines[:, used].toarray(), weights)
 
-    def _finds_narrow_core(self, iterate: conjugate.Iterate) -> bool:
+    def _finds_narrow_core(self, iterate: sparse_search.Iterate) -> bool:
         """Try the parts that a conflict needs most, narrowest first."""
         parts = list(subtables.narrowing(self.lines, iterate, self.clock.check))
         return any(self._finds_core_at_centre(part) for part in parts[::-1][:PARTS_TRIED])

@@ -60,10 +60,13 @@ class Stage(ABC):
         share = (perf_counter() - start - charged) / len(further)
         return [replace(finding, seconds=finding.seconds + share) for finding in further]
 
+    def _attempt(self, findings: list[Finding]) -> list[Finding]:
+        return self.run(findings)
+
     def _run_or_stop(self, findings: list[Finding]) -> list[Finding]:
         """A list that runs out of memory is halved."""
         try:
-            return self.run(findings)
+            return self._attempt(findings)
         except FAILURES as error:
             stop = stop_for(error)
         if stop.reason is Reason.MEMORY and (half := len(findings) // 2):
@@ -84,6 +87,14 @@ class Search(Stage):
         """Whether it is worth trying on an open problem."""
         return True
 
+    def _attempt(self, findings: list[Finding]) -> list[Finding]:
+        """Each finding notes where its latest search ran."""
+        devices = self.workspace.devices
+        devices.used_gpu()  # forget earlier work
+        further = self.run(findings)
+        on_gpu = devices.used_gpu()
+        return [f if f.on_gpu == on_gpu else replace(f, on_gpu=on_gpu) for f in further]
+
 
 class ResidentSearch(Search):
     """A search on a copy of the rows. Out of memory, it hands on to those that keep none."""
@@ -92,14 +103,17 @@ class ResidentSearch(Search):
         return finding if stop.reason is Reason.MEMORY else super().stopped(finding, stop)
 
 
-def in_batches(findings: list[Finding], entries: Iterable[int]) -> Iterable[list[Finding]]:
-    """Runs of findings whose `entries` add up to about `BATCH_ENTRIES`."""
+def in_batches(
+    findings: list[Finding], entries: Iterable[int], most: int = BATCH_ENTRIES
+) -> Iterable[list[Finding]]:
+    """Runs of findings whose `entries` add up to about `most`."""
     batch: list[Finding] = []
     total = 0
     for finding, own in zip(findings, entries, strict=True):
-        if batch and total + own > BATCH_ENTRIES:
+        if batch and total + own > most:
             yield batch
             batch, total = [], 0
         batch.append(finding)
         total += own
-    yield batch
+    if batch:
+        yield batch

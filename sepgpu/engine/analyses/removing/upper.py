@@ -15,9 +15,8 @@ from sepgpu.engine.residence import Residence
 from sepgpu.engine.runtime.clock import Stopped
 from sepgpu.engine.workspace import Workspace
 from sepgpu.kernels import degree_tolerances as steer
-from sepgpu.kernels import hinge, trimming
-from sepgpu.kernels.backend import Backend
-from sepgpu.kernels.batch import Singles
+from sepgpu.kernels import trimming
+from sepgpu.kernels.backend import Backend, Singles
 from sepgpu.proof.exact import Floats
 from sepgpu.proof.problem import Comparisons, Problem
 
@@ -85,12 +84,9 @@ def _by_batch(problems: Sequence[Problem], workspace: Workspace, backend: Backen
     steps = int(max(min(wanted, STEP_ENTRIES / (lines * columns)), FEWEST_STEPS))
     copies = [problem for problem in problems for _ in range(starts)]
     batch = Residence.of(workspace).batch(backend, copies)
-    for best, wrong in trimming.search(batch, steps, np.arange(len(copies)) % starts > 0):
-        chosen = wrong.reshape(-1, starts).argmin(axis=1) + starts * np.arange(len(problems))
-        found = best[chosen]
-        if workspace.clock.stop():
-            break
-    return found
+    varied = np.arange(len(copies)) % starts > 0
+    best, wrong = trimming.search(batch, steps, varied, workspace.clock.stop)
+    return best[wrong.reshape(-1, starts).argmin(axis=1) + starts * np.arange(len(problems))]
 
 
 def _by_layer(problems: Sequence[Problem], workspace: Workspace, backend: Backend) -> Singles:
@@ -105,7 +101,8 @@ def _by_layer(problems: Sequence[Problem], workspace: Workspace, backend: Backen
     best, fewest = layer.weights, len(numbers)
     with suppress(Stopped):
         for progress, ridge in zip(np.linspace(0, 1, steps).tolist(), ridges, strict=True):
-            layer.advance(hinge.fading(1 - layer.margins.min(axis=0), progress))
+            worst = 1 - layer.margins.min(axis=0)
+            layer.advance(trimming.fading(np, worst, trimming.reach(progress)))
             layer.relax(ridge)
             wrong = int(np.count_nonzero(layer.margins.min(axis=0) <= 0))
             if wrong <= fewest:
