@@ -69,6 +69,8 @@ class Namespace:
 
     def __init__(self, cholesky):
         self.linalg = SimpleNamespace(cholesky=on_device(cholesky))
+        tricks = SimpleNamespace(as_strided=on_device(np.lib.stride_tricks.as_strided))
+        self.lib = SimpleNamespace(stride_tricks=tricks)
 
     def __getattr__(self, name):
         found = getattr(np, name)

@@ -20,7 +20,8 @@ from sepgpu.engine.posing import pose
 from sepgpu.engine.runtime import devices
 from sepgpu.engine.settings import Settings
 from sepgpu.kernels import cuda
-from sepgpu.kernels.backend import Backend, Cpu, DeviceArray
+from sepgpu.kernels.backend import Backend, DeviceArray
+from sepgpu.kernels.cpu import Cpu
 from sepgpu.proof.problem import Problem
 
 T4_FLOPS = {"float32": 8.1e12, "float64": 0.25e12}

@@ -80,5 +80,11 @@ class Finding(Struct, frozen=True, eq=False, gc=False):
             return Verdict.UNDECIDED
         return Verdict.SEPARABLE if isinstance(self.evidence, Plane) else Verdict.NOT_SEPARABLE
 
+    @property
+    def core(self) -> WeightedLines:
+        """The proposal, where that is known to be a core."""
+        assert isinstance(self.proposal, WeightedLines)
+        return self.proposal
+
     def section(self, kind: type[Section]) -> Section | None:
         return next((section for section in self.sections if isinstance(section, kind)), None)

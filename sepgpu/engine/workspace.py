@@ -19,7 +19,7 @@ from sepgpu.engine.settings import Settings
 from sepgpu.engine.system import System
 from sepgpu.proof.exact import Floats
 from sepgpu.proof.lines import Lines
-from sepgpu.proof.problem import Comparisons, Problem
+from sepgpu.proof.problem import Problem
 
 Made = TypeVar("Made")
 
@@ -60,30 +60,27 @@ class Workspace:
     def system(self, problem: Problem) -> System:
         return System(Lines.of(self.dataset.split(problem.split), problem), self.scaling)
 
+    def named(
+        self, problems: Sequence[Problem], each: Sequence[WeightedLines]
+    ) -> list[Lines | None]:
+        """Some lines of each problem, or None where it does not have them."""
+        rows, rivals = [some.rows for some in each], [some.rivals for some in each]
+        return Lines.named(self.dataset, problems, rows, rivals)
+
     def in_floats(self, problems: Sequence[Problem], each: Sequence[WeightedLines]) -> list[Floats]:
         """Some lines of each problem, in search units. Dense two-sided ones go together."""
-        split = problems[0].split
-        data, sizes = self.dataset.split(split), [len(some.rows) for some in each]
-        alike = all(problem.planes == 1 and problem.split == split for problem in problems)
-        if not alike or data.matrix.sparse or len(problems) == 1:
-            return list(map(self._own_floats, problems, each))
-        rows = np.concatenate([some.rows for some in each])
-        rivals = np.concatenate([some.rivals for some in each])
-        asked = Comparisons.of(self.dataset, problems)
-        keys = (asked.owners * len(data.classes) + asked.groups) * 2 + asked.rivals
-        owners = np.repeat(np.arange(len(problems)), sizes)
-        if not np.isin((owners * len(data.classes) + data.codes[rows]) * 2 + rivals, keys).all():
+        named = [lines for lines in self.named(problems, each) if lines is not None]
+        if len(named) < len(problems):
             raise ValueError("a search named a line that its problem does not have")
-        together = System(Lines(data.matrix, 1, rows, 1 - rivals, rivals), self.scaling)
-        blocks = np.split(together.in_floats().lines, np.cumsum(sizes)[:-1])
-        return [block if (used := block.any(axis=0)).all() else block[:, used] for block in blocks]
-
-    def _own_floats(self, problem: Problem, some: WeightedLines) -> Floats:
-        if (system := self.subsystem(problem, some)) is None:
-            raise ValueError("a search named a line that its problem does not have")
-        return system.in_floats().lines
-
-    def subsystem(self, problem: Problem, some: WeightedLines) -> System | None:
-        """Some of a problem's lines, or None if it does not have them."""
-        lines = Lines.named(self.dataset.split(problem.split), problem, some.rows, some.rivals)
-        return None if lines is None else System(lines, self.scaling)
+        if (together := Lines.joined(named)) is None:
+            return [System(lines, self.scaling).in_floats().lines for lines in named]
+        written, ends = (
+            System(together, self.scaling).in_floats().lines,
+            np.cumsum([*map(len, named)]),
+        )
+        blocks = [
+            written[end - len(lines) : end] for lines, end in zip(named, ends.tolist(), strict=True)
+        ]
+        if written.all():
+            return blocks
+        return [block[:, block.any(axis=0)] for block in blocks]

@@ -1,4 +1,4 @@
-"""What a search may ask of a device, and how the CPU does it. `cuda.py` has the GPU's way.
+"""What a search may ask of a device. `cpu.py` and `cuda.py` say how each does it.
 
 The searches are written once, on arrays that stay on the device. CuPy compiles a kernel for each
 distinct operation on its first use, so they keep to few: these methods, and elementwise functions
@@ -15,13 +15,10 @@ from typing import Any, ClassVar, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from sepgpu.data.limits import available_memory
-from sepgpu.kernels import lapack
-
 DeviceArray: TypeAlias = Any  # NumPy's or CuPy's
 HostArray: TypeAlias = NDArray[Any]
 Singles: TypeAlias = NDArray[np.float32]
-Factors: TypeAlias = Any  # what a device's `cholesky` hands to its `solve`
+Solver: TypeAlias = Callable[[DeviceArray], DeviceArray]
 
 
 class Backend(ABC):
@@ -73,21 +70,27 @@ class Backend(ABC):
         """The entries at these `places` of the flattened array."""
         return self.take(array.reshape(-1), places)
 
-    @abstractmethod
     def write_runs(self, array: DeviceArray, starts: DeviceArray, runs: DeviceArray) -> None:
         """Write each of `runs`, (p, n), into the flattened array, from its one of `starts` on."""
+        size, step = runs.shape[-1], array.itemsize
+        # Row k of this view is the `size` entries from the array's k-th on.
+        view = self.xp.lib.stride_tricks.as_strided
+        view(array, (array.size - size + 1, size), (step, step))[starts] = runs
 
     @abstractmethod
     def smallest(self, keys: DeviceArray, count: int) -> DeviceArray:
-        """The positions, (b, count), of each row's smallest keys, in any order."""
+        """The positions, (b, count), of each row's smallest keys, in any order.
+
+        Keys that agree to three digits may count as equal. This may overwrite them.
+        """
 
     @abstractmethod
-    def argmin(self, keys: DeviceArray, out: DeviceArray) -> None:
-        """Write the position of each row's least key to `out`, (b,)."""
+    def ones_last(self, flags: DeviceArray) -> DeviceArray:
+        """The positions, (b, m), of each row's 0s, and then those of its 1s."""
 
     @abstractmethod
     def least_on_sides(self, values: DeviceArray, splits: DeviceArray) -> tuple[Any, Any]:
-        """Each row's least value before its one of `splits`, (b, 1), and its least from there on."""
+        """Each row's least value before its one of `splits`, (b, 1), and from there on."""
 
     @abstractmethod
     def dot(self, left: DeviceArray, right: DeviceArray) -> DeviceArray:
@@ -115,12 +118,11 @@ class Backend(ABC):
         """AᵀA, or AAᵀ if `dual`. Only `cholesky` may read them: they can be half filled."""
 
     @abstractmethod
-    def cholesky(self, gram: DeviceArray, damping: DeviceArray, ridge: DeviceArray) -> Factors:
-        """Factor G + damping·diag(G) + ridge·I. This may overwrite G."""
+    def cholesky(self, gram: DeviceArray, damping: DeviceArray, ridge: DeviceArray) -> Solver:
+        """Factor G + damping·diag(G) + ridge·I, to solve for right-hand sides (b, k).
 
-    @abstractmethod
-    def solve(self, factors: Factors, right: DeviceArray) -> DeviceArray:
-        """Solve for right-hand sides (b, k). A factorisation that failed gives NaN."""
+        This may overwrite G. A factorisation that failed gives solutions that are not finite.
+        """
 
 
 def diagonals(matrices: DeviceArray) -> DeviceArray:
@@ -131,83 +133,3 @@ def diagonals(matrices: DeviceArray) -> DeviceArray:
 
 def damp(xp: Any, diagonal: DeviceArray, damping: DeviceArray, ridge: DeviceArray) -> None:
     diagonal += damping * diagonal + ridge
-
-
-class Cpu(Backend):
-    on_host = True
-    call_entries = 1 << 12
-    name = "cpu"
-    xp = np
-
-    def free_memory(self) -> int:
-        return available_memory()
-
-    def stack_entries(self) -> int:
-        return 1 << 19  # what a core's cache holds
-
-    def put(self, host: HostArray) -> DeviceArray:
-        return host
-
-    def get(self, array: DeviceArray) -> HostArray:
-        return array
-
-    def fused(self, function: Callable[..., Any], *arrays: Any) -> Any:
-        return function(np, *arrays)
-
-    def take(self, array: DeviceArray, index: HostArray, axis: int = 0) -> Any:
-        return array.take(index, axis, mode="wrap")  # the quickest mode
-
-    def write_runs(self, array: DeviceArray, starts: DeviceArray, runs: DeviceArray) -> None:
-        size, step = runs.shape[-1], array.itemsize
-        # Row k of this view is the `size` entries from the array's k-th on.
-        windows = np.ndarray((array.size - size + 1, size), array.dtype, array, 0, (step, step))
-        windows[starts] = runs
-
-    def smallest(self, keys: DeviceArray, count: int) -> DeviceArray:
-        return np.argpartition(keys, count - 1, axis=1)[:, :count]
-
-    def argmin(self, keys: DeviceArray, out: DeviceArray) -> None:
-        keys.argmin(axis=1, out=out)
-
-    def least_on_sides(self, values: DeviceArray, splits: DeviceArray) -> tuple[Any, Any]:
-        starts = self.flat(values, splits * [0, 1])
-        least = np.minimum.reduceat(values.ravel(), starts.ravel()).reshape(-1, 2)
-        return least[:, :1], least[:, 1:]
-
-    def dot(self, left: DeviceArray, right: DeviceArray) -> DeviceArray:
-        return np.vecdot(left, right, keepdims=True)
-
-    def scores(self, weights: DeviceArray, rows: DeviceArray) -> DeviceArray:
-        # For a few candidates OpenBLAS spends longer packing the rows than multiplying. It does
-        # not pack a small product, so many small ones are up to three times as quick.
-        (count, d), n = weights.shape, len(rows)
-        block = min(1200 // count, 1_000_000 // (count * d)) // 16 * 16
-        if count == 1 or block < 48 or n < 4 * block:
-            return weights @ rows.T
-        whole, out = n - n % block, np.empty((count, n), rows.dtype)
-        pieces = out[:, :whole].reshape(count, -1, block).swapaxes(0, 1)
-        np.matmul(weights, rows[:whole].reshape(-1, block, d).swapaxes(1, 2), out=pieces)
-        out[:, whole:] = weights @ rows[whole:].T
-        return out
-
-    def subtract_product(self, target: DeviceArray, left: DeviceArray, right: DeviceArray) -> None:
-        if target[0].size >= self.call_entries:
-            lapack.subtract_product(target, left, right)
-        else:
-            target -= left * right if left.shape[2] == 1 else left @ right
-
-    def gram(self, stack: DeviceArray, dual: bool = False) -> DeviceArray:
-        return lapack.gram(stack, dual)
-
-    def cholesky(self, gram: DeviceArray, damping: DeviceArray, ridge: DeviceArray) -> Factors:
-        damp(np, diagonals(gram), damping, ridge)
-        return gram, lapack.cholesky(gram)
-
-    def solve(self, factors: Factors, right: DeviceArray) -> DeviceArray:
-        triangles, failed = factors
-        solved = lapack.cho_solve(triangles, right)
-        solved[failed] = np.nan
-        return solved
-
-
-CPU = Cpu()

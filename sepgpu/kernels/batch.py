@@ -8,7 +8,8 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from sepgpu.data.matrix import Index
-from sepgpu.kernels.backend import CPU, Backend, DeviceArray, HostArray, Singles
+from sepgpu.kernels.backend import Backend, DeviceArray, HostArray, Singles
+from sepgpu.kernels.cpu import CPU
 from sepgpu.kernels.resident import Resident
 
 PADDING = np.float32(1e30)  # the margin of a position that holds no line
@@ -32,9 +33,11 @@ class Batch:
     A problem has its `positives` first, then its negative lines up to its size, then padding.
     `rows` has each line's resident row, and the blank one for padding. It is on the device, as are
     the `splits`, (problems, 1), which repeat the `positives`.
+
+    Rows that problems share are scored for all of them at once, if that pays or is asked `by_runs`.
     """
 
-    def __init__(self, resident: Resident, spans: Spans) -> None:
+    def __init__(self, resident: Resident, spans: Spans, by_runs: bool = False) -> None:
         self.resident, self.backend = resident, resident.backend
         spans = spans.only(np.lexsort((-spans.signs, spans.owners)))
         self.sizes = np.bincount(spans.owners, spans.sizes).astype(np.intp)
@@ -52,7 +55,8 @@ class Batch:
         self.rows = self.backend.put(rows)
         self.splits = self.backend.put(self.positives[:, None])
         # A call for each of many short runs would cost more than copying each problem's rows.
-        self._by_runs = rows.size * resident.columns > len(runs) * self.backend.call_entries
+        long_runs = rows.size * resident.columns > len(runs) * self.backend.call_entries
+        self._by_runs = by_runs or long_runs
 
     @classmethod
     def of_stack(cls, backend: Backend, rows: HostArray, signs: HostArray) -> Batch:

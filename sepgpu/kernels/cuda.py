@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from sepgpu.kernels.backend import Backend, DeviceArray, Factors, HostArray, damp, diagonals
+from sepgpu.kernels.backend import Backend, DeviceArray, HostArray, Solver, damp, diagonals
 
 _OUT_OF_MEMORY = ("ALLOC_FAILED", "NOT_INITIALIZED", "cudaErrorMemoryAllocation")
 
@@ -81,7 +81,7 @@ class Cuda(Backend):
 
     def fused(self, function: Callable[..., Any], *arrays: Any) -> Any:
         if function not in self._kernels:
-            fuse = self.xp.fuse(kernel_name=function.__name__.strip("_"))
+            fuse = self.xp.fuse(kernel_name=f"sepgpu_{function.__name__.strip('_')}")
             self._kernels[function] = fuse(partial(function, self.xp))
         return self._kernels[function](*arrays)
 
@@ -95,15 +95,11 @@ class Cuda(Backend):
             self._counts[room] = self.put(np.arange(room)[None])
         return self._counts[room][:, :size]
 
-    def write_runs(self, array: DeviceArray, starts: DeviceArray, runs: DeviceArray) -> None:
-        places = self._count_to(runs.shape[1]) + starts.reshape(-1, 1)
-        array.reshape(-1)[places.reshape(-1)] = runs.reshape(-1)
-
     def smallest(self, keys: DeviceArray, count: int) -> DeviceArray:
         return self.xp.argsort(keys, axis=1)[:, :count]  # CuPy's partition sorts too
 
-    def argmin(self, keys: DeviceArray, out: DeviceArray) -> None:
-        keys.argmin(axis=1, out=out)
+    def ones_last(self, flags: DeviceArray) -> DeviceArray:
+        return self.xp.argsort(flags, axis=1)
 
     def least_on_sides(self, values: DeviceArray, splits: DeviceArray) -> tuple[Any, Any]:
         positions = self._count_to(values.shape[1])
@@ -126,11 +122,11 @@ class Cuda(Backend):
         flipped = stack.transpose(0, 2, 1)
         return stack @ flipped if dual else flipped @ stack
 
-    def cholesky(self, gram: DeviceArray, damping: DeviceArray, ridge: DeviceArray) -> Factors:
+    def cholesky(self, gram: DeviceArray, damping: DeviceArray, ridge: DeviceArray) -> Solver:
         self.fused(damp, diagonals(gram), damping, ridge)
-        return self.xp.linalg.cholesky(gram)
+        return partial(self._solve, self.xp.linalg.cholesky(gram))
 
-    def solve(self, factors: Factors, right: DeviceArray) -> DeviceArray:
+    def _solve(self, factors: DeviceArray, right: DeviceArray) -> DeviceArray:
         solved = self.fused(_nan_unless_factored, right, diagonals(factors))
         for trans in "NT":
             solved = self.solve_triangular(factors, solved, trans, lower=True, overwrite_b=True)

@@ -131,7 +131,7 @@ class _Paths:
         surplus, slack, dual, room = self.point
         influence = 1 / (surplus / dual + slack / room)
         gram = backend.gram(self.on_device * backend.put(np.sqrt(influence)[:, :, None]))
-        factors = backend.cholesky(
+        solve_normal = backend.cholesky(
             gram, backend.put(self.damping[:, None]), backend.filled(len(dual), tol.TINY**2, float)
         )
         residual = 1 - self.margins - slack + surplus
@@ -139,7 +139,7 @@ class _Paths:
         def solve(on_surplus: Doubles, on_slack: Doubles) -> tuple[Doubles, Doubles]:
             wanted = residual + on_surplus / dual - on_slack / room
             right = ((influence * wanted + dual)[:, None, :] @ self.lines)[:, 0]
-            step = backend.get(backend.solve(factors, backend.put(right)))
+            step = backend.get(solve_normal(backend.put(right)))
             d_dual = influence * (wanted - self._times(step))
             d_surplus = (on_surplus - surplus * d_dual) / dual
             d_slack = (on_slack + slack * d_dual) / room

@@ -37,7 +37,7 @@ def call(name: str, dtype: Any, *arguments: bytes | int | float | Reals, stack: 
     strides = []
     for value in arguments:
         if isinstance(value, np.ndarray):
-            assert (value[0] if stack else value).flags.c_contiguous
+            assert (value[:1] if stack else value).flags.c_contiguous
             assert value.dtype in (dtype, np.intc)
             strides.append((len(pointers), value.strides[0]))
             pointers.append(value.ctypes.data)
@@ -98,6 +98,24 @@ def cho_solve_many(factor: Reals, right: Reals) -> Reals:
     out, info = right.copy(), np.zeros(1, np.intc)
     call("potrs", out.dtype, b"L", k, count, factor, k, out, k, info)
     return out
+
+
+def in_terms_of_pivot_rows(columns: Reals) -> NDArray[np.intp]:
+    """Gaussian elimination with partial pivoting, for tall matrices given as `columns`, (b, d, m).
+
+    It reorders each one's rows, and returns that order, (b, m). The first d are the pivots' rows.
+    Each of the others is overwritten by the multiples of those that add up to it.
+    """
+    count, d, m = columns.shape
+    swaps, info = np.zeros((count, d), np.intc), np.zeros(count, np.intc)
+    call("getrf", columns.dtype, m, d, columns, m, swaps, info, stack=count)
+    others = columns.reshape(count, -1)[:, d:]
+    sizes = m - d, d, 1.0, columns, m, others, m
+    call("trsm", columns.dtype, b"R", b"L", b"N", b"U", *sizes, stack=count)
+    order, problems = np.tile(np.arange(m), (count, 1)), np.arange(count)
+    for k, other in enumerate(swaps.T - 1):
+        order[problems, other], order[:, k] = order[:, k], order[problems, other]
+    return order
 
 
 def pivoted_cholesky(matrix: Reals, tolerance: float) -> tuple[Reals, NDArray[np.intp]]:

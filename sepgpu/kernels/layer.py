@@ -15,8 +15,9 @@ from sepgpu.data.matrix import Index
 from sepgpu.kernels import conjugate, lapack, newton
 from sepgpu.kernels import degree_tolerances as steer
 from sepgpu.kernels import tolerances as tol
-from sepgpu.kernels.backend import CPU, Singles
+from sepgpu.kernels.backend import Singles
 from sepgpu.kernels.batch import PADDING
+from sepgpu.kernels.cpu import CPU
 from sepgpu.kernels.layer_rows import DenseRows, Rows
 
 CONJUGATE_STEPS = 10

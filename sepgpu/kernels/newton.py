@@ -18,7 +18,7 @@ import numpy as np
 from sepgpu.kernels import tolerances as tol
 from sepgpu.kernels.backend import Backend, DeviceArray
 
-LINE_SEARCH_STEPS = 5
+LINE_SEARCH_STEPS = 4
 LONGEST = 4.0  # of a step, where Newton's own is 1
 WORTH_SIFTING = 1 << 15  # lines of a lone problem
 

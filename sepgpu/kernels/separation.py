@@ -78,7 +78,7 @@ def search(batch: Batch, rounding: Singles) -> Iterator[Advance]:
     """
     state = _State(batch, rounding)
     for step in range(MAX_STEPS):
-        with np.errstate(all="ignore"):  # the keys of padding overflow
+        with np.errstate(all="ignore"):  # a count of 0 is divided by
             lines = state.working_lines(step)
             state.advance(lines)
             finished = state.retire(lines, last=step == MAX_STEPS - 1)
@@ -244,7 +244,7 @@ def _sampled(xp: Any, margins: Any, lots: Any, short: Any, most: Any) -> Any:
 def _member_keys(xp: Any, margins: Any, status: Any) -> Any:
     """Keys below every margin for the members that stay. They differ, since ties are slow."""
     stays = (margins < 1) | (status == FROZEN)
-    return xp.where(stays, (xp.abs(margins) + 1) * (-PADDING / 1e6), margins)
+    return margins - stays * (PADDING / 2) * (1 + 1 / (1 + xp.abs(margins)))
 
 
 def _steer(
@@ -275,8 +275,9 @@ def _steer(
     floor = xp.where(slight, tol.LAST_RIDGE * shrink * scale, tol.LEAST_RIDGE * scale)
     shrunk = ridge * xp.where(frozen, shrink * shrink, shrink)
     ridge = xp.minimum(ridge, xp.maximum(shrunk, floor))
-    idle_steps = idle_steps + (ridge < 2 * tol.LEAST_RIDGE * scale)
-    stalled = idle_steps > tol.STEPS_AT_LEAST_RIDGE
+    creeping = (ridge < tol.CREEPING_RIDGE * scale) & (length < 0.5)
+    idle_steps = idle_steps + (creeping | (ridge < 2 * tol.LEAST_RIDGE * scale))
+    stalled = idle_steps > tol.IDLE_STEPS
 
     # For a few steps, hold out for a gap that is wider than the data's own rounding.
     early = ridge > tol.LAST_RIDGE * scale

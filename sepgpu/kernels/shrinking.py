@@ -9,7 +9,8 @@ from scipy.linalg import lstsq
 from sepgpu.data.matrix import Index
 from sepgpu.kernels import caratheodory
 from sepgpu.kernels import tolerances as tol
-from sepgpu.kernels.backend import CPU, Backend, DeviceArray
+from sepgpu.kernels.backend import Backend, DeviceArray
+from sepgpu.kernels.cpu import CPU
 
 Doubles = NDArray[np.float64]
 Cancelling = tuple[Index, Doubles]  # some lines' positions, and weights that about cancel them
@@ -42,6 +43,11 @@ def shrink(
     return positions[order], weights[order]
 
 
+def enough_lines(columns: int) -> int:
+    """So many of a conflict's heaviest lines nearly always conflict by themselves."""
+    return int(2 * columns + 3 * columns**0.5) + 8
+
+
 def projected(
     backend: Backend, rows: DeviceArray, shares: Doubles, check: Callable[[], None] = lambda: None
 ) -> Doubles:
@@ -62,10 +68,10 @@ def projected(
         stack *= scales
         stack = stack.reshape(count, m, d)
         ridge = backend.filled(count, tol.TINY, dtype)
-        factors = backend.cholesky(backend.gram(stack), backend.put(damping[unsettled]), ridge)
+        solve = backend.cholesky(backend.gram(stack), backend.put(damping[unsettled]), ridge)
         sums = backend.combine(backend.put(np.ones((count, m), dtype)), stack)
         with np.errstate(all="ignore"):  # a factorisation that failed is damped harder
-            kept = 1 - backend.get(backend.times(stack, backend.solve(factors, sums)))
+            kept = 1 - backend.get(backend.times(stack, solve(sums)))
         failed = ~np.isfinite(kept).all(axis=1)
         kept[failed] = 1
         damping[unsettled[failed]] *= 10

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from sepgpu.kernels import newton
 from sepgpu.kernels import tolerances as tol
-from sepgpu.kernels.backend import CPU
+from sepgpu.kernels.cpu import CPU
 from sepgpu.kernels.sparse_tolerances import SLIGHT_PENALTY
 from sepgpu.kernels.written_lines import SparseLines
 

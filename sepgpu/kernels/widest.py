@@ -18,7 +18,7 @@ from scipy.sparse import diags_array
 
 from sepgpu.kernels import conjugate, newton
 from sepgpu.kernels import sparse_tolerances as tol
-from sepgpu.kernels.backend import CPU
+from sepgpu.kernels.cpu import CPU
 from sepgpu.kernels.written_lines import DenseLines, SparseLines
 
 Doubles = NDArray[np.float64]

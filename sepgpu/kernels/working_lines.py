@@ -73,7 +73,7 @@ class WorkingLines:
         blank, splits = np.int64(resident.blank), self.batch.splits
         short, *lines = backend.fused(_short, shortfalls, self.rows, blank, self.positions, splits)
         counts = np.maximum(backend.get(backend.dot(short, short)).ravel().astype(np.intp), 1)
-        ranks = backend.xp.argsort(shortfalls, axis=1)  # the short lines come last
+        ranks = backend.ones_last(short)
         order = np.argsort(-counts)
         steps = backend.xp.empty(weights.shape, np.float32)
         for part in _stacks(backend, counts[order], resident.columns):
@@ -145,8 +145,8 @@ class _Fit:
         if not self.few_lines:
             return self._in_columns(self._gram(), self.used)
         backend = self.backend  # solve in the lines' dimension
-        factors = backend.cholesky(self._gram(dual=True), self.damping, self.ridge)
-        return backend.combine(backend.solve(factors, self.lines.signs), self.stack) - self.weights
+        solve = backend.cholesky(self._gram(dual=True), self.damping, self.ridge)
+        return backend.combine(solve(self.lines.signs), self.stack) - self.weights
 
     def weighted(self, roots: DeviceArray) -> DeviceArray:
         self.stack *= roots.reshape(*roots.shape, 1)
@@ -188,11 +188,11 @@ class _Fit:
     def _in_columns(self, gram: DeviceArray, columns: Index) -> DeviceArray:
         backend = self.backend
         gradient = backend.combine(self.lines.targets, self.stack) - self.weights * self.ridge
-        factors = backend.cholesky(gram, self.damping, self.ridge)
+        solve = backend.cholesky(gram, self.damping, self.ridge)
         if not backend.on_host:
-            return backend.solve(factors, gradient)
+            return solve(gradient)
         steps = -self.weights  # only the ridge acts on a column that no line touches
-        steps[:, columns] = backend.solve(factors, gradient.take(columns, axis=1))
+        steps[:, columns] = solve(gradient.take(columns, axis=1))
         return steps
 
 

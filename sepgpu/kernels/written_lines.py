@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from sepgpu.kernels import conjugate
-from sepgpu.kernels.backend import CPU, HostArray
+from sepgpu.kernels.backend import HostArray
+from sepgpu.kernels.cpu import CPU
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ class DenseLines:
 
     def solve(self, shortfalls: HostArray, weights: HostArray, ridge: HostArray) -> HostArray:
         short, gradient = _short_and_gradient(self.matrix, shortfalls, weights, ridge)
-        return CPU.solve(CPU.cholesky(CPU.gram(short[None]), 0, ridge), gradient[None])
+        return CPU.cholesky(CPU.gram(short[None]), 0, ridge)(gradient[None])
 
 
 @dataclass(frozen=True)

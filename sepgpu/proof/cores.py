@@ -40,37 +40,51 @@ def prove(lines: Lines) -> Core | None:
 
 def prove_many(candidates: Sequence[Lines]) -> list[Core | None]:
     """The same for many. Square systems of a size are enclosed together, others solved exactly."""
-    proofs: list[Core | None] = [None] * len(candidates)
+    proofs = _prove_full_cores(candidates)
     unproved = []
     by_size: dict[int, dict[int, Floats]] = defaultdict(dict)
     for k, lines in enumerate(candidates):
-        if not 2 <= len(lines) <= lines.width + 1:
+        if proofs[k] is not None or not 2 <= len(lines) <= lines.width + 1:
             continue
         equations = _equations(lines)
         if len(equations) == len(lines) - 1:
             by_size[len(lines)][k] = equations
-        elif len(equations) >= len(lines):
+        if len(equations) >= len(lines) - 1:
             unproved.append(k)
     for systems in by_size.values():
         for k, weights in zip(systems, _enclose(np.array([*systems.values()])), strict=True):
-            if weights is None:
-                unproved.append(k)
-            else:
-                proofs[k] = _ordered(candidates[k], weights / weights.sum())
+            (proofs[k],) = _ordered(candidates[k], weights[None])
     for k in unproved:
-        if (exact := exact_weights(candidates[k].integers()[1])) is not None:
-            proofs[k] = _ordered(candidates[k], (exact / sum(exact)).astype(np.float64))
+        if proofs[k] is None and (exact := exact_weights(candidates[k].integers()[1])) is not None:
+            (proofs[k],) = _ordered(candidates[k], (exact / sum(exact)).astype(np.float64)[None])
     return proofs
 
 
-def _ordered(lines: Lines, weights: Floats) -> Core:
-    order = np.lexsort((lines.rivals, lines.rows, -weights))
-    arrays: list[Any] = [
-        array[order] for array in (lines.rows, lines.winners, lines.rivals, weights)
-    ]
+def _prove_full_cores(candidates: Sequence[Lines]) -> list[Core | None]:
+    """Most cores have one more line than β has entries, so their equations are square as given."""
+    proofs: list[Core | None] = [None] * len(candidates)
+    full = [k for k, lines in enumerate(candidates) if len(lines) == lines.width + 1]
+    if len(full) < 2 or (together := Lines.joined([candidates[k] for k in full])) is None:
+        return proofs
+    entries, block = together.floats()
+    if len(entries) == together.width:
+        weights = _enclose(block.reshape(len(full), -1, together.width).mT)
+        for k, core in zip(full, _ordered(together, weights), strict=True):
+            proofs[k] = core
+    return proofs
+
+
+def _ordered(lines: Lines, weights: Floats) -> list[Core | None]:
+    """The cores, whose `lines` follow one another, from `weights`, (cores, m). NaN is no proof."""
+    rows, winners, rivals = (
+        a.reshape(weights.shape) for a in (lines.rows, lines.winners, lines.rivals)
+    )
+    order = np.lexsort((rivals, rows, -weights))
+    arrays = [np.take_along_axis(array, order, 1) for array in (rows, winners, rivals, weights)]
     for array in arrays:
         array.flags.writeable = False
-    return Core(*arrays)
+    unproved = np.isnan(weights).any(axis=1).tolist()
+    return [None if no else Core(*own) for no, *own in zip(unproved, *arrays, strict=True)]
 
 
 def _equations(lines: Lines) -> Floats:
@@ -118,12 +132,12 @@ def _distinct_directions(equations: Floats) -> Floats:
     return equations[kept]
 
 
-def _enclose(equations: Floats) -> list[Floats | None]:
+def _enclose(equations: Floats) -> Floats:
     """Prove in float64 that each stack of m - 1 equations has one solution (1, x), with x > 0.
 
     With R near the inverse of the square part M, and x̂ near x, the error e = x - x̂ satisfies
     e = R·r + (I - R·M)·e for the residual r. If |R·r| + |I - R·M|·x̂ < x̂, then M is regular and
-    |e| < x̂. None means only that this could not be shown.
+    |e| < x̂. Returns about each solution, scaled to add up to 1, or NaN where that is not shown.
     """
     count, size, _ = equations.shape
     sizes = np.abs(equations)
@@ -134,7 +148,9 @@ def _enclose(equations: Floats) -> list[Floats | None]:
         try:
             inverse = np.linalg.inv(square)
         except np.linalg.LinAlgError:
-            return [None] if count == 1 else [_enclose(one[None])[0] for one in equations]
+            if count == 1:
+                return np.full((1, size + 1), np.nan)
+            return np.vstack([_enclose(one[None]) for one in equations])
         x = inverse @ right
         x += inverse @ (right - square @ x)
         residual = np.abs(right - square @ x)
@@ -147,7 +163,8 @@ def _enclose(equations: Floats) -> list[Floats | None]:
         error = inverse @ residual + defect @ x
         safe &= _in_range(x) & (inverse.max(axis=(1, 2)) < SAFE_RANGE)
         proved = safe & (1.01 * error + SLACK < x).all(axis=(1, 2))
-    return [np.append(1.0, own) if good else None for own, good in zip(x, proved, strict=True)]
+        weights = np.column_stack([np.where(proved, 1, np.nan), x[:, :, 0]])
+        return weights / weights.sum(axis=1, keepdims=True)
 
 
 def _in_range(stack: Floats, where: Any = True) -> NDArray[np.bool_]:

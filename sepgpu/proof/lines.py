@@ -7,6 +7,7 @@ no plane. So a two-sided problem's lines are y·(x, 1), for y = ±1.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
@@ -17,7 +18,7 @@ from numpy.typing import NDArray
 from sepgpu.data.dataset import Dataset
 from sepgpu.data.matrix import Index, Matrix
 from sepgpu.proof.exact import Floats, Integers
-from sepgpu.proof.problem import Problem
+from sepgpu.proof.problem import Comparisons, Problem
 
 Positions = Index | NDArray[np.bool_] | slice
 
@@ -52,15 +53,47 @@ class Lines:
         return cls(data.matrix, problem.planes, rows, winners[comparisons], rivals[comparisons])
 
     @classmethod
-    def named(cls, data: Dataset, problem: Problem, rows: Index, rivals: Index) -> Lines | None:
-        """The lines with these rows and rivals, or None if the problem lacks one of them."""
-        codes, winners, known_rivals = _sorted_comparisons(data, problem)
-        scores = problem.planes + 1
-        wanted = data.codes[rows] * scores + rivals
-        found = np.searchsorted(codes * scores + known_rivals, wanted) % len(codes)
-        if ((codes[found] != data.codes[rows]) | (known_rivals[found] != rivals)).any():
+    def named(
+        cls,
+        dataset: Dataset,
+        problems: Sequence[Problem],
+        rows: Sequence[Index],
+        rivals: Sequence[Index],
+    ) -> list[Lines | None]:
+        """Each problem's lines with its own rows and rivals, or None if it lacks one of them."""
+        asked = Comparisons.of(dataset, problems)
+        parts = {split: dataset.split(split) for split in asked.splits}
+        datas = [parts[problem.split] for problem in problems]
+        classes, sizes = len(dataset.classes), np.array(list(map(len, rows)))
+        scores = max(problem.planes for problem in problems) + 1
+        keys = (asked.owners * classes + asked.groups % classes) * scores + asked.rivals
+        order = np.argsort(keys)
+        codes = np.concatenate([data.codes[own] for data, own in zip(datas, rows, strict=True)])
+        owners, all_rivals = np.arange(len(problems)).repeat(sizes), np.concatenate(rivals)
+        wanted = (owners * classes + codes) * scores + all_rivals
+        found = order[np.searchsorted(keys[order], wanted) % len(keys)]
+        absent = (keys[found] != wanted) | (asked.rivals[found] != all_rivals)
+        lacking = np.bincount(owners, absent, len(problems)).tolist()
+        winners, ends = asked.winners[found], np.cumsum(sizes).tolist()
+        return [
+            None
+            if lacks
+            else cls(data.matrix, problem.planes, own, winners[end - len(own) : end], rival)
+            for problem, data, own, rival, end, lacks in zip(
+                problems, datas, rows, rivals, ends, lacking, strict=True
+            )
+        ]
+
+    @classmethod
+    def joined(cls, many: Sequence[Lines]) -> Lines | None:
+        """All their lines in turn, if they are two-sided and on one dense matrix."""
+        matrix = many[0].matrix
+        if matrix.sparse or any(lines.planes > 1 or lines.matrix is not matrix for lines in many):
             return None
-        return cls(data.matrix, problem.planes, rows, winners[found], rivals)
+        rows, winners, rivals = zip(
+            *((some.rows, some.winners, some.rivals) for some in many), strict=True
+        )
+        return cls(matrix, 1, *map(np.concatenate, (rows, winners, rivals)))
 
     def __len__(self) -> int:
         return len(self.rows)

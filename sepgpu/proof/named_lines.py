@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from msgspec.structs import replace
 
 from sepgpu.data.dataset import Dataset
 from sepgpu.proof.lines import Lines
@@ -23,6 +24,9 @@ def read_lines(
         rivals = [score_of.get(label, -1) for label in labels or ()]
     if len(rivals) != len(rows):
         raise Refused("it does not have one rival for each row")
-    if (lines := Lines.named(data, problem, rows, np.array(rivals, np.intp))) is None:
+    (lines,) = Lines.named(
+        data, [replace(problem, split=None)], [rows], [np.array(rivals, np.intp)]
+    )
+    if lines is None:
         raise Refused("it names a row, or a rival, of another class")
     return lines

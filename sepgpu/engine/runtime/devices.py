@@ -17,7 +17,8 @@ from sepgpu.engine.runtime import pools
 from sepgpu.engine.runtime.clock import Clock, Stopped
 from sepgpu.errors import InputError
 from sepgpu.kernels import cuda, device, rehearsal
-from sepgpu.kernels.backend import CPU, Backend
+from sepgpu.kernels.backend import Backend
+from sepgpu.kernels.cpu import CPU
 
 WORTH_A_GPU = 2e8  # of a job's work: about a second on two cores
 GRAM_DISCOUNT = 64  # entries of a Gram matrix's product, for the time of one entry that is scored

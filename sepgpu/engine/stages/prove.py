@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from msgspec.structs import replace
 
 from sepgpu.engine.findings import Finding, WeightedLines
 from sepgpu.engine.runtime.clock import Phase
-from sepgpu.engine.stages.stage import Stage
+from sepgpu.engine.stages.stage import Stage, in_batches
 from sepgpu.proof import cores, planes
 from sepgpu.proof.cores import Core
 from sepgpu.proof.planes import Plane
@@ -40,14 +40,14 @@ class ProveCores(Stage):
     def select(self, findings: list[Finding]) -> Sequence[bool]:
         return [f.evidence is None and isinstance(f.proposal, WeightedLines) for f in findings]
 
+    def batches(self, findings: list[Finding]) -> Iterable[list[Finding]]:
+        return in_batches(findings, (len(finding.core.rows) ** 2 for finding in findings))
+
     def run(self, findings: list[Finding]) -> list[Finding]:
-        systems = [
-            self.workspace.subsystem(finding.problem, finding.proposal)
-            for finding in findings
-            if isinstance(finding.proposal, WeightedLines)
-        ]
-        proofs = iter(cores.prove_many([system.lines for system in systems if system]))
+        proposals = [finding.core for finding in findings]
+        named = self.workspace.named([finding.problem for finding in findings], proposals)
+        proofs = iter(cores.prove_many([lines for lines in named if lines is not None]))
         return [
-            _judged(finding, next(proofs) if system else None)
-            for finding, system in zip(findings, systems, strict=True)
+            _judged(finding, None if lines is None else next(proofs))
+            for finding, lines in zip(findings, named, strict=True)
         ]

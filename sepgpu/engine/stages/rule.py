@@ -128,10 +128,10 @@ class RuleOnCores(Reduced):
         return [isinstance(finding.proposal, WeightedLines) for finding in findings]
 
     def batches(self, findings: list[Finding]) -> Iterable[list[Finding]]:
-        return in_batches(findings, (len(_core(finding).rows) ** 2 for finding in findings))
+        return in_batches(findings, (len(finding.core.rows) ** 2 for finding in findings))
 
     def run(self, findings: list[Finding]) -> list[Finding]:
-        cores = list(map(_core, findings))
+        cores = [finding.core for finding in findings]
         written = self.workspace.in_floats([finding.problem for finding in findings], cores)
         weighted = list(map(_weighted, cores, written))
         statuses = referee.rule_on_cores(weighted, self.workspace.clock.left)
@@ -141,11 +141,6 @@ class RuleOnCores(Reduced):
 def _weighted(core: WeightedLines, lines: Floats) -> Floats:
     weights = core.weights if core.cancel else shrinking.cancelling_weights(lines)
     return lines * (weights / weights.max())[:, None]
-
-
-def _core(finding: Finding) -> WeightedLines:
-    assert isinstance(finding.proposal, WeightedLines)
-    return finding.proposal
 
 
 class RuleInFull(Stage):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from functools import partial
 
 import numpy as np
 from msgspec.structs import replace
@@ -13,9 +14,14 @@ from sepgpu.engine.residence import Residence
 from sepgpu.engine.runtime.clock import Phase
 from sepgpu.engine.stages.stage import ResidentSearch, in_batches
 from sepgpu.kernels import shrinking
-from sepgpu.kernels.backend import Backend, DeviceArray
+from sepgpu.kernels.backend import Backend
+from sepgpu.kernels.resident import Resident
+from sepgpu.proof.exact import Floats
+from sepgpu.proof.problem import Problem
 
-CPU_ENTRIES = 1 << 21  # in the lines of one batch
+# A batch shares each pivot's calls. On the CPU it should fit the caches, yet hold several problems.
+CPU_LINES = 10  # for each column,
+CPU_ENTRIES = (1 << 19, 1 << 22)  # as far as these bounds on its entries allow
 GPU_SHARE = 4  # of a stack of float32s, since the lines are in float64, and are copied
 BYTES_PER_ENTRY = 32
 
@@ -32,63 +38,82 @@ class Shrink(ResidentSearch):
 
     def batches(self, findings: list[Finding]) -> Iterable[list[Finding]]:
         """Those with about as many lines go together, so that little is padding."""
-        backend, columns = (
-            self.workspace.devices.backend,
-            self.workspace.dataset.matrix.shape[1] + 1,
-        )
-        most = CPU_ENTRIES if backend.on_host else backend.stack_entries() // GPU_SHARE
         yield from ([finding] for finding in findings if finding.problem.planes > 1)
         two_sided = [finding for finding in findings if finding.problem.planes == 1]
         two_sided.sort(key=lambda finding: len(_guess(finding).rows))
+        backend, columns = self.workspace.devices.backend, self._columns
+        most = backend.stack_entries() // GPU_SHARE
+        if backend.on_host:
+            most = int(np.clip(CPU_LINES * columns**2, *CPU_ENTRIES))
         yield from in_batches(two_sided, (len(_guess(f).rows) * columns for f in two_sided), most)
+
+    @property
+    def _columns(self) -> int:
+        return self.workspace.dataset.matrix.shape[1] + 1
 
     def run(self, findings: list[Finding]) -> list[Finding]:
         self.workspace.clock.check()
-        found = self.workspace.devices.run(lambda on: self._cores(on, findings), len(findings) > 1)
-        return list(map(self._proposing, findings, found))
-
-    def _proposing(self, finding: Finding, found: shrinking.Cancelling | None) -> Finding:
-        if found is None:
-            return finding
-        (positions, weights), guess = found, _guess(finding)
-        core = WeightedLines(guess.rows[positions], guess.rivals[positions], weights, cancel=True)
-        return replace(finding, stage=self.name, proposal=core)
+        problems, guesses = [f.problem for f in findings], list(map(_guess, findings))
+        cores = self.workspace.devices.run(
+            partial(self._cores, problems, guesses), len(guesses) > 1
+        )
+        return [
+            finding if core is None else replace(finding, stage=self.name, proposal=core)
+            for finding, core in zip(findings, cores, strict=True)
+        ]
 
     def _cores(
-        self, backend: Backend, findings: list[Finding]
-    ) -> list[shrinking.Cancelling | None]:
-        workspace, check = self.workspace, self.workspace.clock.check
-        problems, guesses = [f.problem for f in findings], list(map(_guess, findings))
-        sizes = np.array([len(guess.rows) for guess in guesses])
-        entries = int(sizes.sum()) * (workspace.dataset.matrix.shape[1] + 1)
+        self, problems: list[Problem], guesses: list[WeightedLines], backend: Backend
+    ) -> list[WeightedLines | None]:
+        entries = sum([len(guess.rows) for guess in guesses]) * self._columns
         if problems[0].planes > 1 or (backend.on_host and entries <= shrinking.SMALL):
-            written = zip(workspace.in_floats(problems, guesses), guesses, strict=True)
-            return [shrinking.shrink(lines, own.weights, backend=backend) for lines, own in written]
-        if backend.on_host:
-            require_memory(BYTES_PER_ENTRY * entries, "shrinking these rows to a core")
+            written = zip(self.workspace.in_floats(problems, guesses), guesses, strict=True)
+            found = [
+                shrinking.shrink(lines, own.weights, backend=backend) for lines, own in written
+            ]
+        else:
+            if backend.on_host:
+                require_memory(BYTES_PER_ENTRY * entries, "shrinking these rows to a core")
+            resident = Residence.of(self.workspace).on(backend)
+            guesses = [_heaviest(g, shrinking.enough_lines(resident.busy_columns)) for g in guesses]
+            found = self._on_resident_rows(problems, guesses, resident)
+        return [
+            core and WeightedLines(guess.rows[core[0]], guess.rivals[core[0]], core[1], cancel=True)
+            for guess, core in zip(guesses, found, strict=True)
+        ]
 
-        residence = Residence.of(workspace)
-        resident, real = residence.on(backend), np.arange(sizes.max()) < sizes[:, None]
+    def _on_resident_rows(
+        self, problems: list[Problem], guesses: list[WeightedLines], resident: Resident
+    ) -> list[shrinking.Cancelling | None]:
+        """The device builds the lines from the rows that it has, given only their numbers."""
+        workspace, backend = self.workspace, resident.backend
+        sizes = np.array([len(guess.rows) for guess in guesses])
+        real = np.arange(sizes.max()) < sizes[:, None]
         rows, shares = np.full(real.shape, resident.blank), np.zeros(real.shape)
-        rows[real] = residence.resident_rows(problems, [guess.rows for guess in guesses])
+        rows[real] = Residence.of(workspace).resident_rows(problems, [g.rows for g in guesses])
         signs = 1 - 2 * np.concatenate([guess.rivals for guess in guesses])
         shares[real] = signs * np.concatenate([guess.weights for guess in guesses])
         stack = resident.narrow_stack(rows)
-        shares = shrinking.projected(backend, stack, shares, check)
-        if not resident.exact:
-            stack, shares = self._in_float64(backend, findings, real.shape[1]), np.abs(shares)
-        return shrinking.cores(backend, stack, shares, check)
-
-    def _in_float64(self, backend: Backend, findings: list[Finding], height: int) -> DeviceArray:
-        """The guesses' lines, where the resident rows are too rough to find a core among."""
-        problems, guesses = [f.problem for f in findings], list(map(_guess, findings))
-        written = self.workspace.in_floats(problems, guesses)
-        stack = np.zeros((len(written), height, max(lines.shape[1] for lines in written)))
-        for padded, lines in zip(stack, written, strict=True):
-            padded[: len(lines), : lines.shape[1]] = lines
-        return backend.put(stack)
+        shares = shrinking.projected(backend, stack, shares, workspace.clock.check)
+        if not resident.exact:  # a core of rounded rows may be no core of the data
+            stack, shares = (
+                backend.put(_padded(workspace.in_floats(problems, guesses))),
+                abs(shares),
+            )
+        return shrinking.cores(backend, stack, shares, workspace.clock.check)
 
 
 def _guess(finding: Finding) -> WeightedLines:
     assert finding.guess is not None
     return finding.guess
+
+
+def _heaviest(guess: WeightedLines, count: int) -> WeightedLines:
+    return guess if len(guess.rows) <= count else guess.only(guess.weights.argsort()[-count:])
+
+
+def _padded(matrices: list[Floats]) -> Floats:
+    stack = np.zeros((len(matrices), *np.max([matrix.shape for matrix in matrices], axis=0)))
+    for padded, matrix in zip(stack, matrices, strict=True):
+        padded[: len(matrix), : matrix.shape[1]] = matrix
+    return stack
