@@ -69,8 +69,6 @@ class Namespace:
 
     def __init__(self, cholesky):
         self.linalg = SimpleNamespace(cholesky=on_device(cholesky))
-        tricks = SimpleNamespace(as_strided=on_device(np.lib.stride_tricks.as_strided))
-        self.lib = SimpleNamespace(stride_tricks=tricks)
 
     def __getattr__(self, name):
         found = getattr(np, name)
@@ -100,13 +98,14 @@ def gpu(memory=1 << 30, largest_stack=np.inf, log=None):
     """`log` collects the factorised stacks. One past `largest_stack` runs out of memory."""
 
     def cholesky(matrices):
-        if len(matrices) > largest_stack:
+        stack = matrices.reshape(-1, *matrices.shape[-2:])
+        if len(stack) > largest_stack:
             raise MemoryError
         if log is not None:
-            log.append((len(matrices), matrices.dtype))
-        (potrf,) = scipy.linalg.get_lapack_funcs(["potrf"], [matrices])
+            log.append((len(stack), stack.dtype))
+        (potrf,) = scipy.linalg.get_lapack_funcs(["potrf"], [stack])
         # Like CuPy, this ignores a failure and returns the garbage.
-        return np.array([potrf(matrix, lower=True)[0] for matrix in matrices])
+        return np.reshape([potrf(matrix, lower=True)[0] for matrix in stack], matrices.shape)
 
     def solve_triangular(factors, right, trans, lower, overwrite_b):
         (trsv,) = scipy.linalg.get_blas_funcs(["trsv"], [factors])

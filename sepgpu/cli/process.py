@@ -8,11 +8,13 @@ import sys
 from contextlib import suppress
 
 from sepgpu.data import limits
+from sepgpu.engine.runtime import forks
 
 _TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8  # glibc's numbers for `mallopt`
 
 
 def tune() -> None:
+    forks.allow()
     # Importing the solvers makes many objects and no garbage, so collecting often only costs time.
     gc.set_threshold(200_000)
     # A worker that returns from BLAS should not wait long for one that is running Python.

@@ -4,6 +4,7 @@ from sepgpu.engine.analyses import ANALYSES
 from sepgpu.engine.runtime.clock import Phase
 from sepgpu.engine.stages.analyse import Analyse
 from sepgpu.engine.stages.batched import Means, Newton
+from sepgpu.engine.stages.forked import Forked
 from sepgpu.engine.stages.one_by_one import Interior, LeastSquares, Wolfe, Zoom
 from sepgpu.engine.stages.prove import ProveCores, ProvePlanes
 from sepgpu.engine.stages.rule import RuleInFull, RuleOnCores, RuleOnPlanes
@@ -36,6 +37,8 @@ STAGES: tuple[type[Stage], ...] = (
     RuleOnCores,
     RuleInFull,
 )
+# Those that settle most problems of a large run, and never take long over one.
+QUICK = (Newton, ProvePlanes, Shrink, ProveCores, RuleOnPlanes, RuleOnCores)
 
 
 def stages(workspace: Workspace) -> list[Stage]:
@@ -43,4 +46,8 @@ def stages(workspace: Workspace) -> list[Stage]:
     every = [stage(workspace) for stage in STAGES]
     every += [Analyse(workspace, analysis) for analysis in ANALYSES]
     later = (Phase.RULE, Phase.EXPLAIN) if workspace.settings.proofs_only else ()
-    return [stage for stage in every if stage.phase not in later and stage.needed()]
+    needed = [stage for stage in every if stage.phase not in later and stage.needed()]
+    first = next((k for k, stage in enumerate(needed) if isinstance(stage, Newton)), None)
+    if first is not None and Forked.pays(workspace):
+        needed.insert(first, Forked(workspace, [s for s in needed[first:] if isinstance(s, QUICK)]))
+    return needed

@@ -70,12 +70,9 @@ class Backend(ABC):
         """The entries at these `places` of the flattened array."""
         return self.take(array.reshape(-1), places)
 
+    @abstractmethod
     def write_runs(self, array: DeviceArray, starts: DeviceArray, runs: DeviceArray) -> None:
         """Write each of `runs`, (p, n), into the flattened array, from its one of `starts` on."""
-        size, step = runs.shape[-1], array.itemsize
-        # Row k of this view is the `size` entries from the array's k-th on.
-        view = self.xp.lib.stride_tricks.as_strided
-        view(array, (array.size - size + 1, size), (step, step))[starts] = runs
 
     @abstractmethod
     def smallest(self, keys: DeviceArray, count: int) -> DeviceArray:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from sepgpu.kernels.cpu import CPU
 from sepgpu.kernels.resident import Resident
 
 PADDING = np.float32(1e30)  # the margin of a position that holds no line
+PRODUCTS_PER_ENTRY = 32  # that a matrix product makes in the time that an entry takes to read
 
 
 class Spans(NamedTuple):
@@ -33,11 +35,9 @@ class Batch:
     A problem has its `positives` first, then its negative lines up to its size, then padding.
     `rows` has each line's resident row, and the blank one for padding. It is on the device, as are
     the `splits`, (problems, 1), which repeat the `positives`.
-
-    Rows that problems share are scored for all of them at once, if that pays or is asked `by_runs`.
     """
 
-    def __init__(self, resident: Resident, spans: Spans, by_runs: bool = False) -> None:
+    def __init__(self, resident: Resident, spans: Spans) -> None:
         self.resident, self.backend = resident, resident.backend
         spans = spans.only(np.lexsort((-spans.signs, spans.owners)))
         self.sizes = np.bincount(spans.owners, spans.sizes).astype(np.intp)
@@ -54,9 +54,20 @@ class Batch:
             CPU.write_runs(rows, places[shared], np.arange(run.start, run.stop))
         self.rows = self.backend.put(rows)
         self.splits = self.backend.put(self.positives[:, None])
-        # A call for each of many short runs would cost more than copying each problem's rows.
-        long_runs = rows.size * resident.columns > len(runs) * self.backend.call_entries
-        self._by_runs = by_runs or long_runs
+        self._positions = self.backend.put(np.arange(self.width)[None])
+        self._score = self._quickest_scoring(len(runs))
+
+    def _quickest_scoring(self, runs: int) -> Callable[[Batch, Any, Any], DeviceArray]:
+        """The way to score that takes the least time, counted in entries that are read."""
+        backend, (count, columns) = self.backend, self.resident.rows.shape
+        lines, score = self.rows.size, columns / PRODUCTS_PER_ENTRY + 1
+        costs = {
+            Batch._by_runs: lines * score + 3 * runs * backend.call_entries,
+            Batch._from_copies: 3 * lines * columns,
+        }
+        if len(self) * count <= backend.stack_entries():
+            costs[Batch._on_all_rows] = count * (len(self) * score + backend.on_host * columns)
+        return min(costs, key=costs.__getitem__)
 
     @classmethod
     def of_stack(cls, backend: Backend, rows: HostArray, signs: HostArray) -> Batch:
@@ -96,8 +107,7 @@ class Batch:
 
     def everywhere(self) -> DeviceArray:
         """Every position, for each problem."""
-        positions = self.backend.put(np.arange(self.width)[None])
-        return self.backend.xp.broadcast_to(positions, self.rows.shape)
+        return self.backend.xp.broadcast_to(self._positions, self.rows.shape)
 
     def padding(self) -> DeviceArray:
         """The margins of weights that are 0."""
@@ -110,9 +120,22 @@ class Batch:
 
         It is 0 on the padding, and may be 0 on the problems that a mask says are not `wanted`.
         """
+        return self._score(self, weights, wanted)
+
+    def _on_all_rows(self, weights: DeviceArray, wanted: HostArray | None) -> DeviceArray:
+        """One product, of which each problem keeps its own part. This suits few classes."""
+        backend = self.backend
+        scores = backend.scores(weights, self.resident.rows)
+        own = backend.gather(scores, backend.flat(scores, self.rows))
+        return backend.fused(signed, own, self.everywhere(), self.splits)
+
+    def _from_copies(self, weights: DeviceArray, wanted: HostArray | None) -> DeviceArray:
+        """No call for each run. This suits many short runs, and problems that share no rows."""
+        return self.margins_at(self.rows, self.everywhere(), weights, self.splits)
+
+    def _by_runs(self, weights: DeviceArray, wanted: HostArray | None) -> DeviceArray:
+        """One product for each run of rows, with all the problems that have it."""
         backend, spans, places = self.backend, self._spans, self._places
-        if not self._by_runs:
-            return self.margins_at(self.rows, self.everywhere(), weights, self.splits)
         if wanted is not None:
             spans, places = spans.only(wanted[spans.owners]), places[wanted[spans.owners]]
         signs = backend.put(spans.signs.astype(np.float32)[:, None])
@@ -126,7 +149,7 @@ class Batch:
     def margins_at(
         self, rows: DeviceArray, positions: DeviceArray, weights: DeviceArray, splits: DeviceArray
     ) -> DeviceArray:
-        """The same for some problems' lines, from copies of their `rows`."""
+        """The margins of some problems' lines, from copies of their `rows`."""
         backend, resident = self.backend, self.resident
         scores = backend.xp.empty(rows.shape, np.float32)
         step = max(1, backend.stack_entries() // (rows.shape[1] * resident.columns))

@@ -40,6 +40,12 @@ class Cpu(Backend):
     def take(self, array: DeviceArray, index: HostArray, axis: int = 0) -> Any:
         return array.take(index, axis, mode="wrap")  # the quickest mode
 
+    def write_runs(self, array: DeviceArray, starts: DeviceArray, runs: DeviceArray) -> None:
+        size, step = runs.shape[-1], array.itemsize
+        # Row k of this view is the `size` entries from the array's k-th on.
+        windows = np.ndarray((array.size - size + 1, size), array.dtype, array, 0, (step, step))
+        windows[starts] = runs
+
     def smallest(self, keys: DeviceArray, count: int) -> DeviceArray:
         width = keys.shape[1]
         if width > 1 << POSITION_BITS:

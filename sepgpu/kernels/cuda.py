@@ -95,6 +95,10 @@ class Cuda(Backend):
             self._counts[room] = self.put(np.arange(room)[None])
         return self._counts[room][:, :size]
 
+    def write_runs(self, array: DeviceArray, starts: DeviceArray, runs: DeviceArray) -> None:
+        places = self._count_to(runs.shape[1]) + starts.reshape(-1, 1)
+        array.reshape(-1)[places.reshape(-1)] = runs.reshape(-1)
+
     def smallest(self, keys: DeviceArray, count: int) -> DeviceArray:
         return self.xp.argsort(keys, axis=1)[:, :count]  # CuPy's partition sorts too
 
@@ -124,7 +128,9 @@ class Cuda(Backend):
 
     def cholesky(self, gram: DeviceArray, damping: DeviceArray, ridge: DeviceArray) -> Solver:
         self.fused(damp, diagonals(gram), damping, ridge)
-        return partial(self._solve, self.xp.linalg.cholesky(gram))
+        # cuSOLVER's batched routine is made for many small matrices.
+        factors = self.xp.linalg.cholesky(gram if len(gram) > 1 else gram[0])
+        return partial(self._solve, factors.reshape(gram.shape))
 
     def _solve(self, factors: DeviceArray, right: DeviceArray) -> DeviceArray:
         solved = self.fused(_nan_unless_factored, right, diagonals(factors))

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sepgpu.kernels import tolerances as tol
-from sepgpu.kernels.backend import Backend
+from sepgpu.kernels.backend import Backend, DeviceArray
 
 MAX_STEPS = 250
 TO_BOUNDARY = 0.99
@@ -61,12 +61,12 @@ class _Paths:
         self.bases, narrowed = zip(*map(_in_own_span, problems), strict=True)
         self.shapes = [lines.shape for lines in narrowed]
         count, (m, d) = len(problems), np.max(self.shapes, axis=0)
-        self.lines = np.zeros((count, m, d))
-        for padded, lines in zip(self.lines, narrowed, strict=True):
+        stack = np.zeros((count, m, d))
+        for padded, lines in zip(stack, narrowed, strict=True):
             padded[:, : lines.shape[1]] = (
                 lines if len(lines) == m else lines[np.arange(m) % len(lines)]
             )
-        self.on_device = backend.put(self.lines)
+        self.lines = backend.put(stack)
         self.numbers = np.arange(count)
         self.w = np.zeros((count, d))
         self.margins = np.zeros((count, m))
@@ -80,12 +80,12 @@ class _Paths:
     def keep(self, kept: NDArray[np.bool_]) -> None:
         if kept.all():
             return
-        names = "lines numbers w margins damping wanted_doubt infeasibility idle_steps"
+        names = "numbers w margins damping wanted_doubt infeasibility idle_steps"
         for name in names.split():
             setattr(self, name, getattr(self, name)[kept])
         self.point = self.point[:, kept]
         if kept.any():
-            self.on_device = self.backend.put(self.lines)
+            self.lines = self.backend.take(self.lines, np.flatnonzero(kept))
 
     def iterates(self) -> list[Iterate]:
         _, slack, dual, _ = self.point
@@ -120,26 +120,25 @@ class _Paths:
         self.infeasibility *= 1 - dual[:, 0]
         self.w += primal * step
         self.point += lengths * changes
-        self.margins = self._times(self.w)
+        self.margins = self._times(self.backend.put(self.w))
 
-    def _times(self, weights: Doubles) -> Doubles:
-        return (self.lines @ weights[:, :, None])[:, :, 0]
+    def _times(self, weights: DeviceArray) -> Doubles:
+        return self.backend.get(self.backend.times(self.lines, weights))
 
     def _predict_and_correct(self) -> tuple[Doubles, Doubles]:
         """The changes to w and to the point."""
         backend = self.backend
         surplus, slack, dual, room = self.point
         influence = 1 / (surplus / dual + slack / room)
-        gram = backend.gram(self.on_device * backend.put(np.sqrt(influence)[:, :, None]))
+        gram = backend.gram(self.lines * backend.put(np.sqrt(influence)[:, :, None]))
         solve_normal = backend.cholesky(
             gram, backend.put(self.damping[:, None]), backend.filled(len(dual), tol.TINY**2, float)
         )
         residual = 1 - self.margins - slack + surplus
 
-        def solve(on_surplus: Doubles, on_slack: Doubles) -> tuple[Doubles, Doubles]:
+        def solve(on_surplus: Doubles, on_slack: Doubles) -> tuple[DeviceArray, Doubles]:
             wanted = residual + on_surplus / dual - on_slack / room
-            right = ((influence * wanted + dual)[:, None, :] @ self.lines)[:, 0]
-            step = backend.get(solve_normal(backend.put(right)))
+            step = solve_normal(backend.combine(backend.put(influence * wanted + dual), self.lines))
             d_dual = influence * (wanted - self._times(step))
             d_surplus = (on_surplus - surplus * d_dual) / dual
             d_slack = (on_slack + slack * d_dual) / room
@@ -149,10 +148,11 @@ class _Paths:
         gap = _gap(self.point)
         reached = _gap(self.point + _longest(self.point, affine) * affine)
         centre = ((reached / gap) ** 3 * gap / (2 * dual.shape[1]))[:, None]
-        return solve(
+        step, changes = solve(
             centre - dual * surplus - affine[0] * affine[2],
             centre - room * slack - affine[1] * affine[3],
         )
+        return backend.get(step), changes
 
 
 def _in_own_span(lines: Doubles) -> tuple[Doubles | None, Doubles]:

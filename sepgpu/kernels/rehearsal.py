@@ -64,6 +64,6 @@ def _margins(gpu: Backend) -> tuple[Any, Any]:
     values = np.array([[1, 0], [2, 0], [4, 0], [8, 0]], np.uint8)
     resident = Resident(gpu, len(values), values.__getitem__, np.zeros(2), np.ones(2))
     spans = Spans(*np.array([[0, 0, 1, 1], [0, 2, 0, 2], [2, 2, 2, 2], [1, -1, 1, -1]]))
-    batch = Batch(resident, spans, by_runs=True)
+    batch = Batch(resident, spans)
     margins = batch.padding() + batch.margins(gpu.put(_twice([-1, 0, 3])))
     return np.hstack([*map(gpu.get, gpu.least_on_sides(margins, batch.splits))]), [1, 1]

@@ -43,11 +43,6 @@ def shrink(
     return positions[order], weights[order]
 
 
-def enough_lines(columns: int) -> int:
-    """So many of a conflict's heaviest lines nearly always conflict by themselves."""
-    return int(2 * columns + 3 * columns**0.5) + 8
-
-
 def projected(
     backend: Backend, rows: DeviceArray, shares: Doubles, check: Callable[[], None] = lambda: None
 ) -> Doubles:
@@ -92,6 +87,8 @@ def cores(
     lightest_first = np.argsort(sizes, axis=1)[:, -most:]
     places = lightest_first + m * np.arange(count)[:, None]
     kept = backend.take(rows.reshape(-1, d), places.ravel()).reshape(count, most, d)
+    if backend.on_host:  # the dropped lines may have been the only ones in some columns
+        kept = kept.compress(kept[sizes.take(places) > 0].any(axis=0), axis=2)
     weights = sizes.take(places) / (sizes.max(axis=1, keepdims=True) + tol.TINY)
     weights = caratheodory.vertices(backend, kept, np.sign(shares.take(places)), weights, check)
     heaviest_first = np.argsort(-weights, axis=1)[:, : d + 1]

@@ -12,7 +12,7 @@ import sepgpu
 from sepgpu.bench import gpu, peers, suite, workloads
 from sepgpu.data.arrays import to_dataset
 from sepgpu.engine.posing import pose
-from sepgpu.kernels.backend import Cpu
+from sepgpu.kernels.cpu import Cpu
 
 pytestmark = pytest.mark.slow
 

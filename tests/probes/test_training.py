@@ -7,7 +7,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import sepgpu
-from sepgpu.kernels.backend import Cpu
+from sepgpu.kernels.cpu import Cpu
 from sepgpu.probes import training
 from sepgpu.probes.kernels import basis
 from sepgpu.probes.kernels.descent import Descent

@@ -14,7 +14,8 @@ from sepgpu.data.limits import TooLargeError
 from sepgpu.engine import methods
 from sepgpu.engine.runtime import devices
 from sepgpu.kernels import interior
-from sepgpu.kernels.backend import Cpu, Cuda
+from sepgpu.kernels.cpu import Cpu
+from sepgpu.kernels.cuda import Cuda
 
 
 def solve_on(backend, X, y, device="cuda", **options):

@@ -35,7 +35,7 @@ class Batched(ResidentSearch):
         return Residence.suits(matrix) and (not small or self.workspace.devices.gpu is not None)
 
     def suits(self, finding: Finding) -> bool:
-        return finding.problem.planes == 1
+        return finding.problem.planes == 1 and finding.guess is None
 
     def batches(self, findings: list[Finding]) -> Iterator[list[Finding]]:
         """Problems of one size go together, in tiles that take in few classes."""

@@ -19,9 +19,8 @@ from sepgpu.kernels.resident import Resident
 from sepgpu.proof.exact import Floats
 from sepgpu.proof.problem import Problem
 
-# A batch shares each pivot's calls. On the CPU it should fit the caches, yet hold several problems.
-CPU_LINES = 10  # for each column,
-CPU_ENTRIES = (1 << 19, 1 << 22)  # as far as these bounds on its entries allow
+CPU_ENTRIES = 1 << 20  # in the lines of one batch
+CPU_COLUMNS = 150  # beyond which a problem's own pivots outweigh the calls that a batch shares
 GPU_SHARE = 4  # of a stack of float32s, since the lines are in float64, and are copied
 BYTES_PER_ENTRY = 32
 
@@ -44,7 +43,7 @@ class Shrink(ResidentSearch):
         backend, columns = self.workspace.devices.backend, self._columns
         most = backend.stack_entries() // GPU_SHARE
         if backend.on_host:
-            most = int(np.clip(CPU_LINES * columns**2, *CPU_ENTRIES))
+            most = CPU_ENTRIES if columns <= CPU_COLUMNS else 0
         yield from in_batches(two_sided, (len(_guess(f).rows) * columns for f in two_sided), most)
 
     @property
@@ -75,7 +74,6 @@ class Shrink(ResidentSearch):
             if backend.on_host:
                 require_memory(BYTES_PER_ENTRY * entries, "shrinking these rows to a core")
             resident = Residence.of(self.workspace).on(backend)
-            guesses = [_heaviest(g, shrinking.enough_lines(resident.busy_columns)) for g in guesses]
             found = self._on_resident_rows(problems, guesses, resident)
         return [
             core and WeightedLines(guess.rows[core[0]], guess.rivals[core[0]], core[1], cancel=True)
@@ -106,10 +104,6 @@ class Shrink(ResidentSearch):
 def _guess(finding: Finding) -> WeightedLines:
     assert finding.guess is not None
     return finding.guess
-
-
-def _heaviest(guess: WeightedLines, count: int) -> WeightedLines:
-    return guess if len(guess.rows) <= count else guess.only(guess.weights.argsort()[-count:])
 
 
 def _padded(matrices: list[Floats]) -> Floats:
