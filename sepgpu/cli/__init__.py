@@ -122,6 +122,7 @@ def _run() -> Any:
     try:
         if words:
             require_addresses()
+            process.defer_unused_imports()
         application(words[:1])()
     except SystemExit as end:
         return end.code

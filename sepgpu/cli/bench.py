@@ -83,7 +83,7 @@ def bench(
         raise InputError("the peers solve only pairs and one-vs-rest: omit --peer or --softmax")
     inputs = data_files(source, reading.labels)
     session = Session(json_file, report_file, certificates, scheduler, inputs=inputs)
-    dataset = announce(_load(source, reading, referee is not options.RefereeName.off))
+    dataset = announce(_load(source, reading, device.value, referee.value))
 
     from sepgpu.engine import run
     from sepgpu.engine.posing import pose
@@ -117,18 +117,26 @@ def bench(
     session.finish(found)
 
 
-def _load(source: str | None, reading: ReadingOptions, with_referee: bool) -> Dataset:
-    """Arrays are inflated and hashed without the GIL, so CVXPY's slow import can run meanwhile."""
+def _load(source: str | None, reading: ReadingOptions, device: str, rulings: str) -> Dataset:
+    """Arrays are inflated and hashed without the GIL, so the slow imports can run meanwhile.
+
+    MNIST is known to be large, so its GPU starts then too.
+    """
     from sepgpu.data import sources
     from sepgpu.engine import referee
 
+    is_mnist = source in (None, "mnist")
+
     def import_solvers() -> None:
         with suppress(Exception):  # the run will meet the same error, and report it
+            if device == "cuda" or (device == "auto" and is_mnist):
+                import_module("sepgpu.engine.runtime.devices").start_opening()
             import_module("sepgpu.engine.run")
-            referee.load()
+            if rulings != "off":
+                referee.load()
 
     importing = Thread(target=import_solvers, name=THREAD_NAME)
-    if with_referee and (source in (None, "mnist") or str(source).endswith(".npz")):
+    if is_mnist or str(source).endswith(".npz"):
         importing.start()
     dataset = sources.default_data() if source is None else sources.read(source, reading)
     Thread(target=lambda: dataset.fingerprint).start()  # which the results will need

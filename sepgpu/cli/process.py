@@ -6,11 +6,15 @@ import math
 import os
 import sys
 from contextlib import suppress
+from functools import partial
+from importlib import import_module
+from types import ModuleType
 
 from sepgpu.data import limits
 from sepgpu.engine.runtime import forks
 
 _TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8  # glibc's numbers for `mallopt`
+_UNUSED = {"f2py", "testing"}  # of NumPy's subpackages
 
 
 def tune() -> None:
@@ -30,3 +34,17 @@ def tune() -> None:
         with suppress(AttributeError):  # another C library
             for option, value in options.items():
                 ctypes.CDLL(None).mallopt(option, value)
+
+
+def defer_unused_imports() -> None:
+    """SciPy touches every name in NumPy, which would import these: a tenth of a second, for nothing."""
+    import numpy
+
+    for name in _UNUSED.difference(vars(numpy)):
+        placeholder = ModuleType(f"numpy.{name}")
+        vars(placeholder)["__getattr__"] = partial(_imported, placeholder.__name__)
+        setattr(numpy, name, placeholder)
+
+
+def _imported(module: str, name: str) -> object:
+    return getattr(import_module(module), name)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
@@ -20,6 +21,10 @@ def load() -> tuple[Any, Callable[..., DeviceArray]]:
     import cupy
     from cupyx.scipy.linalg import solve_triangular
 
+    # Precompiled headers nearly halve the time of compiling. CuPy reads its own switch for them
+    # only as it is imported, which the caller may have done already.
+    if "CUPY_NVRTC_USE_PCH" not in os.environ:
+        cupy.cuda.compiler._use_pch = True
     return cupy, solve_triangular
 
 
@@ -86,7 +91,13 @@ class Cuda(Backend):
         return self._kernels[function](*arrays)
 
     def take(self, array: DeviceArray, index: DeviceArray | HostArray, axis: int = 0) -> Any:
-        return array.take(self.put(index) if isinstance(index, np.ndarray) else index, axis)
+        index = self.put(index) if isinstance(index, np.ndarray) else index
+        if axis or array.itemsize != 8 or not array.flags.c_contiguous:
+            return array.take(index, axis)
+        # Only bits are moved, so the kernel for rows of float32 can serve.
+        words = array.reshape(len(array), -1).view(np.float32)
+        taken = words.take(index.reshape(-1), 0).view(array.dtype)
+        return taken.reshape(*index.shape, *array.shape[1:])
 
     def _count_to(self, size: int) -> DeviceArray:
         """0, 1, …, as (1, size). One array serves all sizes up to a power of 2."""
@@ -100,7 +111,8 @@ class Cuda(Backend):
         array.reshape(-1)[places.reshape(-1)] = runs.reshape(-1)
 
     def smallest(self, keys: DeviceArray, count: int) -> DeviceArray:
-        return self.xp.argsort(keys, axis=1)[:, :count]  # CuPy's partition sorts too
+        order = self.xp.argsort(keys, axis=1)  # CuPy's partition sorts too
+        return self.gather(order, self.flat(order, self._count_to(count)))
 
     def ones_last(self, flags: DeviceArray) -> DeviceArray:
         return self.xp.argsort(flags, axis=1)

@@ -139,7 +139,8 @@ class _Fit:
         self.stack = resident.stack(lines.rows)
         on_host = self.backend.on_host
         self.used = resident.used_columns(lines.rows) if on_host else np.arange(resident.columns)
-        self.few_lines = lines.rows.shape[1] < tol.DUAL_ROWS * len(self.used)
+        touched = len(self.used) if on_host else resident.busy_columns
+        self.few_lines = lines.rows.shape[1] < tol.DUAL_ROWS * touched
 
     def afresh(self) -> DeviceArray:
         if not self.few_lines:
