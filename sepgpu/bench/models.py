@@ -71,13 +71,22 @@ def _highs(method: str) -> Callable[[Any, str, str], Found]:
 def _pyfixest(method: str) -> Callable[[Any, str, str], Found]:
     def check(frame: Any, formula: str, family: str) -> Found:
         """The check that `fepois` and `feglm` run before they fit."""
-        from pyfixest.estimation.models.fepois_ import _check_for_separation
+        from pyfixest.demeaners import MapDemeaner
+        from pyfixest.estimation.internals.separation import check_for_separation
 
         outcome, terms, effects = _columns(formula)
         frame = frame.assign(**{name: frame[name].factorize()[0] for name in effects})
-        parts = frame[[outcome]], frame[terms], frame[effects]
         start = _now()
-        rows = _check_for_separation(formula, frame, *parts, [method])
+        rows = check_for_separation(
+            Y=frame[[outcome]],
+            X=frame[terms],
+            fe=frame[effects],
+            effects=frame[effects].to_numpy(),
+            outcome_bounds=(0.0,) if family == "poisson" else (0.0, 1.0),
+            demeaner=MapDemeaner(),
+            collin_tol=1e-9,
+            methods=[method],
+        )
         return rows, _now() - start
 
     return check

@@ -79,11 +79,11 @@ def _shaped(make: Callable[[Any, float], tuple[Any, Any]]) -> tuple[Workload, Wo
     return verdict, replace(verdict, name=f"{name}-explain", explain=True)
 
 
-_MNIST = Workload("mnist-pairs", "mnist", 75, ("highs",), splits=("train",))
+_MNIST = Workload("mnist-pairs", "mnist", 85, ("highs",), splits=("train",))
 _mini, _mpnet = (partial(texts.embeddings, m) for m in ("all-MiniLM-L6-v2", "all-mpnet-base-v2"))
 WORKLOADS = (
     _MNIST,
-    replace(_MNIST, name="mnist-logistic", target=13, peers=("logistic",)),
+    replace(_MNIST, name="mnist-logistic", target=15, peers=("logistic",)),
     replace(
         _MNIST,
         name="mnist-rest",

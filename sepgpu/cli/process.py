@@ -37,7 +37,7 @@ def tune() -> None:
 
 
 def defer_unused_imports() -> None:
-    """SciPy touches every name in NumPy, which would import these: a tenth of a second, for nothing."""
+    """SciPy touches every name in NumPy, which would spend a tenth of a second importing these."""
     import numpy
 
     for name in _UNUSED.difference(vars(numpy)):

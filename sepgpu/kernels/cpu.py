@@ -66,7 +66,7 @@ class Cpu(Backend):
         return least[:, :1], least[:, 1:]
 
     def dot(self, left: DeviceArray, right: DeviceArray) -> DeviceArray:
-        return np.vecdot(left, right, keepdims=True)
+        return np.vecdot(left, right)[..., None]
 
     def scores(self, weights: DeviceArray, rows: DeviceArray) -> DeviceArray:
         # For a few candidates OpenBLAS spends longer packing the rows than multiplying. It does

@@ -122,7 +122,7 @@ class _State:
         self.margins = batch.padding()
         self.working: DeviceArray = None
         self.imbalance: DeviceArray = None
-        first = MOVING, first_ridge * self.scale, tol.FLOAT32_DAMPING, 0
+        first = MOVING, float(first_ridge * self.scale), tol.FLOAT32_DAMPING, 0
         self.control = _Control(*(backend.filled(count, value) for value in first))
         self.most_candidates = np.float32(tol.CANDIDATES * self.full_size)
         crowded = batch.width > self.most_candidates

@@ -153,8 +153,9 @@ def with_tuned(
     workers = cores() if matrix.values.size >= WORTH_THREADS else 1
 
     def on_device(backend: Backend, turned: basis.Basis) -> CrossEntropy:
-        sharing = (workers, each) if backend.on_host else (1, map)
-        return CrossEntropy(backend, turned.rows, codes, classes, *sharing, clock.check)
+        if backend.on_host:
+            return CrossEntropy(backend, turned.rows, codes, classes, workers, each, clock.check)
+        return CrossEntropy(backend, turned.rows, codes, classes, check=clock.check)
 
     def work(backend: Backend) -> Outcome:
         units = basis.candidate_units(matrix, thorough)

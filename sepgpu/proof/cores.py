@@ -83,7 +83,7 @@ def _ordered(lines: Lines, weights: Floats) -> list[Core | None]:
     arrays = [np.take_along_axis(array, order, 1) for array in (rows, winners, rivals, weights)]
     for array in arrays:
         array.flags.writeable = False
-    unproved = np.isnan(weights).any(axis=1).tolist()
+    unproved = np.isnan(weights.sum(axis=1)).tolist()
     return [None if no else Core(*own) for no, *own in zip(unproved, *arrays, strict=True)]
 
 

@@ -1,4 +1,4 @@
-"""Copies of this process, for work on many small problems, in which threads would queue for the GIL.
+"""Copies of this process, for many small problems, on which threads would queue for the GIL.
 
 A copy shares the data and the imported libraries, so it starts in milliseconds. Forking is safe
 only before other threads start work, and only in a process whose libraries we know. So a command
@@ -14,6 +14,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
 from queue import SimpleQueue
 from typing import Any
 
@@ -32,7 +33,7 @@ def copies(count: int, work: Callable[[Any], Any]) -> Iterator[Callable[[Any], A
     It returns None if the work failed, or the copy died, or none could be made.
     """
     context, idle = multiprocessing.get_context("fork"), SimpleQueue[Connection]()
-    ends, children = [], []
+    ends, children = list[Connection](), list[BaseProcess]()
 
     def call(argument: Any) -> Any:
         if not children:
