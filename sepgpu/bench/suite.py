@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 from statistics import median
 from subprocess import DEVNULL, CalledProcessError
@@ -77,14 +78,19 @@ def typical(action: Callable[[], object], seconds: float | None = None) -> float
 def process(command: Sequence[str], environment: dict[str, str] | None = None) -> int:
     """Run a command to its end, and return its peak resident memory in bytes.
 
+    That includes what the processes that it starts hold by themselves.
     Any status but 0 is an error, whose `stderr` is the command's last line there.
     """
-    peak = 0
+    peak = others = 0
     with TemporaryFile() as errors:
         with psutil.Popen(command, stdout=DEVNULL, stderr=errors, env=environment) as child:
-            while child.poll() is None:
+            for look in count(1):
+                if child.poll() is not None:
+                    break
                 with suppress(psutil.Error):
-                    peak = max(peak, child.memory_info().rss)
+                    if look % 10 == 0:  # this is slow enough to disturb the timing
+                        others = sum(own.memory_full_info().uss for own in child.children())
+                    peak = max(peak, child.memory_info().rss + others)
                 sleep(0.01)
         if child.returncode:
             errors.seek(0)

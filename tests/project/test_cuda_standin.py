@@ -13,20 +13,22 @@ from sepgpu.bench import paper
 pytestmark = pytest.mark.standin
 
 MOST_LAUNCHES = 12_000
-MOST_KERNELS = 32  # compiled from an empty cache
+MOST_KERNELS = 56  # compiled from an empty cache
+MOST_WAITS = 600
 
 
 @pytest.fixture
-def bench(shared, mnist_file, tmp_path):
-    """Run `sepgpu bench --device cuda` on MNIST, with the stand-in's `options`."""
+def bench(shared, mnist_file, tmp_path, monkeypatch):
+    """Run `sepgpu bench` with MNIST in its cache, and with the stand-in's `options`."""
     if not any(metadata.distributions(name="cupy-cuda13x")):
         pytest.skip("the stand-in needs cupy-cuda13x: `.ci/run install_cuda` installs it")
+    monkeypatch.setenv("SEPGPU_MNIST", str(mnist_file))
     standin = shared / "tools/cuda-standin/cuda-standin"
     summary, results = tmp_path / "summary.json", tmp_path / "results.json"
 
     def bench(*arguments, options=()):
         command = [sys.executable, standin, "--json", summary, *options, "--", "-m", "sepgpu"]
-        command += ["bench", "--data", mnist_file, "--device=cuda", "--json", results, *arguments]
+        command += ["bench", "--json", results, *arguments]
         done = subprocess.run(command, capture_output=True, text=True, timeout=600)
         return SimpleNamespace(
             status=done.returncode,
@@ -36,6 +38,16 @@ def bench(shared, mnist_file, tmp_path):
         )
 
     return bench
+
+
+def test_with_no_option_the_gpu_does_the_main_job(bench):
+    done = bench("--all-pairs", options=["--keep-kernels"])
+    assert done.status == 0, done.err
+    assert (done.results["device"], done.results["gpu_share"]) == ("cuda", 1)
+    problems = done.results["problems"]
+    assert len(problems) == 135
+    assert [p for p in problems if p["verdict"] != p["paper"]["verdict"]] == []
+    assert {p["proof"] for p in problems} == {"exact"}
 
 
 def test_the_paper_s_verdicts_take_few_kernels_and_launches(bench):
@@ -49,13 +61,24 @@ def test_the_paper_s_verdicts_take_few_kernels_and_launches(bench):
     launches = done.summary["kernel_launches"] + done.summary["prebuilt_launches"]
     assert len(problems) < launches <= MOST_LAUNCHES
     assert 0 < done.summary["kernels_compiled"] <= MOST_KERNELS
+    assert 0 < done.summary["waits"] <= MOST_WAITS
 
 
-def test_a_failure_in_the_search_is_a_clear_error(bench):
-    # A late call, so that the failure comes in a worker, and not while the GPU is opened.
-    done = bench("--split=test", options=["--keep-kernels", "--fail", "cupy.linalg.cholesky:5"])
+# A late call, so that the failure comes in a worker, and not while the GPU is opened.
+FAILING = ["--keep-kernels", "--fail", "cupy.linalg.cholesky:5"]
+
+
+def test_by_default_a_failure_carries_on_on_the_cpu(bench):
+    done = bench("--split=test", options=FAILING)
+    assert done.status == 0, done.err
+    assert "carried on on the CPU" in done.err
+    assert done.results["device"] == "cpu"
+    assert {p["verdict"] for p in done.results["problems"]} == {"separable"}
+
+
+def test_under_cuda_a_failure_is_a_clear_error(bench):
+    done = bench("--split=test", "--device=cuda", options=FAILING)
     assert done.status == 2, done.err
-    assert "device: cuda" in done.err
     (error,) = [line for line in done.err.splitlines() if line.startswith("error: ")]
     assert error.startswith("error: no GPU works: ")
     assert "cholesky fails on call 5. Use --device cpu" in error

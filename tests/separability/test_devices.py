@@ -1,19 +1,21 @@
+import json
 import logging
 import threading
-import time
 from contextlib import contextmanager
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import planted
 import pytest
+import scipy.sparse
 import simulated
 
 import sepgpu
 from sepgpu.data.limits import TooLargeError
 from sepgpu.engine import methods
 from sepgpu.engine.runtime import devices
-from sepgpu.kernels import interior
+from sepgpu.kernels import cuda, interior, rehearsal
 from sepgpu.kernels.cpu import Cpu
 from sepgpu.kernels.cuda import Cuda
 
@@ -21,6 +23,13 @@ from sepgpu.kernels.cuda import Cuda
 def solve_on(backend, X, y, device="cuda", **options):
     with devices.standing_in(backend):
         return sepgpu.check_all(X, y, device=device, **options)
+
+
+def opens(monkeypatch, open_card):
+    """Let `open_card(number)` stand for CUDA, in a process that has opened no card yet."""
+    monkeypatch.setattr(devices, "_openings", {})
+    monkeypatch.setattr(cuda, "load", list)
+    monkeypatch.setattr(Cuda, "open", open_card)
 
 
 def catalogue():
@@ -69,7 +78,7 @@ def test_the_interior_point_method_advances_unlike_problems_together(backend):
 def test_on_a_gpu_problems_advance_together_in_float32(mixed):
     log = []
     solve_on(simulated.gpu(log=log), *mixed[:2])
-    assert log[0] == (15, simulated.xp.float32)
+    assert log[0] == (15, np.float32)
 
 
 def test_splits_and_kinds_share_a_batch(run, tmp_path):
@@ -97,7 +106,7 @@ def test_running_out_of_memory_halves_the_batch(mixed, largest):
 
 
 @pytest.mark.parametrize("error", [RuntimeError("CUBLAS_STATUS_EXECUTION_FAILED"), MemoryError()])
-@pytest.mark.parametrize("operation", ["put", "get", "take", "gram", "factor", "solve_triangular"])
+@pytest.mark.parametrize("operation", ["put", "get", "take", "gram", "fused", "solve_triangular"])
 @pytest.mark.parametrize("after", [0, 5])
 def test_under_auto_any_failure_carries_on_on_the_cpu(mixed, caplog, error, operation, after):
     gpu, calls = simulated.gpu(), []
@@ -113,13 +122,14 @@ def test_under_auto_any_failure_carries_on_on_the_cpu(mixed, caplog, error, oper
     with caplog.at_level(logging.WARNING):
         results = solve_on(gpu, *mixed[:2], device="auto")
     assert [result.verdict for result in results] == mixed[2]
-    assert results.device.startswith("cpu (the GPU failed")
+    assert "(the GPU failed" in results.device
+    assert results.usage.on_cpu > 0
     assert caplog.text.count("carried on on the CPU") == 1
 
 
 def test_under_cuda_a_failure_is_an_error(mixed):
     gpu = simulated.gpu()
-    gpu.factor = lambda _: 1 / 0
+    gpu.gram = lambda *_: 1 / 0
     with pytest.raises(sepgpu.InputError, match="no GPU works: division by zero"):
         solve_on(gpu, *mixed[:2])
 
@@ -144,34 +154,82 @@ def test_every_worker_uses_the_caller_s_card(monkeypatch):
 
     gpu = simulated.gpu()
     put, gpu.card = gpu.put, card
-    gpu.put = lambda host: put(host * chosen.number)
+    gpu.put = lambda host: chosen.number and put(host)
     cupy = SimpleNamespace(cuda=SimpleNamespace(Device=lambda: SimpleNamespace(id=1)))
     monkeypatch.setitem(devices.sys.modules, "cupy", cupy)
-    monkeypatch.setattr(devices, "_opened", {})
-    monkeypatch.setattr(Cuda, "start", {1: gpu}.__getitem__)
+    opens(monkeypatch, {1: gpu}.__getitem__)
     X, y = planted.blobs(np.random.default_rng(2), 6, 2000, 10, 0.3)
     assert sepgpu.check_all(X, y, device="cuda").device == gpu.name
 
 
-def test_under_auto_the_cpu_starts_at_once_and_the_gpu_joins(monkeypatch):
-    opening, ready, gpu = threading.Event(), threading.Event(), simulated.gpu()
+def test_under_auto_a_large_job_waits_for_the_gpu_and_a_small_one_never_opens_it(monkeypatch):
+    opened = []
+    opens(monkeypatch, lambda number: opened.append(number) or simulated.gpu())
+    X, y = planted.blobs(np.random.default_rng(2), 6, 100, 10, 1.2)
+    work = 15 * devices.work_of(200, 11)
+    monkeypatch.setattr(devices, "WORTH_A_GPU", work + 1)
+    assert (sepgpu.check_all(X, y).device, opened) == ("cpu (the job is small)", [])
+    monkeypatch.setattr(devices, "WORTH_A_GPU", work)
+    assert (sepgpu.check_all(X, y).device, opened) == ("cuda (simulated)", [0])
 
-    def start(_):
-        opening.set()
-        ready.wait()
-        return gpu
 
-    monkeypatch.setattr(devices, "_opened", {})
-    monkeypatch.setattr(devices, "find_spec", bool)
-    monkeypatch.setattr(devices, "START_SECONDS", 0)
-    monkeypatch.setattr(Cuda, "start", start)
-    chooser = devices.Devices("auto", devices.WORTH_A_GPU)
-    opening.wait()
-    assert chooser.run(lambda backend: backend) is chooser.cpu
-    ready.set()
-    while chooser.gpu is None:
-        time.sleep(0.01)
-    assert chooser.run(lambda backend: backend) is gpu
+def test_a_time_limit_does_not_wait_for_a_gpu_to_start(mixed, monkeypatch):
+    released = threading.Event()
+    opens(monkeypatch, lambda _: released.wait() and simulated.gpu())
+    try:
+        results = sepgpu.check_all(*mixed[:2], time_limit=0.05)
+    finally:
+        released.set()
+    assert results.device == "cpu (the run ended before the GPU had started)"
+
+
+@pytest.mark.parametrize("operation", ["gram", "dot", "subtract_product", "combine"])
+def test_a_gpu_that_computes_wrongly_is_refused_as_it_opens(mixed, monkeypatch, operation):
+    gpu = simulated.gpu()
+    rehearsal.rehearse(gpu)
+    working = getattr(gpu, operation)
+    setattr(gpu, operation, lambda first, *rest: working(first * 3, *rest))
+    opens(monkeypatch, lambda _: gpu)
+    results = sepgpu.check_all(*mixed[:2])
+    assert results.device == "cpu (no GPU: it solved a small problem wrongly)"
+    assert [result.verdict for result in results] == mixed[2]
+
+
+def test_a_gpu_is_named_only_for_the_problems_that_it_settled(run):
+    X, y = planted.blobs(np.random.default_rng(2), 3, 40, 2, 0.01)
+    X[0] = X[y == 0].max(axis=0) + 0.01
+    X, y = np.vstack([X, X[0] + 1e-13]), np.append(y, 3)  # too near to class 0 for float32
+    np.savez("d.npz", X=X, y=y)
+    with devices.standing_in(simulated.gpu()):
+        done = run("check", "d.npz", "--device=cuda", "--json=r.json", "--report=r.html")
+    found = json.loads(Path("r.json").read_text())
+    name = "cuda (simulated) for 5 of 6 problems, cpu for 1"
+    assert (found["device"], found["device_name"]) == ("cuda", name)
+    assert found["gpu_share"] == pytest.approx(5 / 6)
+    assert name in done.err
+    assert name in Path("r.html").read_text(encoding="utf-8")
+
+
+def test_a_gpu_that_got_no_work_is_not_named():
+    X = scipy.sparse.random_array((300, 90_000), density=1e-4, rng=0, format="csr")
+    results = solve_on(simulated.gpu(), X, np.arange(300) % 2)
+    assert (results.usage.kind, results.usage.gpu_share) == ("cpu", None)
+    assert "cuda" not in results.device
+
+
+@pytest.mark.parametrize(("worth", "name"), [(0, "cuda (simulated)"), (np.inf, "cpu")])
+def test_softmax_and_probes_follow_the_same_rule(monkeypatch, worth, name):
+    monkeypatch.setattr(devices, "WORTH_A_GPU", worth)
+    X, y = planted.blobs(np.random.default_rng(2), 4, 400, 20, 0.5)
+    log = []
+    with devices.standing_in(simulated.gpu(log=log)):
+        names = [
+            sepgpu.check_all(X, y, softmax=True, all_pairs=False).device,
+            sepgpu.probe(X, y).device,
+            sepgpu.LinearProbe().fit(X, y).device_,
+        ]
+    assert [found[: len(name)] for found in names] == [name] * 3
+    assert bool(log) == (worth == 0)
 
 
 def test_a_lack_of_host_memory_is_not_blamed_on_the_gpu():
@@ -193,7 +251,7 @@ def test_cuda_without_a_gpu_is_an_error():
 
 @pytest.mark.slow
 def test_mnist_on_a_gpu_or_its_simulation(mnist_file):
-    backend = Cuda.start() if simulated.HAS_GPU else simulated.gpu(memory=4 << 30)
+    backend = Cuda.open() if simulated.HAS_GPU else simulated.gpu(memory=4 << 30)
     data = sepgpu.load(mnist_file)
     results = solve_on(backend, data, None, split="train", classes=[2, 3, 4, 8])
     inseparable = {r.title for r in results if r.verdict != "separable"}

@@ -14,7 +14,6 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
-from multiprocessing.process import BaseProcess
 from queue import SimpleQueue
 from typing import Any
 
@@ -33,7 +32,7 @@ def copies(count: int, work: Callable[[Any], Any]) -> Iterator[Callable[[Any], A
     It returns None if the work failed, or the copy died, or none could be made.
     """
     context, idle = multiprocessing.get_context("fork"), SimpleQueue[Connection]()
-    ends, children = list[Connection](), list[BaseProcess]()
+    ends, children = list[Connection](), list[Any]()
 
     def call(argument: Any) -> Any:
         if not children:
