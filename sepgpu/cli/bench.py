@@ -83,7 +83,8 @@ def bench(
         raise InputError("the peers solve only pairs and one-vs-rest: omit --peer or --softmax")
     inputs = data_files(source, reading.labels)
     session = Session(json_file, report_file, certificates, scheduler, inputs=inputs)
-    dataset = announce(_load(source, reading, device.value, referee.value))
+    here = "cpu" if scheduler else device.value  # a cluster's workers have their own GPUs
+    dataset = announce(_load(source, reading, here, referee.value))
 
     from sepgpu.engine import run
     from sepgpu.engine.posing import pose

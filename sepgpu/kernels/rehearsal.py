@@ -23,7 +23,7 @@ def rehearse(gpu: Backend, each: Callable[..., Iterable[Any]] = map) -> None:
             found, expected = problem(gpu)
             return np.allclose(found, expected, atol=1e-5)
 
-    if not all(list(each(is_right, (_regression, _core, _step, _margins)))):
+    if not all(list(each(is_right, (_regression, _core, _step, _margins, _choice)))):
         raise RuntimeError("it solved a small problem wrongly")
 
 
@@ -33,7 +33,7 @@ def _twice(values: Any, dtype: Any = np.float32) -> Any:
 
 
 def _regression(gpu: Backend) -> tuple[Any, Any]:
-    stack, none = gpu.put(_twice([[2, 0], [0, 4], [0, 0]])), gpu.filled(2, 0)
+    stack, none = gpu.put(_twice([[2, 0], [0, 4], [1, 2]])), gpu.filled(2, 0)
     solve = gpu.cholesky(gpu.gram(stack), none, none)
     return gpu.get(solve(gpu.combine(gpu.put(_twice([1, 1, 1])), stack))), [0.5, 0.25]
 
@@ -67,3 +67,7 @@ def _margins(gpu: Backend) -> tuple[Any, Any]:
     batch = Batch(resident, spans)
     margins = batch.padding() + batch.margins(gpu.put(_twice([-1, 0, 3])))
     return np.hstack([*map(gpu.get, gpu.least_on_sides(margins, batch.splits))]), [1, 1]
+
+
+def _choice(gpu: Backend) -> tuple[Any, Any]:
+    return np.sort(gpu.get(gpu.smallest(gpu.put(_twice([4, 2, 5, -1])), 2))), [1, 3]

@@ -214,13 +214,13 @@ class _State:
             shortfalls = np.maximum(1 - margins, 0) * np.where(positive, 1, -1).astype(np.float32)
             unseparated = Unseparated(numbers[left], rows, shortfalls, status[left] == CONVERGED)
         if done.any():
-            self._keep(np.flatnonzero(~done), lines)
+            self._keep(np.flatnonzero(~done))
         return Advance(numbers, numbers[separated], planes, unseparated)
 
     def _fetch(self, problems: Index, *arrays: DeviceArray) -> list[HostArray]:
         return [self.backend.get(self.backend.take(array, problems)) for array in arrays]
 
-    def _keep(self, problems: Index, lines: WorkingLines) -> None:
+    def _keep(self, problems: Index) -> None:
         self.numbers = self.numbers[problems]
         if not len(problems):
             return

@@ -72,7 +72,7 @@ class LinearProbe(ClassifierMixin, BaseEstimator):
             raise InputError(with_keywords(str(error), {"--device": "device="})) from None
         w, b = layer
         self.coef_, self.intercept_ = (w, b) if len(w) > 2 else (w[1:] - w[:1], b[1:] - b[:1])
-        self.classes_, self.device_ = classes, training.usage(devices, matrix).name
+        self.classes_, self.device_ = classes, training.usage(devices).name
         return self
 
     def decision_function(self, X: Any) -> NDArray[np.float64]:

@@ -167,7 +167,7 @@ class Prober:
             layer = training.fit(devices, clock, matrix, codes, self.seed)
         except Stopped:
             return _Accuracy(None, baseline, len(test))
-        self._usage = self._usage.plus(training.usage(devices, matrix))
+        self._usage = self._usage.plus(training.usage(devices))
         predicted = present[layer.scores(dataset.matrix.values[test]).argmax(axis=1)]
         return _Accuracy(float((predicted == truth).mean()), baseline, len(test))
 

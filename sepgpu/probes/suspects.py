@@ -77,7 +77,7 @@ def find(
     support[own] = -1
     first = np.argsort(trust, kind="stable")[:count]
     found = _listed(data, rows[first], present[support[first].argmax(axis=1)], 1 - trust[first])
-    return found, training.usage(devices, data.matrix)
+    return found, training.usage(devices)
 
 
 def _votes(tuned: training.Tuned, codes: Index, beliefs: HostArray, rows: Index) -> HostArray:

@@ -93,10 +93,10 @@ def devices_for(
     return Devices(choice, job, warn)
 
 
-def usage(devices: Devices, matrix: Matrix) -> Usage:
+def usage(devices: Devices) -> Usage:
     """Where the one fit on these devices ran."""
-    on_gpu = int(devices.gpu is not None and not matrix.sparse)
-    return devices.usage(on_gpu, 1 - on_gpu)
+    on_gpu = int(devices.gpu_worked)
+    return devices.usage()._replace(on_gpu=on_gpu, on_cpu=1 - on_gpu, fits=True)
 
 
 def fit(
@@ -169,9 +169,7 @@ def with_tuned(
 
     devices.wait(clock)
     with pools.mapper(workers) as each:
-        return pools.in_time(
-            clock, lambda: work(devices.cpu) if matrix.sparse else devices.run(work)
-        )
+        return pools.in_time(clock, lambda: devices.run(work))
 
 
 def _around(penalty: float) -> list[int]:

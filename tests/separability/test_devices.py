@@ -4,6 +4,7 @@ import threading
 from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import numpy as np
 import planted
@@ -15,6 +16,7 @@ import sepgpu
 from sepgpu.data.limits import TooLargeError
 from sepgpu.engine import methods
 from sepgpu.engine.runtime import devices
+from sepgpu.engine.runtime.clock import Clock
 from sepgpu.kernels import cuda, interior, rehearsal
 from sepgpu.kernels.cpu import Cpu
 from sepgpu.kernels.cuda import Cuda
@@ -106,7 +108,9 @@ def test_running_out_of_memory_halves_the_batch(mixed, largest):
 
 
 @pytest.mark.parametrize("error", [RuntimeError("CUBLAS_STATUS_EXECUTION_FAILED"), MemoryError()])
-@pytest.mark.parametrize("operation", ["put", "get", "take", "gram", "fused", "solve_triangular"])
+@pytest.mark.parametrize(
+    "operation", ["put", "get", "take", "gram", "fused", "solve_triangular"]
+)
 @pytest.mark.parametrize("after", [0, 5])
 def test_under_auto_any_failure_carries_on_on_the_cpu(mixed, caplog, error, operation, after):
     gpu, calls = simulated.gpu(), []
@@ -125,6 +129,13 @@ def test_under_auto_any_failure_carries_on_on_the_cpu(mixed, caplog, error, oper
     assert "(the GPU failed" in results.device
     assert results.usage.on_cpu > 0
     assert caplog.text.count("carried on on the CPU") == 1
+
+
+def test_batches_are_sized_without_a_call_that_could_fail(mixed):
+    gpu = simulated.gpu()
+    gpu.memory = Mock(side_effect=[1 << 30, 1 << 30, *[RuntimeError("an illegal address")] * 9])
+    results = solve_on(gpu, *mixed[:2], device="auto")
+    assert [result.verdict for result in results] == mixed[2]
 
 
 def test_under_cuda_a_failure_is_an_error(mixed):
@@ -148,13 +159,13 @@ def test_every_worker_uses_the_caller_s_card(monkeypatch):
 
     @contextmanager
     def card():
-        chosen.number = 1
+        before, chosen.number = getattr(chosen, "number", 0), 1
         yield
-        del chosen.number
+        chosen.number = before
 
     gpu = simulated.gpu()
     put, gpu.card = gpu.put, card
-    gpu.put = lambda host: chosen.number and put(host)
+    gpu.put = lambda host: put(host) if getattr(chosen, "number", 0) else 1 / 0
     cupy = SimpleNamespace(cuda=SimpleNamespace(Device=lambda: SimpleNamespace(id=1)))
     monkeypatch.setitem(devices.sys.modules, "cupy", cupy)
     opens(monkeypatch, {1: gpu}.__getitem__)
@@ -183,12 +194,12 @@ def test_a_time_limit_does_not_wait_for_a_gpu_to_start(mixed, monkeypatch):
     assert results.device == "cpu (the run ended before the GPU had started)"
 
 
-@pytest.mark.parametrize("operation", ["gram", "dot", "subtract_product", "combine"])
+@pytest.mark.parametrize("operation", ["gram", "subtract_product", "combine"])
 def test_a_gpu_that_computes_wrongly_is_refused_as_it_opens(mixed, monkeypatch, operation):
     gpu = simulated.gpu()
     rehearsal.rehearse(gpu)
     working = getattr(gpu, operation)
-    setattr(gpu, operation, lambda first, *rest: working(first * 3, *rest))
+    setattr(gpu, operation, lambda first, *rest: working(first + 1, *rest))
     opens(monkeypatch, lambda _: gpu)
     results = sepgpu.check_all(*mixed[:2])
     assert results.device == "cpu (no GPU: it solved a small problem wrongly)"
@@ -210,22 +221,40 @@ def test_a_gpu_is_named_only_for_the_problems_that_it_settled(run):
     assert name in Path("r.html").read_text(encoding="utf-8")
 
 
-def test_a_gpu_that_got_no_work_is_not_named():
+@pytest.mark.parametrize("softmax", [False, True])
+def test_a_gpu_that_got_no_work_is_not_named(softmax):
     X = scipy.sparse.random_array((300, 90_000), density=1e-4, rng=0, format="csr")
-    results = solve_on(simulated.gpu(), X, np.arange(300) % 2)
-    assert (results.usage.kind, results.usage.gpu_share) == ("cpu", None)
-    assert "cuda" not in results.device
+    results = solve_on(simulated.gpu(), X, np.arange(300) % 3, softmax=softmax)
+    assert (results.device, results.usage.gpu_share) == ("cpu (the data is sparse)", None)
+
+
+def test_a_fit_that_outgrew_the_gpu_is_the_cpu_s(mixed):
+    gpu = simulated.gpu()
+    gpu.put = Mock(side_effect=MemoryError)
+    with devices.standing_in(gpu):
+        probe = sepgpu.LinearProbe(device="cuda").fit(*mixed[:2])
+    assert probe.device_ == "cpu (some work did not fit on the GPU)"
+
+
+def test_a_gpu_that_only_analysed_is_said_to_have_helped(run, mixed):
+    np.savez("d.npz", X=mixed[0], y=mixed[1])
+    run("check", "d.npz", "--device=cpu", "--certificates=proofs")
+    with devices.standing_in(simulated.gpu()):
+        done = run("check", "d.npz", "--certificates=proofs", "--device=cuda", "--removal")
+    assert "device: cpu, with help from cuda (simulated)" in done.err
 
 
 @pytest.mark.parametrize(("worth", "name"), [(0, "cuda (simulated)"), (np.inf, "cpu")])
-def test_softmax_and_probes_follow_the_same_rule(monkeypatch, worth, name):
+def test_softmax_and_probes_follow_the_same_rule(run, monkeypatch, worth, name):
     monkeypatch.setattr(devices, "WORTH_A_GPU", worth)
     X, y = planted.blobs(np.random.default_rng(2), 4, 400, 20, 0.5)
     log = []
     with devices.standing_in(simulated.gpu(log=log)):
+        np.savez("d.npz", X=X, y=y)
+        assert run("probe", "d.npz", "--json=p.json").status == 0
         names = [
             sepgpu.check_all(X, y, softmax=True, all_pairs=False).device,
-            sepgpu.probe(X, y).device,
+            json.loads(Path("p.json").read_text())["device_name"],
             sepgpu.LinearProbe().fit(X, y).device_,
         ]
     assert [found[: len(name)] for found in names] == [name] * 3
@@ -238,6 +267,7 @@ def test_a_lack_of_host_memory_is_not_blamed_on_the_gpu():
 
     with devices.standing_in(gpu := simulated.gpu()):
         chooser = devices.Devices("cuda")
+        chooser.wait(Clock())
         with pytest.raises(TooLargeError):
             chooser.run(work)
     assert chooser.gpu is gpu

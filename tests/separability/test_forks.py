@@ -30,7 +30,7 @@ def table(monkeypatch):
     return X, y, verdicts
 
 
-@pytest.mark.parametrize("fate", ["lives", "dies", "raises"])
+@pytest.mark.parametrize("fate", ["lives", "is slow", "dies", "raises"])
 def test_the_verdicts_are_the_same_whatever_becomes_of_a_copy(table, monkeypatch, tmp_path, fate):
     finish = forked.Forked._finish
 
@@ -38,8 +38,9 @@ def test_the_verdicts_are_the_same_whatever_becomes_of_a_copy(table, monkeypatch
         (tmp_path / str(os.getpid())).touch()
         if fate == "dies":
             os._exit(9)
-        return finish(self, findings) if fate == "lives" else 1 / 0
+        return finish(self, findings) if fate != "raises" else 1 / 0
 
+    monkeypatch.setattr(forked, "MOST_SECONDS", 0.01 if fate == "is slow" else 100)
     monkeypatch.setattr(forked.Forked, "_finish", in_a_copy)
     X, y, verdicts = table
     results = sepgpu.check_all(X, y, device="cpu")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from threading import Lock, RLock, local
 from typing import Any, NamedTuple, TypeVar
 
@@ -22,6 +22,7 @@ from sepgpu.kernels.cpu import CPU
 
 WORTH_A_GPU = 2e8  # of a job's work: about a second on two cores
 GRAM_DISCOUNT = 64  # entries of a Gram matrix's product, for the time of one entry that is scored
+SPARSE = "the data is sparse"
 
 Outcome = TypeVar("Outcome")
 _openings: dict[int, Future[Backend]] = {}  # by the card's number, for the life of the process
@@ -50,7 +51,7 @@ def start_opening() -> Future[Backend]:
         known = _openings.get(number)
         if known is None or (known.done() and known.exception()):
             try:
-                cuda.load()  # here, since two threads that import at once can disturb each other
+                cuda.load()  # in turn with the caller's other imports, which it could disturb
                 _openings[number] = pools.in_background(lambda: _open(number))
             except Exception as error:  # CUDA can fail at import, in the driver or in any library
                 _openings[number] = Future()
@@ -89,11 +90,11 @@ def current_card() -> int:
 
 
 class Devices:
-    """Runs a job's work on the GPU, one piece at a time, or else on the CPU.
+    """Runs a job's work on the GPU, or else on the CPU.
 
     Under "auto" a job gets the GPU if its work is `WORTH_A_GPU`, and carries on on the CPU after
-    any failure there. Under "cuda" every job gets it, and a failure is an error. The GPU opens in
-    the background, until `wait` is called.
+    any failure there. Under "cuda" every dense job gets it, and a failure is an error. The GPU
+    opens in the background, until `wait` is called.
     """
 
     def __init__(
@@ -104,12 +105,14 @@ class Devices:
         self.gpu: Backend | None = None
         self._required, self._job, self._warn = choice == "cuda", job, warn
         self._gpu_name = self._note = ""
+        self._gpu_entries = 0
+        self.gpu_worked = False
         self._turn, self._thread = RLock(), local()
         self.opening: Future[Backend] | None = None
         if self._required or (choice == "auto" and (job.work or 0) >= WORTH_A_GPU):
             self.opening = start_opening()
         elif choice == "auto":
-            self._note = "the data is sparse" if job.work is None else "the job is small"
+            self._note = SPARSE if job.work is None else "the job is small"
 
     def wait(self, clock: Clock) -> None:
         """Until the GPU is ready or has failed, or until the clock stops."""
@@ -119,6 +122,7 @@ class Devices:
             pools.wait_for(self.opening, clock)
             gpu = self.opening.result()
             fits = 4 * self._job.entries < 0.8 * gpu.free_memory()
+            self._gpu_entries = gpu.stack_entries()
         except Stopped:
             self._note = "the run ended before the GPU had started"
         except Exception as error:
@@ -127,7 +131,9 @@ class Devices:
                 raise device.no_gpu(cause) from error
             self._note = f"no GPU: {cause}"
         else:
-            if fits:
+            if self._job.work is None:
+                self._note = SPARSE
+            elif fits:
                 self.gpu, self._gpu_name = gpu, gpu.name
             elif self._required:
                 raise InputError("the data does not fit in the GPU's free memory: use --device cpu")
@@ -139,8 +145,14 @@ class Devices:
         """Where work would run now."""
         return self.gpu or self.cpu
 
-    def usage(self, on_gpu: int = 0, on_cpu: int = 0) -> Usage:
-        return Usage(self._gpu_name, on_gpu, on_cpu, self._note)
+    @property
+    def stack_entries(self) -> int:
+        """That of the `backend`, without a call to the GPU, which might fail."""
+        return self.cpu.stack_entries() if self.gpu is None else self._gpu_entries
+
+    def usage(self) -> Usage:
+        """Without the counts of problems, which the caller has."""
+        return Usage(self._gpu_name, note=self._note, helped=self.gpu_worked and not self._note)
 
     def used_gpu(self) -> bool:
         """Whether this thread's latest work ran on the GPU. Each is reported only once."""
@@ -152,19 +164,23 @@ class Devices:
         Work that is `divisible` raises MemoryError if it does not fit on the GPU, so that its
         halves can be tried. Other such work moves to the CPU.
         """
-        with self._turn:  # so that one batch ends, and is proved while the next one runs
+        # Batches take turns, so that one ends, and is proved while the next one runs.
+        with self._turn if divisible and self.gpu else nullcontext():
             if (gpu := self.gpu) is not None:
                 try:
                     with gpu.active():
                         outcome = work(gpu)
                     self._thread.on_gpu = self.gpu is not None
+                    self.gpu_worked = True
                     return outcome
                 except (Stopped, TooLargeError):  # neither is the GPU's doing
                     raise
                 except MemoryError as error:
                     if divisible:
                         raise
-                    if not self._required:
+                    if self._required:
+                        self._note = "some work did not fit on the GPU"
+                    else:
                         self._give_up(error)
                 except Exception as error:
                     if self._required:

@@ -47,7 +47,7 @@ def copies(count: int, work: Callable[[Any], Any]) -> Iterator[Callable[[Any], A
             idle.put(end)
 
     try:
-        # The only other threads draw the progress and hash the data, and a copy does neither.
+        # Other threads may draw the progress, hash the data or serve CUDA. A copy needs none.
         with (
             suppress(OSError),
             warnings.catch_warnings(action="ignore", category=DeprecationWarning),

@@ -22,7 +22,7 @@ from sepgpu.proof.problem import Comparisons, Problem
 
 WORTH_BATCHING = 10_000  # the data's entries times its problems
 CPU_MARGINS = 1 << 21  # in all of a batch's problems: what the caches hold
-GPU_SHARE = 8  # of a stack's entries, for the same: each margin comes with about 60 bytes
+ENTRIES_PER_MARGIN = 8  # of a GPU's stack, for the same: each margin comes with about 60 bytes
 CPU_PRODUCTS = 7e10  # in one step's Gram matrices, so that an interruption loses only seconds
 GPU_PRODUCTS = 2e12
 MEANS_CLASSES = 12  # with fewer, the pairs that means settle do not pay for trying the others
@@ -49,7 +49,7 @@ class Batched(ResidentSearch):
         margins, products = CPU_MARGINS, CPU_PRODUCTS
         magnitudes = np.frexp(np.maximum(widths, 512))[1] // 2
         if not backend.on_host:
-            margins, products = backend.stack_entries() // GPU_SHARE, GPU_PRODUCTS
+            margins, products = workspace.devices.stack_entries // ENTRIES_PER_MARGIN, GPU_PRODUCTS
             if len(widths) * widths.max() <= margins:  # padding costs a GPU less than more steps
                 magnitudes[:] = 0
         for magnitude in np.unique(magnitudes)[::-1]:

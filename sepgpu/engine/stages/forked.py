@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from time import perf_counter
 
 from sepgpu.engine import referee
 from sepgpu.engine.findings import Finding
@@ -15,12 +16,13 @@ from sepgpu.engine.workspace import Workspace
 
 FEWEST_PROBLEMS = 1000  # in a run
 FEWEST_IN_BATCH = 32
+MOST_SECONDS = 1  # that a copy goes on with a batch, since an interruption loses what it holds
 
 
 class Forked(Stage):
     """Takes the batches of the first of some `stages` through all of them.
 
-    A batch that it could not finish comes back as it was, for the same stages in this process.
+    What a copy could not finish comes back as it stands, for the same stages in this process.
     """
 
     phase = Phase.SEARCH
@@ -55,5 +57,9 @@ class Forked(Stage):
     def _finish(self, findings: list[Finding]) -> tuple[list[Finding], dict[Phase, float]]:
         clock = self.workspace.clock
         clock.phases = dict.fromkeys(Phase, 0.0)
-        flow = Flow(self._stages, findings, workers=0)
-        return [finding for news in flow.progress() for finding in news.finished], clock.phases
+        latest, deadline = {}, perf_counter() + MOST_SECONDS
+        for news in Flow(self._stages, findings, workers=0).progress():
+            latest |= {finding.problem: finding for finding in news.ahead + news.finished}
+            if perf_counter() > deadline:
+                break
+        return list(latest.values()), clock.phases

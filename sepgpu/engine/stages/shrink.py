@@ -21,7 +21,7 @@ from sepgpu.proof.problem import Problem
 
 CPU_ENTRIES = 1 << 20  # in the lines of one batch
 CPU_COLUMNS = 150  # beyond which a problem's own pivots outweigh the calls that a batch shares
-GPU_SHARE = 4  # of a stack of float32s, since the lines are in float64, and are copied
+SINGLES_PER_ENTRY = 4  # on a GPU, since the lines are in float64, and are copied
 BYTES_PER_ENTRY = 32
 
 
@@ -41,7 +41,7 @@ class Shrink(ResidentSearch):
         two_sided = [finding for finding in findings if finding.problem.planes == 1]
         two_sided.sort(key=lambda finding: len(_guess(finding).rows))
         backend, columns = self.workspace.devices.backend, self._columns
-        most = backend.stack_entries() // GPU_SHARE
+        most = self.workspace.devices.stack_entries // SINGLES_PER_ENTRY
         if backend.on_host:
             most = CPU_ENTRIES if columns <= CPU_COLUMNS else 0
         yield from in_batches(two_sided, (len(_guess(f).rows) * columns for f in two_sided), most)
@@ -53,9 +53,12 @@ class Shrink(ResidentSearch):
     def run(self, findings: list[Finding]) -> list[Finding]:
         self.workspace.clock.check()
         problems, guesses = [f.problem for f in findings], list(map(_guess, findings))
-        cores = self.workspace.devices.run(
-            partial(self._cores, problems, guesses), len(guesses) > 1
-        )
+        devices, work = self.workspace.devices, partial(self._cores, problems, guesses)
+        planes, lines = problems[0].planes, len(guesses[0].rows)
+        if planes > 1 and planes * lines * self._columns <= shrinking.SMALL:
+            cores = work(devices.cpu)
+        else:
+            cores = devices.run(work, len(guesses) > 1)
         return [
             finding if core is None else replace(finding, stage=self.name, proposal=core)
             for finding, core in zip(findings, cores, strict=True)
@@ -71,9 +74,9 @@ class Shrink(ResidentSearch):
                 shrinking.shrink(lines, own.weights, backend=backend) for lines, own in written
             ]
         else:
-            if backend.on_host:
-                require_memory(BYTES_PER_ENTRY * entries, "shrinking these rows to a core")
             resident = Residence.of(self.workspace).on(backend)
+            if backend.on_host or not resident.exact:
+                require_memory(BYTES_PER_ENTRY * entries, "shrinking these rows to a core")
             found = self._on_resident_rows(problems, guesses, resident)
         return [
             core and WeightedLines(guess.rows[core[0]], guess.rivals[core[0]], core[1], cancel=True)
@@ -94,10 +97,8 @@ class Shrink(ResidentSearch):
         stack = resident.narrow_stack(rows)
         shares = shrinking.projected(backend, stack, shares, workspace.clock.check)
         if not resident.exact:  # a core of rounded rows may be no core of the data
-            stack, shares = (
-                backend.put(_padded(workspace.in_floats(problems, guesses))),
-                abs(shares),
-            )
+            stack = backend.put(_padded(workspace.in_floats(problems, guesses)))
+            shares = abs(shares)
         return shrinking.cores(backend, stack, shares, workspace.clock.check)
 
 
