@@ -31,13 +31,15 @@ MOVING, FROZEN, STALLED, CONVERGED, SEPARATED = range(5)
 
 
 class Unseparated(NamedTuple):
-    """Where the search left some `problems`: each working set's resident `rows`, and y·shortfall.
+    """Where the search left some `problems`: each working set's resident `rows`, and shortfalls.
 
     A line that does not fall short has 0. Where it `converged`, the others nearly cancel.
+    `rivals` is 1 for a negative line, 0 for a positive one, and -1 for padding.
     """
 
     problems: Index
     rows: Index
+    rivals: Index
     shortfalls: Singles
     converged: HostArray
 
@@ -114,6 +116,8 @@ class _State:
         self.ridge_shrink = np.float32(tol.LARGE_RIDGE_SHRINK if large else tol.RIDGE_SHRINK)
         self.full_size = min(batch.width, max(wanted, min(batch.width // tol.SCORED_ROWS, 2048)))
         self.scale = np.float32(resident.mean_square)
+        # A GPU gives up sooner: its steps cost it more, and the interior-point method less.
+        self.creeping_ridge = self.scale * np.float32(0 if backend.on_host else tol.CREEPING_RIDGE)
         gaps = np.full_like(rounding, tol.FLOAT32_GAP), 2 * rounding
         self.gaps = [backend.put(gap[:, None]) for gap in gaps]
 
@@ -183,6 +187,7 @@ class _State:
             backend.dot(self.weights, self.weights),
             self.scale,
             self.ridge_shrink,
+            self.creeping_ridge,
         )
         self.control = _Control(*control)
         if self.waiting is not None:
@@ -210,9 +215,10 @@ class _State:
         if len(left := np.flatnonzero(done & (status != SEPARATED))):
             margins = backend.gather(self.margins, lines.places)
             rows, places, margins = self._fetch(left, lines.rows, lines.places, margins)
-            positive = places % self.batch.width < self.batch.positives[left, None]
-            shortfalls = np.maximum(1 - margins, 0) * np.where(positive, 1, -1).astype(np.float32)
-            unseparated = Unseparated(numbers[left], rows, shortfalls, status[left] == CONVERGED)
+            negative = places % self.batch.width >= self.batch.positives[left, None]
+            rivals = np.where(rows == self.batch.resident.blank, -1, negative)
+            shortfalls, converged = np.maximum(1 - margins, 0), status[left] == CONVERGED
+            unseparated = Unseparated(numbers[left], rows, rivals, shortfalls, converged)
         if done.any():
             self._keep(np.flatnonzero(~done))
         return Advance(numbers, numbers[separated], planes, unseparated)
@@ -263,6 +269,7 @@ def _steer(
     square: Any,
     scale: Any,
     shrink: Any,
+    creeping_ridge: Any,
 ) -> Any:
     """The next `_Control`, and how far the least margin on the negative side exceeds the other."""
     sound, penalty = newton.sound(size), ridge * square
@@ -275,7 +282,7 @@ def _steer(
     floor = xp.where(slight, tol.LAST_RIDGE * shrink * scale, tol.LEAST_RIDGE * scale)
     shrunk = ridge * xp.where(frozen, shrink * shrink, shrink)
     ridge = xp.minimum(ridge, xp.maximum(shrunk, floor))
-    creeping = (ridge < tol.CREEPING_RIDGE * scale) & (length < 0.5)
+    creeping = (ridge < creeping_ridge) & (length < 0.5)
     idle_steps = idle_steps + (creeping | (ridge < 2 * tol.LEAST_RIDGE * scale))
     stalled = idle_steps > tol.IDLE_STEPS
 

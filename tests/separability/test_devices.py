@@ -108,9 +108,7 @@ def test_running_out_of_memory_halves_the_batch(mixed, largest):
 
 
 @pytest.mark.parametrize("error", [RuntimeError("CUBLAS_STATUS_EXECUTION_FAILED"), MemoryError()])
-@pytest.mark.parametrize(
-    "operation", ["put", "get", "take", "gram", "fused", "solve_triangular"]
-)
+@pytest.mark.parametrize("operation", ["put", "get", "take", "gram", "fused", "solve_triangular"])
 @pytest.mark.parametrize("after", [0, 5])
 def test_under_auto_any_failure_carries_on_on_the_cpu(mixed, caplog, error, operation, after):
     gpu, calls = simulated.gpu(), []

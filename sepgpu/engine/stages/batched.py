@@ -102,11 +102,14 @@ class Batched(ResidentSearch):
 def _guesses(
     residence: Residence, problems: list[Problem], left: separation.Unseparated
 ) -> Iterator[WeightedLines]:
-    """Each problem's lines that fall short."""
-    short = left.shortfalls != 0
-    counts, shortfalls = short.sum(axis=1), left.shortfalls[short]
-    rows = residence.split_rows(problems, left.rows[short], counts)
-    rivals, weights = (shortfalls < 0).astype(np.intp), np.abs(shortfalls, dtype=float)
+    """Each problem's lines that fall short. Short of a conflict, the others are worth keeping."""
+    kept = (left.shortfalls > 0) | ((left.rivals >= 0) & ~left.converged[:, None])
+    counts, rivals, weights = (
+        kept.sum(axis=1),
+        left.rivals[kept],
+        left.shortfalls[kept].astype(float),
+    )
+    rows = residence.split_rows(problems, left.rows[kept], counts)
     ends = np.cumsum(counts).tolist()
     for start, end, converged in zip([0, *ends], ends, left.converged.tolist(), strict=False):
         yield WeightedLines(rows[start:end], rivals[start:end], weights[start:end], converged)
