@@ -122,6 +122,7 @@ def _run() -> Any:
     try:
         if words:
             require_addresses()
+        if words and "--help" not in sys.argv:
             process.defer_unused_imports()
         application(words[:1])()
     except SystemExit as end:

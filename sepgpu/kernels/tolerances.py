@@ -1,7 +1,7 @@
 """Every tolerance of the search. They steer it; none of them can decide a verdict."""
 
 # The batched Newton search. Ridges are relative to the mean squared length of a row.
-WORKING_ROWS_PER_COLUMN = 2.5
+WORKING_ROWS_PER_COLUMN = 2.3
 FIRST_ROWS = 0.22  # the first working set's share of the full size
 CHEAP_ROWS = 160  # so few cost less than another step, so no working set is smaller
 GROWTH = 1.3  # of the working set in each step, up to the full size

@@ -61,7 +61,7 @@ def test_the_paper_s_verdicts_take_few_kernels_and_launches(bench):
     launches = done.summary["kernel_launches"] + done.summary["prebuilt_launches"]
     assert len(problems) < launches <= MOST_LAUNCHES
     assert 0 < done.summary["kernels_compiled"] <= MOST_KERNELS
-    assert 0 < done.summary["waits"] <= MOST_WAITS
+    assert 0 < done.summary["synchronisations"] <= MOST_WAITS
 
 
 # A late call, so that the failure comes in a worker, and not while the GPU is opened.
