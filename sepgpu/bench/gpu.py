@@ -62,6 +62,9 @@ class Meter:
 class _StackedAsOnAT4(Cpu):
     """The CPU, given the padded stacks that a GPU would get."""
 
+    on_host = False
+    call_entries = cuda.Cuda.call_entries
+
     def stack_entries(self) -> int:
         return cuda.stack_entries(T4_BYTES)
 
