@@ -71,7 +71,7 @@ class _StackedAsOnAT4(Cpu):
 
 def _wait(backend: Backend, array: DeviceArray) -> None:
     """A copy to the host waits for all the work before it."""
-    backend.get(array[(0,) * array.ndim])
+    backend.get(array[(slice(1),) * array.ndim])
 
 
 def measure(dataset: Dataset, source: str, gpu: Backend | None) -> Iterator[Measurement]:

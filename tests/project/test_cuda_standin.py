@@ -40,14 +40,18 @@ def bench(shared, mnist_file, tmp_path, monkeypatch):
     return bench
 
 
-def test_with_no_option_the_gpu_does_the_main_job(bench):
-    done = bench("--all-pairs", options=["--keep-kernels"])
+def test_with_no_option_the_gpu_does_the_main_job(bench, tmp_path):
+    proofs = tmp_path / "proofs"
+    done = bench("--all-pairs", "--certificates", proofs, options=["--keep-kernels"])
     assert done.status == 0, done.err
     assert (done.results["device"], done.results["gpu_share"]) == ("cuda", 1)
     problems = done.results["problems"]
     assert len(problems) == 135
     assert [p for p in problems if p["verdict"] != p["paper"]["verdict"]] == []
-    assert {p["proof"] for p in problems} == {"exact"}
+    assert len(list(proofs.glob("*.json"))) == 135
+    assert (
+        subprocess.run([sys.executable, "-m", "sepgpu", "verify", "mnist", proofs]).returncode == 0
+    )
 
 
 def test_the_paper_s_verdicts_take_few_kernels_and_launches(bench):

@@ -13,6 +13,7 @@ from sepgpu.engine.runtime.clock import Phase
 from sepgpu.engine.runtime.executor import Flow
 from sepgpu.engine.stages.stage import Stage
 from sepgpu.engine.workspace import Workspace
+from sepgpu.proof.problem import Problem
 
 FEWEST_PROBLEMS = 1000  # in a run
 FEWEST_IN_BATCH = 32
@@ -57,7 +58,7 @@ class Forked(Stage):
     def _finish(self, findings: list[Finding]) -> tuple[list[Finding], dict[Phase, float]]:
         clock = self.workspace.clock
         clock.phases = dict.fromkeys(Phase, 0.0)
-        latest, deadline = {}, perf_counter() + MOST_SECONDS
+        latest, deadline = dict[Problem, Finding](), perf_counter() + MOST_SECONDS
         for news in Flow(self._stages, findings, workers=0).progress():
             latest |= {finding.problem: finding for finding in news.ahead + news.finished}
             if perf_counter() > deadline:
