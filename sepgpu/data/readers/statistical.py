@@ -116,7 +116,8 @@ def _column(cells: list[Any], value_labels: Mapping[Any, str]) -> Column:
             ]
         code = {value: k for k, value in enumerate(distinct)}
         codes = np.array([code.get(cell, -1) for cell in cells], np.intp)
-        return TextColumn(codes, names, declared=True, ordered=True)
+        numbers = None if isinstance(distinct[0], str) else distinct
+        return TextColumn(codes, names, declared=True, ordered=True, numbers=numbers)
     column = columns.from_objects(cells)
     if isinstance(column, NumberColumn) and (named := set(distinct) & value_labels.keys()):
         some = listing([f"{value:g} is {value_labels[value]}" for value in sorted(named)], 3)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any
@@ -55,20 +55,22 @@ class TextColumn:
     """`codes`, (n,), index the distinct `levels`; -1 is missing.
 
     `declared` marks a category, whose levels are in the source's order. `ordered` says that this
-    order is one of size.
+    order is one of size. Where the levels are value labels, as in Stata, SPSS, SAS and haven,
+    `numbers` holds the number that each one stands for.
     """
 
     codes: labels.Codes
     levels: list[str]
     declared: bool = False
     ordered: bool = False
+    numbers: list[float] | None = None
 
     @property
     def missing(self) -> NDArray[np.bool_]:
         return self.codes < 0
 
     def take(self, rows: slice | labels.Codes) -> TextColumn:
-        return TextColumn(self.codes[rows], self.levels, self.declared, self.ordered)
+        return replace(self, codes=self.codes[rows])
 
     def as_text(self) -> TextColumn:
         return self
@@ -76,7 +78,10 @@ class TextColumn:
     def renamed(self, names: list[str | None]) -> TextColumn:
         """Levels that get the same name merge; those that get `None` become missing."""
         codes, levels = labels.factorise([*names, None])
-        return TextColumn(codes[self.codes], levels, self.declared, self.ordered)
+        kept = None
+        if self.numbers is not None and len(levels) == len(names) - names.count(None):
+            kept = [v for v, name in zip(self.numbers, names, strict=True) if name is not None]
+        return replace(self, codes=codes[self.codes], levels=levels, numbers=kept)
 
     def first_row(self, level: int) -> int:
         return int(np.argmax(self.codes == level))
