@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property
@@ -16,6 +16,7 @@ from sepgpu.data import numbers, sparse, subnormals
 
 Index = NDArray[np.intp]
 CHUNK_ENTRIES = 1 << 17  # a float64 chunk of this size stays in a core's cache
+SAMPLED_ROWS = 2048  # that give a first guess at each column's last decimal place
 
 
 def chunks(rows: int, columns: int) -> Iterator[slice]:
@@ -128,16 +129,15 @@ class Matrix:
         precision = np.zeros((2, self.shape[1]))
         if self.values.dtype.kind != "f":
             return precision
-        # Rows spread over the data show how finely each column was recorded.
-        sample = self.values[:: max(1, self.shape[0] // 2048)]
-        with np.errstate(over="ignore"):
-            fractional = (sample != np.rint(sample)).sum(axis=0) > 0
-            double = (sample != sample.astype(np.float32)).sum(axis=0) > 0
-        precision[1] = np.where(double, 2.0**-53, 2.0**-24) * (fractional & ~self.decimal)
-        sample = sample.tocsc() if self.sparse else sample
-        for j in np.flatnonzero(fractional & self.decimal).tolist():
-            column = sample.data[slice(*sample.indptr[j : j + 2])] if self.sparse else sample[:, j]
-            precision[0, j] = numbers.last_place(column) / 2
+        fractional = _any_in_column(self.values, lambda values, _: values != np.rint(values))
+        binary = fractional & ~self.decimal
+        precision[1] = 2.0**-24 * binary
+        if self.values.dtype != np.float32:
+            with np.errstate(over="ignore"):
+                double = _any_in_column(self.values, lambda v, _: v != v.astype(np.float32), binary)
+            precision[1, double] = 2.0**-53
+        if (decimal := fractional & self.decimal).any():
+            precision[0] = _last_places(self.values, decimal) / 2 * decimal
         return precision
 
     def take(self, rows: slice | Index) -> Matrix:
@@ -220,16 +220,70 @@ def _too_long(low: Any, high: Any) -> Any:
     return (high > numbers.LARGEST_EXACT_FLOAT) | (low < -numbers.LARGEST_EXACT_FLOAT)
 
 
-def _decimal_columns(values: Any) -> NDArray[np.bool_]:
-    decimal = np.ones(values.shape[1], bool)
+def _any_in_column(
+    values: Any, test: Callable[[Any, Index], Any], among: NDArray[np.bool_] | None = None
+) -> NDArray[np.bool_]:
+    """Which columns, `among` some, hold a value that passes `test(values, their columns)`.
+
+    A 0 must not pass it.
+    """
+    found = np.zeros(values.shape[1], bool)
+    among = ~found if among is None else among
     if not isinstance(values, np.ndarray):
         for part in chunks(values.nnz, 1):
-            decimal[values.indices[part][~numbers.prints_short(values.data[part])]] = False
-        return decimal
-    # The first rows rule out nearly every column of computed floats.
+            columns = values.indices[part]
+            found[columns[test(values.data[part], columns)]] = True
+        return found & among
+    # The first rows settle nearly every column of computed floats.
     for rows in (slice(0, 2), slice(2, 16), *chunks(*values.shape)):
-        open_columns = np.flatnonzero(decimal)
-        block = values[rows].take(open_columns, axis=1)
-        where = np.nonzero(~numbers.small_and_whole(block))
-        decimal[open_columns[where[1][~numbers.prints_short(block[where])]]] = False
-    return decimal
+        if not len(columns := np.flatnonzero(among & ~found)):
+            break
+        block = values[rows] if len(columns) == len(found) else values[rows].take(columns, axis=1)
+        found[columns] = test(block, columns).any(axis=0)
+    return found
+
+
+def _decimal_columns(values: Any) -> NDArray[np.bool_]:
+    def is_long(stored: NDArray[np.float64], _: Index) -> NDArray[np.bool_]:
+        long = ~numbers.small_and_whole(stored)
+        long[long] = ~numbers.prints_short(stored[long])
+        return long
+
+    return ~_any_in_column(values, is_long)
+
+
+def _last_places(values: Any, among: NDArray[np.bool_]) -> NDArray[np.float64]:
+    """The finest decimal place that each of some columns of short decimals uses, and else 1.
+
+    A sample of rows suggests it, and then all the rows are searched for a finer one.
+    """
+
+    def column(rows: Any, j: int) -> NDArray[np.float64]:
+        dense = isinstance(rows, np.ndarray)
+        return rows[:, j] if dense else rows.data[slice(*rows.indptr[j : j + 2])]
+
+    def by_columns(rows: Any) -> Any:
+        return rows if isinstance(rows, np.ndarray) else rows.tocsc()
+
+    def is_finer(stored: NDArray[np.float64], columns: Index | int) -> NDArray[np.bool_]:
+        rounded = stored * powers[columns]
+        np.rint(rounded, out=rounded)
+        rounded /= powers[columns]
+        if (finer := rounded != stored).any():  # with over 15 digits, float64 cannot tell
+            finer &= np.abs(stored) * powers[columns] < 1e15
+        return finer
+
+    places, stride = np.ones(len(among)), max(1, values.shape[0] // SAMPLED_ROWS)
+    sample = by_columns(values[::stride])
+    for j in np.flatnonzero(among).tolist():
+        if (own := column(sample, j)).any():
+            places[j] = min(numbers.last_place(own), 1)
+    if stride > 1:
+        with np.errstate(all="ignore"):
+            powers = 10.0 ** np.rint(-np.log10(places))
+            finer = np.flatnonzero(_any_in_column(values, is_finer, among)).tolist()
+            every = by_columns(values) if finer else None
+            for j in finer:
+                own = column(every, j)
+                places[j] = min(numbers.last_place(own[is_finer(own, j)]), places[j])
+    return places
