@@ -46,3 +46,22 @@ def canonical(values: Any) -> Any:
             f"is too large for {summed.dtype}: use a wider type or a larger unit"
         )
     return summed
+
+
+def toward_zero(values: Any) -> tuple[Any, Any]:
+    """A CSR array less an `origin`, in float64, and that origin, (d,). No 0 is filled in.
+
+    A column of one sign throughout, such as a time, is moved until it touches 0. Its sums of
+    squares then keep their digits, as those of a centred dense column do.
+    """
+    from scipy.sparse import csr_array
+
+    moved = csr_array(values, dtype=np.float64, copy=True)
+    origin = np.zeros(moved.shape[1])
+    full = np.flatnonzero(np.bincount(moved.indices, minlength=len(origin)) == moved.shape[0])
+    if len(full):
+        block = moved[:, full]
+        origin[full] = np.clip(0, *(end.toarray().ravel() for end in (block.min(0), block.max(0))))
+        moved.data -= origin[moved.indices]
+        moved.eliminate_zeros()
+    return moved, origin

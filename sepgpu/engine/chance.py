@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sepgpu.data.dataset import Dataset
 from sepgpu.data.matrix import Index, Matrix
@@ -47,7 +48,9 @@ class _Known:
         self.first_alike: dict[_Rows, int] = {}
         self.profiles = list(range(len(self.sizes)))
         self.by_profiles: dict[tuple[int, int], float] = {}
-        self.overall_rank: int | None = None
+        self.by_class: dict[int, _Rows] = {}
+        # Of all the rows: which have no column to themselves, and the rank of those.
+        self.overall: tuple[NDArray[np.bool_], int] | None = None
         typical = 2 * len(data.codes) / len(self.sizes)
         each = typical * self.most_rank * min(typical, self.most_rank) + 1e7
         self.pairwise = len(self.sizes) ** 2 / 2 * each <= PAIRWISE_PRODUCTS
@@ -78,12 +81,17 @@ def _of_one_pair_among_many(data: Dataset, known: _Known, first: int, second: in
     sizes = known.sizes[first], known.sizes[second]
     if capacity.two_sided(*sizes, known.most_rank) < NEGLIGIBLE:
         return 0.0
-    if known.overall_rank is None:
-        known.overall_rank = ranks.at_most(data.matrix, 2 * max(known.sizes))
-    one, other = _rows(data, known, (first,)), _rows(data, known, (second,))
-    rank = min(one.rank + one.free + other.rank + other.free, known.overall_rank)
-    if one.repeats or other.repeats:
-        both = _Rows(one.distinct + other.distinct, rank, 0, one.repeats + other.repeats)
+    if known.overall is None:
+        bound, is_bound = ranks.bound_rows(data.matrix.values), np.zeros(len(data.codes), bool)
+        is_bound[bound] = True
+        known.overall = is_bound, ranks.at_most(data.matrix, bound, 2 * max(known.sizes))
+    is_bound, overall_rank = known.overall
+    for code in {first, second} - known.by_class.keys():
+        known.by_class[code] = _one_class(data.matrix, data.rows_of(code), is_bound)
+    one, other = known.by_class[first], known.by_class[second]
+    rank, free = min(one.rank + other.rank, overall_rank), one.free + other.free
+    if free or one.repeats or other.repeats:
+        both = _Rows(one.distinct + other.distinct, rank, free, one.repeats + other.repeats)
         found = _given(both, sizes)
     else:
         found = round(capacity.two_sided(*sizes, rank), DIGITS)
@@ -91,6 +99,12 @@ def _of_one_pair_among_many(data: Dataset, known: _Known, first: int, second: in
         known.profiles[code] = known.first_alike.setdefault(rows, code)
     known.by_profiles[known.profiles[first], known.profiles[second]] = found
     return found
+
+
+def _one_class(matrix: Matrix, rows: Index, is_bound: NDArray[np.bool_]) -> _Rows:
+    """A row is free beside any other class only if it is free among all the rows."""
+    own, free = _measured(matrix, rows[is_bound[rows]]), int(np.count_nonzero(~is_bound[rows]))
+    return _Rows(own.distinct + free, own.rank + own.free, free, own.repeats)
 
 
 def _rows(data: Dataset, known: _Known, codes: tuple[int, ...]) -> _Rows:

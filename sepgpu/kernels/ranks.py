@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from sepgpu.data.matrix import Index, Matrix
+from sepgpu.data.sparse import toward_zero
 from sepgpu.kernels import degree_tolerances as steer
 from sepgpu.kernels import lapack
 from sepgpu.kernels import tolerances as tol
@@ -27,13 +28,13 @@ def bound_rows(block: Any) -> Index:
     return left
 
 
-def at_most(matrix: Matrix, limit: int) -> int:
-    """The rank of all the rows, or at least `limit`. An even sample of them usually shows it."""
-    count, columns = matrix.shape
+def at_most(matrix: Matrix, rows: Index, limit: int) -> int:
+    """The rank of some rows, or at least `limit`. An even sample of them usually shows it."""
+    count, columns = len(rows), matrix.shape[1]
     enough = min(limit, columns + 1)
     for wanted in (enough + 8, 8 * enough):
         sample = np.linspace(0, count - 1, min(wanted, count)).astype(np.intp)
-        block = matrix.values[sample]
+        block = matrix.values[rows[sample]]
         bound = bound_rows(block)
         free = len(sample) - len(bound)
         found = free if free >= enough else free + rank(block[bound])
@@ -80,7 +81,7 @@ def _largest(rows: np.ndarray) -> np.ndarray:
 def _sparse_gram(block: Any) -> np.ndarray:
     from scipy.sparse import csr_array, hstack
 
-    block = csr_array(block).astype(np.float64)
+    block = toward_zero(block)[0]
     block.data /= np.ravel(abs(block).max(axis=0).toarray())[block.indices]
     rows = hstack([block, csr_array(np.ones((block.shape[0], 1)))], format="csr")
     gram = rows @ rows.T if rows.shape[0] <= rows.shape[1] else rows.T @ rows
