@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, NoReturn
 import typer
 
 from sepgpu import files
+from sepgpu.cli import suffixes
 
 if TYPE_CHECKING:
     from sepgpu.report.saved import AnyDocument
@@ -23,7 +24,7 @@ class Outputs:
     """The results file, the page, and a `folder` of certificates, figures or tables.
 
     `inputs` are the files that the command reads. Making this refuses, before any work, a place
-    that cannot be written or that is taken.
+    that cannot be written or that is taken, and a name that promises another format.
     """
 
     json_file: Path | None = None
@@ -44,6 +45,9 @@ class Outputs:
             files.require_unnested(file, outputs)
             files.require_writable(file)
         files.require_writable(self.folder, folder=True)
+        suffixes.require_json(self.json_file)
+        suffixes.require_page(self.report_file)
+        suffixes.require_folder(self.folder)
 
     def reserve(self, is_ours: files.NameTest) -> None:
         """Refuse an input or another output under a name that will be written in the folder."""

@@ -78,6 +78,42 @@ def test_a_place_that_is_taken_is_refused(run, command):
     assert "cannot write" in done.err
 
 
+@pytest.mark.parametrize(
+    ("command", "advice"),
+    [
+        ("check d.npz --report r.tex", "--tables DIR"),
+        ("check d.npz --report r.PDF", "print"),
+        ("check d.npz --report r.json", "--json r.json"),
+        ("check d.npz --json r.csv", "name it r.json"),
+        ("check d.npz --json r.json.gz", "name it r.json"),
+        ("check d.npz --certificates proofs.zip", "name it proofs"),
+        ("bench --data d.npz --json r.html", "--report r.html"),
+        ("probe d.npz --report r.md", "name it r.html"),
+        ("parts --data d.npz --out figure.png", "name it figure"),
+        ("suite --json r.xlsx", "name it r.json"),
+        ("model d.npz y~x --report r.docx", "name it r.html"),
+        ("report d.npz --report r.txt", "name it r.html"),
+        ("report d.npz --tables t.tex", "name it t"),
+    ],
+)
+def test_a_name_that_promises_another_format_is_refused(run, command, advice):
+    before = snapshot()
+    done = run(*command.split())
+    assert (done.status, done.out, snapshot()) == (2, "", before)
+    assert advice in " ".join(done.err.split())
+
+
+@pytest.mark.parametrize(
+    "names", ["out page proofs.v2", "r.JSON r.htm run-0.5", "r.txt r.2024 old.json"]
+)
+def test_a_name_that_promises_nothing_else_is_kept(run, names):
+    Path("old.json").mkdir()
+    results, page, folder = names.split()
+    done = run("check", "d.npz", "--json", results, "--report", page, "--certificates", folder)
+    assert (done.status, Path(page).is_file(), Path(folder).is_dir()) == (0, True, True)
+    assert json.loads(Path(results).read_text())["command"] == "check"
+
+
 def test_results_may_lie_among_certificates_and_among_the_data(run):
     for _ in range(2):
         saving = ["--json", "new/results.json", "--certificates", "new"]
