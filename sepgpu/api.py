@@ -125,6 +125,7 @@ def check_all(
 ) -> Results:
     """`check` for many problems: all pairs of classes, unless other kinds alone are asked for.
 
+    With `one_vs_rest=True`, `y` or `label` may list several columns of `X`, each a tag.
     `scheduler` is the address of a Dask scheduler, or a `distributed.Client`. With `suspects=N`,
     the results' `suspects` are the N likeliest label errors.
     """
@@ -225,7 +226,8 @@ def _layers(
         if not is_path(layer):
             yield name or "data", _dataset(layer, y, reading)
             continue
-        options = ReadingOptions.from_keywords(reading | ({"label": y} if y else {}), files=True)
+        options = ReadingOptions.from_keywords(reading, files=True)
+        options = options.labelled_by(y) if y else options
         every = listed([layer], [keys] if isinstance(keys, str) else keys, options)
         for features in every:
             if len(every) > 1 and name:
@@ -300,7 +302,7 @@ def _as_certified(X: Any, y: Any, reading: dict[str, Any], certificate: Any) -> 
         given = X.reading
         dataset = certified.reread(_dataset(X, y, reading), made)
     else:
-        given = arrays.separate(y, reading)[1].record()
+        given = arrays.separate(X, y, reading)[1].record()
         dataset = _notify(certified.to_dataset(X, y, reading, made))
     if adopted := certified.adopted(dataset.reading, given).record():
         spelled = ", ".join(f"{name}={value!r}" for name, value in adopted.items())

@@ -1,9 +1,12 @@
-"""How a command's `--help` is laid out: its options in named groups, and then an example."""
+"""What commands have in common: a `--help` in named groups, and no option that is passed over."""
 
+from copy import copy
 from enum import StrEnum
 from typing import Any
 
 from typer.core import TyperCommand
+
+from sepgpu.errors import InputError
 
 
 class Group(StrEnum):
@@ -19,6 +22,23 @@ class Group(StrEnum):
 class GroupedCommand(TyperCommand):
     """Plain text, since Typer's own panels import Rich. The epilog is an example."""
 
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Refuse two values for an option that takes one, of which Typer would keep the last."""
+        collecting = copy(self)
+        collecting.params = list(map(copy, self.params))
+        single: list[Any] = list(filter(_takes_one_value, collecting.params))
+        for option in single:
+            option.multiple = True
+        given = collecting.make_parser(ctx).parse_args(list(args))[0]
+        for option in single:
+            first, *others = dict.fromkeys(given.get(option.name) or [None])
+            if others:
+                raise InputError(
+                    f"{option.opts[0]} takes one value, and is given both {first!r} and "
+                    f"{others[0]!r}: choose one"
+                )
+        return super().parse_args(ctx, args)
+
     def format_options(self, ctx: Any, formatter: Any) -> None:
         sections: dict[str, list[Any]] = {name: [] for name in ("Arguments", *Group, "Help")}
         for parameter in self.get_params(ctx):
@@ -31,6 +51,10 @@ class GroupedCommand(TyperCommand):
     def format_epilog(self, ctx: Any, formatter: Any) -> None:
         with formatter.section("Example"):
             formatter.write(f"  {self.epilog}\n")  # never wrapped, so that it can be pasted
+
+
+def _takes_one_value(parameter: Any) -> bool:
+    return parameter.param_type_name == "option" and not (parameter.is_flag or parameter.multiple)
 
 
 def _heading(parameter: Any) -> str:

@@ -24,19 +24,28 @@ ImageShape = tuple[int, ...] | None
 
 
 def to_dataset(X: Any, y: Any = None, **options: Any) -> Dataset:
-    """Read rows `X` with labels `y`, which may also name a column of `X`.
+    """Read rows `X` with labels `y`, which may also name a column of `X`, or several.
 
     The options are those of `ReadingOptions`. A NumPy array of plain numbers is not copied.
     """
-    return labelled(X, *separate(y, options))
+    return labelled(X, *separate(X, y, options))
 
 
-def separate(y: Any, keywords: Mapping[str, Any]) -> tuple[Any, ReadingOptions]:
-    """The labels, or `None` where `y` names a column, and the options."""
+def separate(X: Any, y: Any, keywords: Mapping[str, Any]) -> tuple[Any, ReadingOptions]:
+    """The labels, or `None` where `y` names columns of `X`, and the options."""
     options = ReadingOptions.from_keywords(keywords, files=False)
-    if isinstance(y, str | int | np.integer):
-        return None, replace(options, label=str(y))
-    return y, options
+    if not isinstance(y, str | int | np.integer) and not _lists_columns(X, y):
+        return y, options
+    return None, options.labelled_by(y)
+
+
+def _lists_columns(X: Any, y: Any) -> bool:
+    """Whether `y` is a list of a frame's column names, and cannot be a label for each row."""
+    if not isinstance(y, list | tuple) or not is_frame(X):
+        return False
+    table = frames.to_table(X)
+    may_be_names = len(y) != table.rows and all(isinstance(name, str) for name in y)
+    return may_be_names and not set(table.names).isdisjoint(y)
 
 
 def one_class(rows: int) -> NDArray[np.str_]:
@@ -100,7 +109,7 @@ def _as_table(X: Any, y: Any, options: ReadingOptions, fingerprint: str | None) 
 
 
 def _as_numbers(X: Any, y: Any, options: ReadingOptions, names: Sequence[str]) -> Dataset:
-    given = given_labels.read(y, X.shape[0])
+    given = gaps.with_unknown_tags(given_labels.read(y, X.shape[0]), options)
     if options.columns or options.drop:
         names = names or numbered(X.shape[1])
         chosen = roles.features(names, options)
@@ -126,6 +135,7 @@ def _as_numbers(X: Any, y: Any, options: ReadingOptions, names: Sequence[str]) -
         row_numbers=kept,
         reading=options.record(),
         tags=found.tags,
+        unknown=found.unknown,
     )
 
 

@@ -52,7 +52,7 @@ def load(source: str | os.PathLike[str], made: RecordedReading, given: ReadingOp
 
 def to_dataset(X: Any, y: Any, keywords: Mapping[str, Any], made: RecordedReading) -> Dataset:
     """Read Python objects with the caller's own options, and with former defaults if need be."""
-    y, options = arrays.separate(y, keywords)
+    y, options = arrays.separate(X, y, keywords)
     return arrays.labelled(X, y, options, fingerprint=made.fingerprint)
 
 

@@ -43,7 +43,8 @@ class Dataset:
     names that the source gives the kept rows.
 
     Where each row has a set of tags, each distinct set is a class, and `tags` maps a tag to the
-    codes of the classes that hold it.
+    codes of the classes that hold it. `unknown` maps a tag that is known for only some rows to the
+    codes of the classes for which it is not.
     """
 
     matrix: Matrix
@@ -58,6 +59,7 @@ class Dataset:
     reading: Mapping[str, Any] = field(default_factory=dict)  # the options that it was read with
     row_names: NDArray[Any] | None = None
     tags: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
+    unknown: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
     origin: Path | None = None  # the file that it was read from
     split_name: str | None = None  # the split of another data set that these rows are
 
@@ -79,17 +81,23 @@ class Dataset:
     @cached_property
     def fingerprint(self) -> str:
         """A hash of the numbers and the labels, by which a certificate names its data."""
-        return fingerprint(self.matrix, self.codes, self.classes, self.tags)
+        return fingerprint(self.matrix, self.codes, self.classes, self.tags, self.unknown)
 
     @cached_property
     def counts(self) -> NDArray[np.intp]:
         """The number of rows in each class."""
         return np.bincount(self.codes, minlength=len(self.classes))
 
-    @property
+    @cached_property
     def tag_counts(self) -> list[int]:
         """The number of rows that carry each tag."""
         return [int(self.counts[list(codes)].sum()) for codes in self.tags.values()]
+
+    @cached_property
+    def known_counts(self) -> list[int]:
+        """The number of rows on which each tag is known."""
+        unknown = (list(self.unknown.get(tag, ())) for tag in self.tags)
+        return [len(self.codes) - int(self.counts[codes].sum()) for codes in unknown]
 
     @cached_property
     def by_class(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:

@@ -21,6 +21,7 @@ def fingerprint(
     codes: NDArray[np.intp],
     classes: Sequence[str],
     tags: Mapping[str, Sequence[int]] | None = None,
+    unknown: Mapping[str, Sequence[int]] | None = None,
 ) -> str:
     """SHA-256 over the shape, each row's label, any tags, and the values, block by block."""
     used = np.flatnonzero(np.bincount(codes, minlength=len(classes))).tolist()
@@ -29,11 +30,16 @@ def fingerprint(
     rank[used] = np.arange(len(used))
     digest = hashlib.sha256(json.dumps([matrix.shape, [classes[c] for c in used]]).encode())
     digest.update(rank[codes].data)
+    present = set(used)
+
+    def by_rank(by_tag: Mapping[str, Sequence[int]]) -> dict[str, list[int]]:
+        ranked = {tag: sorted(int(rank[c]) for c in present & set(by_tag[tag])) for tag in by_tag}
+        return {tag: ranks for tag, ranks in ranked.items() if ranks}
+
     if tags:
-        present = set(used)
-        holders = {tag: sorted(int(rank[c]) for c in present & set(tags[tag])) for tag in tags}
-        held = {tag: ranks for tag, ranks in holders.items() if ranks}
-        digest.update(json.dumps(held, sort_keys=True).encode())
+        digest.update(json.dumps(by_rank(tags), sort_keys=True).encode())
+    if unlabelled := by_rank(unknown or {}):
+        digest.update(json.dumps(unlabelled, sort_keys=True).encode())
     rows, columns = matrix.shape
     step = max(256, _BLOCK_ENTRIES // columns)
     for start in range(0, rows, step):

@@ -1,5 +1,6 @@
 """Labels that come apart from the rows, as `y`."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,24 +9,39 @@ from sepgpu.data import labels, sparse
 from sepgpu.data.host import is_frame, on_host, unpacked
 from sepgpu.data.labels import RawLabels
 from sepgpu.data.tables import columns, frames, tags
-from sepgpu.data.tables.columns import CellError, Column, ListColumn, NumberColumn
+from sepgpu.data.tables.columns import CellError, Column, ListColumn
 from sepgpu.data.tables.table import SourceTable
-from sepgpu.data.wording import describe
+from sepgpu.data.wording import quote
 from sepgpu.errors import InputError
 
 
 def read(y: Any, rows: int) -> RawLabels:
-    """One label a row, one list of tags a row, or a column of 0 and 1 for each tag."""
+    """One label a row, one list of tags a row, or a column of marks for each tag."""
     y = unpacked(y)
     try:
         if is_frame(y):
             return _from_table(frames.to_table(y), rows)
+        if isinstance(y, dict) and y:
+            return _from_table(_named_arrays(y, rows), rows)
         if _holds_lists(y):
             _require_rows((len(y),), rows)
             return _from_column(columns.from_objects(list(y), as_text=True))
         return _from_array(on_host(y, "y"), rows)
     except CellError as error:
         raise InputError(f"the label of row {error.index} {error.problem}") from None
+
+
+def _named_arrays(y: dict[Any, Any], rows: int) -> SourceTable:
+    """A dictionary of arrays, one for each tag, as a table."""
+    names = list(map(str, y))
+    arrays = [on_host(array, "y") for array in y.values()]
+    for name, array in zip(names, arrays, strict=True):
+        if not isinstance(array, np.ndarray) or array.shape not in ((rows,), (rows, 1)):
+            raise InputError(
+                f"the labels {quote(name)} have shape {array.shape}, and X has {rows:,} rows: "
+                "give one value a row for each tag"
+            )
+    return SourceTable(names, rows, lambda j, _: columns.from_array(arrays[j].ravel()))
 
 
 def _holds_lists(y: Any) -> bool:
@@ -46,7 +62,10 @@ def _from_array(y: Any, rows: int) -> RawLabels:
     if y.shape[1:] > (1,):
         if hasattr(y, "mask") and y.dtype.kind in "biuf":
             y = y.astype(np.float64).filled(np.nan)
-        return tags.from_multi_hot(y if dense else sparse.canonical(y))
+        if y.dtype.kind == "O":  # numbers or truth values, with None among them
+            places = list(map(str, range(y.shape[1])))
+            return _from_table(replace(frames.to_table(y), names=places), rows)
+        return tags.from_marks(y if dense else sparse.canonical(y))
     y = (y if dense else y.toarray()).ravel()
     text = isinstance(y[0], str | bytes)
     column = columns.from_array(y, as_text=True) if y.dtype.kind == "O" else None
@@ -63,18 +82,7 @@ def _from_table(table: SourceTable, rows: int) -> RawLabels:
     _require_rows((table.rows, len(table.names)), rows)
     if len(table.names) == 1:
         return _from_column(table.column(0, True))
-    if len(set(table.names)) < len(table.names):
-        raise InputError("two columns of y have the same name: give each tag its own")
-    marks = np.empty((rows, len(table.names)), order="F")
-    for j, name in enumerate(table.names):
-        column = table.read(j)
-        if not isinstance(column, NumberColumn):
-            raise InputError(
-                f"y has several columns, and {describe(name)} is not numbers: "
-                "give one column of labels, or a column of 0 and 1 for each tag"
-            )
-        marks[:, j] = np.where(column.missing, np.nan, column.values)
-    return tags.from_multi_hot(marks, list(table.names))
+    return tags.from_columns(table, range(len(table.names)))
 
 
 def _from_column(column: Column) -> RawLabels:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,18 +21,27 @@ _MOST_FRACTIONS = 20  # more distinct fractions than this are measurements
 _MOST_RARE_CLASSES = 100  # more classes than this need two rows each, on average
 
 
+class TagSet(NamedTuple):
+    """The tags that a row carries, and those of which that is unknown."""
+
+    carried: frozenset[int]
+    unknown: frozenset[int] = frozenset()
+
+
 @dataclass(frozen=True)
 class RawLabels:
     """Labels as they were read. `codes`, (n,), index `levels`; -1 is missing.
 
     The user vouched that `trusted` labels are classes. Where rows have tags, `levels` are the tags,
-    and `codes` index `tag_sets`, which hold indices of `levels`.
+    and `codes` index `tag_sets`, which hold indices of `levels`. Tags that came `in_columns` are
+    tags even where no row carries them.
     """
 
     codes: Codes
     levels: Sequence[str]
     trusted: bool = False
-    tag_sets: Sequence[frozenset[int]] | None = None
+    tag_sets: Sequence[TagSet] | None = None
+    in_columns: bool = False
 
 
 def as_text(value: Any) -> str | None:
@@ -78,7 +87,7 @@ def classify(codes: Codes, levels: Sequence[str]) -> tuple[Codes, tuple[str, ...
     """Give the levels in use their standard spelling and order."""
     used = np.flatnonzero(np.bincount(codes, minlength=len(levels)))
     spelled = _spell([levels[k] for k in used.tolist()])
-    classes = sorted(set(spelled), key=_order)
+    classes = sorted(set(spelled), key=order)
     index = {name: k for k, name in enumerate(classes)}
     rank = np.zeros(len(levels), np.intp)
     rank[used] = [index[name] for name in spelled]
@@ -119,6 +128,7 @@ def _spell(levels: list[str]) -> list[str]:
     return written if merges or "0.0" in short or "-0.0" in short else short  # 1e-400 is not 0
 
 
-def _order(name: str) -> tuple[bool, Decimal, str]:
+def order(name: str) -> tuple[bool, Decimal, str]:
+    """The key that sorts labels: numbers first, by value."""
     numeral = _NUMERAL.fullmatch(name)
     return not numeral, Decimal(name if numeral else 0), name

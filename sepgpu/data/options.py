@@ -7,8 +7,8 @@ of `ReadingOptions`. The command line imports this module at start-up, so it mus
 import inspect
 import os
 import shlex
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import Field, dataclass, field, fields
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import Field, dataclass, field, fields, replace
 from typing import Any, NamedTuple, TypeVar
 
 from sepgpu.errors import InputError
@@ -17,26 +17,31 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class Flag(NamedTuple):
-    """An option on the command line. One with no `metavar` is a switch."""
+    """An option on the command line. One with no `metavar` is a switch.
+
+    One that is `one_or_more` holds a lone value as text, and several as a tuple.
+    """
 
     spelling: str
     metavar: str | None
     help: str
     files_only: bool = False
+    one_or_more: bool = False
 
 
-def _flag(
-    spelling: str, metavar: str | None, help: str, files_only: bool = False
-) -> dict[str, Flag]:
-    return {"flag": Flag(spelling, metavar, help, files_only)}
+def _flag(spelling: str, metavar: str | None, help: str, **traits: bool) -> dict[str, Flag]:
+    return {"flag": Flag(spelling, metavar, help, **traits)}
 
 
 @dataclass(frozen=True, kw_only=True)
 class ReadingOptions:
     """How to read a source. docs/inputs.md describes each option."""
 
-    label: str | None = field(
-        default=None, metadata=_flag("--label", "COLUMN", "The column that holds the classes.")
+    label: str | Sequence[str] | None = field(
+        default=None,
+        metadata=_flag(
+            "--label", "COLUMN", "The classes' column. Repeat it for tags.", one_or_more=True
+        ),
     )
     id: str | None = field(
         default=None, metadata=_flag("--id", "COLUMN", "Name the rows by this; it is no feature.")
@@ -81,6 +86,20 @@ class ReadingOptions:
         if self.decimal not in (None, ".", ","):
             raise InputError(f"--decimal is '.' or ',', not {self.decimal!r}")
 
+    @property
+    def label_names(self) -> Sequence[str]:
+        """What `label` names: nothing, the classes, or several tags."""
+        return (self.label,) if isinstance(self.label, str) else self.label or ()
+
+    def labelled_by(self, y: Any) -> "ReadingOptions":
+        """These options with the columns that a Python caller's `y` names as the label."""
+        named = replace(self, label=y)
+        if self.label not in (None, named.label):
+            raise InputError(
+                "y and --label name different columns: list them all in one of the two"
+            )
+        return named
+
     @classmethod
     def from_keywords(cls, keywords: Mapping[str, Any], *, files: bool) -> "ReadingOptions":
         """Options from a Python caller. Some apply only where `files` are read."""
@@ -96,15 +115,16 @@ class ReadingOptions:
             option.name: record[option.name]
             for option in fields(cls)
             if type(record.get(option.name)) is json_type(option)
+            or (FLAGS[option.name].one_or_more and isinstance(record.get(option.name), str))
         }
         return cls(**recorded)
 
     def record(self) -> dict[str, Any]:
         """The options that are set: ready for JSON, and for use as keywords."""
         return {
-            option.name: json_type(option)(getattr(self, option.name))
+            option.name: list(value) if isinstance(value, tuple) else value
             for option in fields(self)
-            if getattr(self, option.name) != option.default
+            if (value := getattr(self, option.name)) != option.default
         }
 
     def spelled(self) -> str:
@@ -130,6 +150,8 @@ def declared(*, files: bool = True) -> list[Field[Any]]:
 
 def json_type(option: Field[Any]) -> type:
     """`bool` for a switch, `list` for an option that may be repeated, and otherwise `str`."""
+    if FLAGS[option.name].one_or_more:
+        return list
     return {False: bool, (): list, None: str}[option.default]
 
 
@@ -137,10 +159,17 @@ def _standard(option: Field[Any], value: Any) -> Any:
     """One form for each value, so that a column's number or a lone name can be given as it is."""
     if value is None:
         return option.default
+    flag = FLAGS[option.name]
+    lone = isinstance(value, str) or not isinstance(value, Iterable)
     if json_type(option) is not list:
+        if not lone:
+            raise InputError(f"{flag.spelling} takes one value, not several: choose one")
         return json_type(option)(os.fspath(value) if isinstance(value, os.PathLike) else value)
-    several = [value] if isinstance(value, str | int) else value
-    return tuple(map(str, several))
+    several = tuple(map(str, [value] if lone else value))
+    if not flag.one_or_more:
+        return several
+    several = tuple(dict.fromkeys(several))
+    return several if len(several) > 1 else next(iter(several), None)
 
 
 def shown_as_keywords(*, files: bool) -> Callable[[Function], Function]:

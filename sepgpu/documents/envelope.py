@@ -27,11 +27,15 @@ Duration = Annotated[float, Meta(ge=0, le=1e15)]  # in seconds
 
 
 class Split(Struct, omit_defaults=True):
-    """The rows of each class, and of each tag, in a split. A `name` of None means all rows."""
+    """The rows of each class, and of each tag, in a split. A `name` of None means all rows.
+
+    `known_counts` are the rows on which each tag is known.
+    """
 
     name: str | None
     counts: list[Natural]
     tag_counts: list[Natural] | None = None
+    known_counts: list[Natural] | None = None
 
 
 class Data(Struct, omit_defaults=True):

@@ -40,6 +40,8 @@ def on_test(dataset: Dataset, findings: Sequence[Finding]) -> list[OnTest | None
     for k, finding in enumerate(findings):
         if finding.problem.split != TRAIN or not isinstance(finding.evidence, planes.Plane):
             continue
+        if not finding.problem.comparisons(dataset.split(TEST)):  # a tag known on no test row
+            continue
         widest = finding.section(Widest)
         weights = widest.plane if widest else finding.evidence.weights
         if finding.problem.planes == 1 and weights.dtype != object:

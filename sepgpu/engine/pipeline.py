@@ -4,6 +4,7 @@ from sepgpu.engine.analyses import ANALYSES
 from sepgpu.engine.runtime.clock import Phase
 from sepgpu.engine.stages.analyse import Analyse
 from sepgpu.engine.stages.batched import Means, Newton
+from sepgpu.engine.stages.constant import Constant
 from sepgpu.engine.stages.forked import Forked
 from sepgpu.engine.stages.one_by_one import Interior, LeastSquares, Wolfe, Zoom
 from sepgpu.engine.stages.prove import ProveCores, ProvePlanes
@@ -15,6 +16,7 @@ from sepgpu.engine.stages.stage import Stage
 from sepgpu.engine.workspace import Workspace
 
 STAGES: tuple[type[Stage], ...] = (
+    Constant,
     # A small part of a sparse table may settle it before anything is made dense.
     Subtable,
     # In float32, in batches, on one copy of the rows. What these propose is proved in batches too.

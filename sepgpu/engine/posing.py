@@ -10,6 +10,7 @@ from sepgpu.data.dataset import Dataset
 from sepgpu.data.wording import listing, quote
 from sepgpu.errors import InputError
 from sepgpu.proof.kinds import KINDS
+from sepgpu.proof.kinds.rest import Rest
 from sepgpu.proof.problem import Problem
 
 
@@ -30,7 +31,10 @@ def pose(
             f"the rows of {where} carry sets of tags, which are no classes: give --one-vs-rest "
             "alone, for one problem a tag, or give each row one label"
         )
-    known = _usable_tags(data, where, notify) if data.tags else _present_classes(data, where)
+    known = _known_tags(data, where, notify) if data.tags else _present_classes(data, where)
+    if not data.tags and set(options) == {Rest.option}:
+        # A column of one-hot labels that marks no row is answered, as a tag would be.
+        known |= {dataset.classes[k]: k for k in np.flatnonzero(dataset.counts == 0).tolist()}
     names = [classes] if isinstance(classes, str) else classes
     chosen = sorted({code_of(name, known, where) for name in names} or known.values())
     return [problem for kind in kinds for problem in kind.pose(data, split, chosen)]
@@ -44,14 +48,13 @@ def _present_classes(data: Dataset, where: str) -> dict[str, int]:
     return known
 
 
-def _usable_tags(data: Dataset, where: str, notify: Callable[[str], None]) -> dict[str, int]:
-    """The tags that some rows carry, and some do not."""
-    counts = zip(data.tags, data.tag_counts, strict=True)
-    known = {tag: k for k, (tag, count) in enumerate(counts) if 0 < count < len(data.codes)}
+def _known_tags(data: Dataset, where: str, notify: Callable[[str], None]) -> dict[str, int]:
+    """The tags that are known on some row."""
+    known = {tag: k for k, tag in enumerate(data.tags) if data.known_counts[k]}
     if not known:
-        raise InputError(f"the rows of {where} all carry the same tags: give some that differ")
+        raise InputError(f"no row of {where} has a known tag: label some, or choose other rows")
     if left_out := [tag for tag in data.tags if tag not in known]:
-        notify(f"Left out, being on every row of {where} or on none: {listing(left_out)}.")
+        notify(f"Left out, being known on no row of {where}: {listing(left_out)}.")
     return known
 
 

@@ -33,6 +33,10 @@ if TYPE_CHECKING:
     from sepgpu.probes.schema import Suspects
 
 UNFINISHED = "the verdict is proved, but the work after it is unfinished: "
+CONSTANT = (
+    "{} row{} has this label, so the intercept alone separates it, with w = 0. That says nothing "
+    "about the columns, and there is no margin to measure."
+)
 _ANALYSED = {name: a for a in ANALYSES for name in a.Fields.__struct_fields__}
 
 
@@ -107,6 +111,15 @@ class Result:
         return self.finding.problem.title(self.dataset)
 
     @property
+    def constant(self) -> bool:
+        """Whether every row is on one side, as for a tag that all rows carry, or none."""
+        return self._only_side != 0
+
+    @property
+    def _only_side(self) -> int:
+        return self.finding.problem.only_side(self.dataset.split(self.split))
+
+    @property
     def stage(self) -> str | None:
         """The stage of the search that settled it; None if undecided."""
         return None if self.finding.evidence is None else self.finding.stage
@@ -135,9 +148,12 @@ class Result:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """Sentences on Clarabel's dissent, and on the data's rounding."""
+        """Sentences on Clarabel's dissent, on the data's rounding, and on a constant label."""
         status, sections = self.finding.ruling, self.finding.sections
         notes = tuple(section.text for section in sections if isinstance(section, Note))
+        if side := self._only_side:
+            known = " where it is known" * (self.positive in self.dataset.unknown)
+            notes = (CONSTANT.format("Every" if side > 0 else "No", known), *notes)
         if status is None or RULINGS.get(status) == self.verdict:
             return notes
         how = "contradicts the proof" if status in RULINGS else "is no ruling"
@@ -145,10 +161,15 @@ class Result:
 
     @property
     def hyperplane(self) -> tuple[list[float], float] | None:
-        """`w`, of length 1, and `b`, rounded to floats; the widest if that was asked for."""
+        """`w`, of length 1, and `b`, rounded to floats; the widest if that was asked for.
+
+        For a `constant` label, `w` is 0 and `b` is 1 or -1.
+        """
         plane, widest = self.finding.evidence, self.finding.section(Widest)
         if not isinstance(plane, Plane) or self.positive is None:
             return None
+        if side := self._only_side:
+            return [0.0] * self.dataset.matrix.shape[1], float(side)
         return unit_plane(widest.plane if widest else plane.weights)
 
     @property
@@ -174,7 +195,7 @@ class Result:
     @property
     def chance(self) -> float | None:
         """For a yes: about how likely random labels, in these class sizes, are to give one too."""
-        if not isinstance(self.finding.evidence, Plane):
+        if not isinstance(self.finding.evidence, Plane) or self.constant:
             return None
         problem = self.finding.problem
         return chance(self.dataset.split(problem.split), problem)

@@ -72,6 +72,13 @@ class Problem(Struct, frozen=True, gc=False):
         """No two may share both a class and a rival. `data` is the split's."""
         raise NotImplementedError
 
+    def only_side(self, data: Dataset) -> int:
+        """1 or -1 if all its rows are on the positive or the negative side, and otherwise 0.
+
+        The intercept alone separates such a problem. `data` is the split's.
+        """
+        return 0
+
     @property
     def planes(self) -> int:
         """How many scores there are beside score 0. With one, the problem is two-sided."""
@@ -130,7 +137,7 @@ class Comparisons:
         """Each group's split and rows, and the positions of the comparisons on them."""
         order = np.argsort(self.groups, kind="stable")
         groups, firsts = np.unique(self.groups[order], return_index=True)
-        for group, positions in zip(groups.tolist(), np.split(order, firsts[1:]), strict=True):
+        for group, positions in zip(groups.tolist(), np.split(order, firsts)[1:], strict=True):
             place, code = divmod(group, len(self.dataset.classes))
             data = self.dataset.split(self.splits[place])
             yield data, data.rows_of(code), positions

@@ -37,7 +37,9 @@ def build(command: str, results: Results, saved_as: Naming | None = None) -> Doc
     )
     parts = {name: dataset.split(name) for name in dict.fromkeys(entry.split for entry in entries)}
     document.data.splits = [
-        envelope.Split(name, part.counts.tolist(), part.tag_counts or None)
+        envelope.Split(
+            name, part.counts.tolist(), part.tag_counts or None, part.known_counts or None
+        )
         for name, part in parts.items()
     ]
     document.data.tags = list(dataset.tags)
@@ -68,6 +70,7 @@ def _entry(result: Result, saved_as: Naming | None) -> Entry:
         stage=result.stage,
         notes=result.notes,
         chance=result.chance,
+        constant=result.constant,
     )
     if finding.stop:
         entry.reason, entry.stopped_by = result.reason, result.stopped_by

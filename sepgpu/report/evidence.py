@@ -41,7 +41,9 @@ def add(document: Document, results: Results) -> None:
     """Give problems of one split an `evidence` field, each no before any yes."""
     data = results.dataset.split(results[0].split)
     findings = [result.finding for result in results]
-    two_sided = [k for k, entry in enumerate(document.problems) if entry.two_sided]
+    two_sided = [
+        k for k, entry in enumerate(document.problems) if entry.two_sided and not entry.constant
+    ]
     no, yes = (
         [k for k in two_sided if isinstance(findings[k].evidence, kind)] for kind in (Core, Plane)
     )

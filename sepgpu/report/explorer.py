@@ -29,7 +29,7 @@ class Explorer(Struct):
     labels: list[str]
     classes: list[str]
     sizes: list[int | None]
-    rows: int
+    rest_sizes: list[int | None]
     columns: int
     pairs: str
     rest: str
@@ -89,7 +89,7 @@ def _explorer(
         labels=[plain(label) for label in document.data.classes],
         classes=[plain(name) for name in sizes],
         sizes=list(sizes.values()),
-        rows=sum(split.counts),
+        rest_sizes=list(map(document.rest_sizes(split).get, sizes)),
         columns=document.data.columns,
         pairs="".join(pairs),
         rest="".join(rest),
@@ -106,6 +106,8 @@ def _details(entry: Entry, document: Document, positive: int) -> dict[str, Any]:
     """The script's object for one problem: its sentences, and the fields of its evidence."""
     sentences = [capitalised(prose.outcome(entry)), *prose.details(entry, document)]
     found: dict[str, Any] = {"positive": positive, "says": [plain(text) for text in sentences]}
+    if entry.constant:
+        found["constant"] = True
     if entry.evidence:
         found |= to_builtins(entry.evidence)
     if entry.evidence and entry.evidence.distances:

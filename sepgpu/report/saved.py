@@ -18,6 +18,10 @@ from sepgpu.report.schema import PAIR, REST, Document, Entry, ListedRows
 AnyDocument = Document | ModelDocument | PartsDocument | ProbeDocument
 
 _COMMANDS = ("bench", "check", "model", "parts", "probe")
+_FORMER_READINGS = {  # by how a notice of that release begins
+    "Dropped": "dropped a row for any one unknown tag; each tag now keeps its own known rows",
+    "Left out, being on every row": "left out constant tags; each now has a result",
+}
 
 
 def read(path: Path) -> AnyDocument:
@@ -42,6 +46,7 @@ def read(path: Path) -> AnyDocument:
         document = msgspec.convert(content, Document)
         _require_consistent(document)
         suspects.require_consistent(document)
+        document.data.notices += _former_readings(document)
         return document
     except msgspec.ValidationError as error:
         raise InputError(
@@ -49,6 +54,18 @@ def read(path: Path) -> AnyDocument:
         ) from None
     except UnicodeEncodeError:  # half of a surrogate pair, where msgspec looks for a known word
         raise InputError(f"{path} is damaged (bad Unicode): save it again with --json") from None
+
+
+def _former_readings(document: Document) -> list[str]:
+    """What has changed, if the results were saved before each tag had its own known rows."""
+    data = document.data
+    if not data.tags or any(split.known_counts for split in data.splits):
+        return []
+    return [
+        f"These results come from an earlier release, which {change}: run the check again."
+        for start, change in _FORMER_READINGS.items()
+        if any(notice.startswith(start) for notice in data.notices)
+    ]
 
 
 def _brief(error: msgspec.ValidationError) -> str:
@@ -62,6 +79,10 @@ def _require_consistent(document: Document) -> None:
     for k, split in enumerate(data.splits):
         expect_length(split.counts, len(data.classes), f"$.data.splits[{k}].counts")
         expect_length(split.tag_counts, len(data.tags), f"$.data.splits[{k}].tag_counts")
+        expect_length(split.known_counts, len(data.tags), f"$.data.splits[{k}].known_counts")
+        counts = zip(split.tag_counts or (), split.known_counts or (), strict=False)
+        enough = all(carrying <= known for carrying, known in counts)
+        expect(enough, "no fewer than `tag_counts`", f"$.data.splits[{k}].known_counts")
     splits = {split.name for split in data.splits}
     classes = set(data.classes)
     labels = classes | set(data.tags)

@@ -112,6 +112,7 @@ class Entry(Analysed):
     # Always written, since msgspec omits no default that a function makes. Old files may lack it.
     notes: tuple[str, ...] = field(default_factory=lambda: ())
     chance: Annotated[float, Meta(ge=0, le=1)] | None = None
+    constant: bool = False
     core: ListedCore | None = None
     twins: Twins | None = None
     evidence: Illustration | None = None
@@ -192,3 +193,10 @@ class Document(Envelope, kw_only=True):
         if split.tag_counts is None:
             return dict.fromkeys(self.data.tags)
         return dict(zip(self.data.tags, split.tag_counts, strict=True))
+
+    def rest_sizes(self, split: Split) -> dict[str, int | None]:
+        """The rows that each class or tag is set against, or None where that is not known."""
+        total = sum(split.counts)
+        known = dict(zip(self.data.tags, split.known_counts or (), strict=False))
+        sizes = self.class_sizes(split) | self.tag_sizes(split)
+        return {k: None if n is None else known.get(k, total) - n for k, n in sizes.items()}

@@ -78,10 +78,12 @@ def tally(entries: list[Entry]) -> str:
 
 
 def _key(entries: list[Entry]) -> str:
-    """The tally, and what a star means."""
+    """The tally, how many are constant, and what a star means."""
     quasi = sum(entry.quasi for entry in entries)
     stars = f" *: quasi-separated ({quasi:,}), so some of the rows are separated." * bool(quasi)
-    return f"{tally(entries)}.{stars}"
+    constant = sum(entry.constant for entry in entries)
+    trivial = f" Constant, and so separated by the intercept alone: {constant:,}." * bool(constant)
+    return f"{tally(entries)}.{trivial}{stars}"
 
 
 def _verdict(entry: Entry) -> Cell:
@@ -203,13 +205,12 @@ def _rest_verdicts(
     document: Document, split: Split, entries: list[Entry], most: int | None
 ) -> Table:
     sizes = document.class_sizes(split) | document.tag_sizes(split)
-    total, in_paper = sum(split.counts), _in_paper(entries)
+    others, in_paper = document.rest_sizes(split), _in_paper(entries)
 
     def line(entry: Entry) -> list[Cell]:
         name, _ = entry.side_names
-        size = sizes[name]
-        counts: list[Cell] = [Empty()] * 2 if size is None else [Count(size), Count(total - size)]
-        cells = [Label(name), *counts, _verdict(entry)]
+        counts = [Empty() if n is None else Count(n) for n in (sizes[name], others[name])]
+        cells: list[Cell] = [Label(name), *counts, _verdict(entry)]
         if in_paper:
             cells.append(VerdictCell(entry.paper.verdict) if entry.paper else Empty())
         return cells

@@ -41,8 +41,10 @@ def to_dataset(
     limits.require_shape(table.rows, len(names), "the table")
     categorical = set(roles.find(options.categorical, names, "--categorical"))
     label, what, fix = None, "y", labels.VOUCH_BY_TEXT
+    labelling: list[int] = []
     if given is None:
         label = roles.label(names, options)
+        labelling = roles.labels(names, options) or [label]
         what = f"the label, {describe(names[label])},"
         fix = "choose another with --label, or name it with --categorical if it holds classes"
         if options.label is None:
@@ -56,10 +58,10 @@ def to_dataset(
             "The first column has" if len(naming) == 1 else f"The first {len(naming)} columns have"
         )
         notices.append(f"{which} no name: left out as row names. For data, use --keep-row-names.")
-    chosen = roles.features(names, options, naming if label is None else [*naming, label])
+    chosen = roles.features(names, options, [*naming, *labelling])
     limits.require_memory(8 * table.rows * len(chosen), "the table")
     features = [part for j in chosen for part in read_features(table, j, j in categorical, options)]
-    y = given or _label(table, label or 0, label in categorical)
+    y = gaps.with_unknown_tags(given or _labels(table, labelling, categorical), options)
 
     kept, dropped = _complete_rows(table, features, y, label, options)
     rows = slice(None) if kept is None else kept
@@ -76,6 +78,7 @@ def to_dataset(
         reading=options.record(),
         row_names=row_names(table, ids or naming)[rows] if ids or naming else None,
         tags=found.tags,
+        unknown=found.unknown,
     )
 
 
@@ -142,7 +145,10 @@ def row_names(table: SourceTable, naming: Sequence[int]) -> NDArray[Any]:
     return reduce(lambda left, right: left + " " + right, parts)
 
 
-def _label(table: SourceTable, j: int, verbatim: bool) -> RawLabels:
+def _labels(table: SourceTable, chosen: Sequence[int], categorical: Collection[int]) -> RawLabels:
+    if len(chosen) > 1:
+        return tags.from_columns(table, chosen, categorical)
+    j, verbatim = chosen[0], chosen[0] in categorical
     column = table.read(j, as_text=True)
     if isinstance(column, ListColumn):
         with table.reporting(j):

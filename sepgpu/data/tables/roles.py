@@ -15,13 +15,18 @@ _NO_NAME = re.compile(r"(Unnamed: 0(\.\d+)?)?")  # as Polars and pandas read an 
 
 def label(names: Sequence[str], options: ReadingOptions, usual: Sequence[str] = LABEL_NAMES) -> int:
     """The column that the user named, or else one with a `usual` name, or else the last."""
-    if options.label is not None:
-        return find([options.label], names, "--label")[0]
+    if named_labels := labels(names, options):
+        return named_labels[0]
     taken = {*find(options.drop, names, "--drop"), *find(options.columns, names, "--column")}
     taken.update(identifier(names, options))
     free = [j for j in range(len(names)) if j not in taken] or [len(names) - 1]
     named = (j for name in usual for j in free if fold(names[j]) == name)
     return next(named, free[-1])
+
+
+def labels(names: Sequence[str], options: ReadingOptions) -> list[int]:
+    """The columns that `--label` names. Several are a tag each."""
+    return list(dict.fromkeys(find(options.label_names, names, "--label")))
 
 
 def identifier(names: Sequence[str], options: ReadingOptions) -> list[int]:
@@ -39,7 +44,7 @@ def row_names(table: SourceTable, options: ReadingOptions) -> list[int]:
     if not leading:
         return []
     chosen = {
-        *find([] if options.label is None else [options.label], names, "--label"),
+        *labels(names, options),
         *find(options.columns, names, "--column"),
         *find(options.categorical, names, "--categorical"),
     }

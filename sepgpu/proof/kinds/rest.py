@@ -29,6 +29,9 @@ class Rest(Problem, frozen=True):
         present = data.counts.nonzero()[0].tolist()
         return [(code, 1, 0) if code in positive else (code, 0, 1) for code in present]
 
+    def only_side(self, data: Dataset) -> int:
+        return 0 if data.counts[self.members[0]] else -1
+
     def names(self, data: Dataset) -> Names:
         return Names(self.labels(data)[self.members[0]])
 

@@ -296,9 +296,9 @@ function explore(root) {
     if (found?.positive === j) [i, j] = [j, i];
     const names = [name(i), name(j)];
     const size = data.sizes[i]; // null for a tag whose rows were not counted
-    const sizes = size === null ? [] : [size, j === REST ? data.rows - size : data.sizes[j]];
+    const sizes = size === null ? [] : [size, j === REST ? data.rest_sizes[i] : data.sizes[j]];
     const title = announcer.textContent = `${names.join(" vs ")}: ${VERDICTS[v][1]}`;
-    let body = v !== "u" && note("This page holds no evidence for this problem. ",
+    let body = v !== "u" && !found?.constant && note("This page holds no evidence for this problem. ",
       "sepgpu check --report, with --class for its classes, shows it.");
     try {
       if (found?.distances) body = showYes(data, found, names, sizes);
