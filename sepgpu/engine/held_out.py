@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from sepgpu.data.dataset import Dataset
 from sepgpu.data.matrix import Index
@@ -52,18 +52,18 @@ def on_test(dataset: Dataset, findings: Sequence[Finding]) -> list[OnTest | None
             wrong = lines.rows[planes.margins(lines, weights) <= 0]
             counts[k] = OnTest(len(np.unique(lines.rows)), len(np.unique(wrong)))
     if batched:
-        comparisons = Comparisons.of(dataset, [findings[k].problem for k in batched])
-        found = _count(dataset.split(TEST), comparisons, np.array(list(batched.values())))
+        # The test rows may have classes, or sets of tags, that no training row has.
+        problems = [structs.replace(findings[k].problem, split=TEST) for k in batched]
+        found = _count(Comparisons.of(dataset, problems), np.array(list(batched.values())))
         for k, (rows, errors) in zip(batched, found.tolist(), strict=True):
             counts[k] = OnTest(rows, errors) if rows else None
     return counts
 
 
-def _count(test: Dataset, comparisons: Comparisons, weights: Floats) -> Index:
+def _count(comparisons: Comparisons, weights: Floats) -> Index:
     """Rows and errors, (p, 2), of two-sided problems' planes, by one product for each class."""
     counts = np.zeros((len(weights), 2), np.intp)
-    for _, _, which in comparisons.by_group():
-        every_row = test.rows_of(comparisons.groups[which[0]])
+    for test, every_row, which in comparisons.by_group():
         owners, signs = comparisons.owners[which], np.where(comparisons.winners[which], 1, -1)
         step = max(1, MOST_SCORES // len(owners))
         for start in range(0, len(every_row), step):

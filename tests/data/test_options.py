@@ -34,6 +34,43 @@ def test_the_options_are_real_keywords():
         sepgpu.check([[0], [1]], [0, 1], sheet="a")
 
 
+@pytest.mark.parametrize(
+    "words",
+    [
+        "check t.npz --array a --array b",
+        "check t.csv --id=a --drop x --drop y --id b",
+        "check t.npy --labels a --labels b",
+        "check t.npz --split a --split b",
+        "check t.csv --json a --json b",
+        "model t.csv y~x --weights a --weights b",
+        "verify t.xlsx proofs --sheet a --sheet b",
+        "parts --data a --data b",
+    ],
+)
+def test_an_option_of_one_value_refuses_two(run, words):
+    done = run(*words.split())
+    assert done.status == 2
+    assert f"{words.split()[-2]} takes one value, and is given both 'a' and 'b'" in done.err
+
+
+def test_a_value_may_be_said_twice(run, faults):
+    twice = ["--device", "cpu", "--device", "cpu", "--one-vs-rest", "--one-vs-rest"]
+    assert run("check", faults / "labels_column.csv", *twice).status == 0
+
+
+def test_a_keyword_of_one_value_refuses_a_list():
+    with pytest.raises(sepgpu.InputError, match=r"id.* takes one value"):
+        sepgpu.check([[0, 1, 2], [1, 2, 3]], [0, 1], id=[0, 1])
+
+
+@pytest.mark.parametrize("label", ["a", ["a", "b"]])
+def test_labels_are_recorded_as_given(label):
+    options = ReadingOptions(label=label)
+    assert options.record() == {"label": label}
+    assert ReadingOptions.from_record(options.record()) == options
+    assert options.spelled() == " ".join(f"--label {name}" for name in label)
+
+
 def test_the_command_line_starts_without_numpy():
     code = "import sys, sepgpu.cli; sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

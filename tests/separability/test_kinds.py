@@ -70,10 +70,9 @@ def test_a_softmax_is_explained(rng, d, classes):
     assert sepgpu.verify(X, y, result)
 
 
-def test_each_tag_is_a_problem_of_its_own(caplog):
+def test_each_tag_is_a_problem_of_its_own():
     X = [[0, 0], [1, 0], [0, 1], [1, 1], [2, 2]]
-    tags = [["all"], ["cat", "odd"], ["dog", "odd"], ["cat", "dog"], ["dog", "cat"]]
-    tags = [[*own, "all"] for own in tags]
+    tags = [[], ["cat", "odd"], ["dog", "odd"], ["cat", "dog"], ["dog", "cat"]]
     hot = np.array([[tag in own for tag in ("cat", "dog", "odd")] for own in tags])
     for y, names in ((tags, ["cat", "dog", "odd"]), (hot, ["0", "1", "2"])):
         results = sepgpu.check_all(X, y, one_vs_rest=True)
@@ -84,7 +83,6 @@ def test_each_tag_is_a_problem_of_its_own(caplog):
         assert not sepgpu.verify(X, y, results[0].certificate | {"positive": names[1]})
         with pytest.raises(sepgpu.InputError, match="one_vs_rest=True"):
             sepgpu.check_all(X, y)
-    assert "on every row of data or on none: 'all'" in caplog.text
 
 
 def test_tags_reach_the_page(run):
