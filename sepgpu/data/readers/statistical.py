@@ -1,13 +1,13 @@
-"""The files of Stata, SPSS, SAS and R, through the libraries of the `stats` extra."""
+"""The files of Stata, SPSS and SAS, through pyreadstat of the `stats` extra, and those of R."""
 
 from __future__ import annotations
 
+import mmap
 import re
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from datetime import date, time
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -15,12 +15,12 @@ from typing import Any
 
 import numpy as np
 
-from sepgpu.data import labels, limits
-from sepgpu.data.readers import streams
-from sepgpu.data.tables import columns, frames
-from sepgpu.data.tables.columns import Column, NumberColumn, TextColumn
+from sepgpu.data import limits
+from sepgpu.data.readers import r_frames, r_objects, streams
+from sepgpu.data.tables import columns, value_labels
+from sepgpu.data.tables.columns import Column, NumberColumn
 from sepgpu.data.tables.table import SourceTable
-from sepgpu.data.wording import listing
+from sepgpu.data.tables.times import Clock
 from sepgpu.errors import InputError
 
 _R = "r"
@@ -31,8 +31,26 @@ _FORMATS = {
     "por": (rb"(?!)", (".por",)),
     "sas7bdat": (rb"\0{12}\xc2\xea\x81\x60", (".sas7bdat",)),
     "xport": (rb"HEADER RECORD\*{7}LIB", (".xpt", ".xport")),
-    _R: (rb"(RD[XAB][23]\n)?X\n\0\0\0[\x02\x03]", (".rds", ".rda", ".rdata")),
+    _R: (r_objects.MAGIC, (".rds", ".rda", ".rdata")),
 }
+# Only its display format tells a date or a time from a number. The first that fits counts.
+_STATA_CLOCKS = {
+    r"%-?t[cC]([Hh][Hh]|MM|mm)[HhMmSsAaPp:._]*$": Clock("ms"),
+    r"%-?t[cC]": Clock("ms", "1960-01-01"),
+    r"%-?t?d": Clock("D", "1960-01-01"),
+}
+_SPSS_CLOCKS = {
+    r"[DM]?TIME[\d.]*$": Clock("s"),
+    r"([AEJS]?DATE|DATETIME|YMDHMS|QYR|MOYR|WKYR)[\d.]*$": Clock("s", "1582-10-14"),
+}
+_SAS_CLOCKS = {
+    r"(TIME(AMPM)?|HHMM|MMSS|HOUR|TOD|(IS|[BE])8601T[MZ])[\d.]*$": Clock("s"),
+    r"(DATETIME|DATEAMPM|MDYAMPM|DT(DATE|MONYY|WKDATX|YEAR|YYQC)"
+    r"|(IS|[BE])8601D[NTZ])[\d.]*$": Clock("s", "1960-01-01"),
+    r"(DATE|(DDMMYY|MMDDYY|YYMMDD|MMYY|YYMM|YYQ)[BCDNPS]?|(WEEK|WORD)DAT[EX]|MONYY|YYMON|JULIAN"
+    r"|(IS|[BE])8601DA)[\d.]*$": Clock("D", "1960-01-01"),
+}
+_CLOCKS = {"dta": _STATA_CLOCKS, "sav": _SPSS_CLOCKS, "por": _SPSS_CLOCKS}
 
 
 def identify(start: bytes, suffix: str) -> str | None:
@@ -47,16 +65,25 @@ def read(path: Path, sheet: str | None) -> SourceTable:
     with streams.open_bytes(path) as file:
         kind = identify(file.read(64), Path(path.name.lower().removesuffix(".gz")).suffix)
     if kind == _R:
-        return _from_r(path, sheet)
+        return r_frames.read(path, sheet)
     if sheet is not None:
         raise InputError("--sheet applies only to a workbook or an .rda file: omit it")
     if streams.is_gzipped(path):
         raise InputError("it is compressed: unpack it first, with gunzip")
-    reader = getattr(_library("pyreadstat"), f"read_{kind}")
-    catalog = path.with_suffix(".sas7bcat")
-    if kind == "sas7bdat" and catalog.is_file():  # SAS keeps value labels in a file of their own
-        return _through_readstat(partial(reader, path), catalog)
-    return _through_readstat(partial(reader, path))
+    if kind == "xport":
+        _refuse_members(path)
+    reader = partial(getattr(_library("pyreadstat"), f"read_{kind}"), path, output_format="dict")
+    catalog = path.with_suffix(".sas7bcat")  # SAS keeps value labels in a file of their own
+    labelled = kind == "sas7bdat" and catalog.is_file()
+    return _to_table(reader, _CLOCKS.get(kind or "", _SAS_CLOCKS), catalog if labelled else None)
+
+
+def _refuse_members(path: Path) -> None:
+    """pyreadstat would take a second table's bytes for more rows of the first."""
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        header = b"HEADER RECORD*******MEMB"
+        if content.find(header) != content.rfind(header):
+            raise InputError("it holds several data sets: export one to a file of its own")
 
 
 def _library(name: str) -> Any:
@@ -68,7 +95,7 @@ def _library(name: str) -> Any:
 
 @contextmanager
 def _parsing() -> Iterator[None]:
-    """These libraries tell of a damaged file by errors of any type."""
+    """pyreadstat tells of a damaged file by errors of any type."""
     try:
         with warnings.catch_warnings(action="ignore"):
             yield
@@ -78,85 +105,36 @@ def _parsing() -> Iterator[None]:
         raise ValueError(str(error) or type(error).__name__) from None
 
 
-def _through_readstat(reader: Callable[..., Any], catalog: Path | None = None) -> SourceTable:
+def _to_table(
+    reader: Callable[..., Any], clocks: dict[str, Clock], catalog: Path | None
+) -> SourceTable:
     with _parsing():
-        _, header = reader(metadataonly=True, output_format="dict")
+        _, header = reader(metadataonly=True)
         cells = (header.number_rows or 0) * len(header.column_names)
         limits.require_memory(40 * cells, "the table")
-        values, header = reader(output_format="dict")
+        values, header = reader(disable_datetime_conversion=True)  # it wraps times at 24 hours
         labelled = header.variable_value_labels
         if catalog:
             formats = _library("pyreadstat").read_sas7bcat(catalog, output_format="dict")[1]
-            used = header.variable_to_label.items()
-            labelled = {name: formats.value_labels.get(label, {}) for name, label in used}
+            labelled = {
+                name: formats.value_labels.get(label.rstrip("0123456789."), {})  # less its width
+                for name, label in header.variable_to_label.items()
+            }
     names = list(values)
     rows = len(values[names[0]]) if names else 0
     limits.require_shape(rows, len(names), "it")
 
     def column(j: int, as_text: bool) -> Column:
-        cells = [None if cell == "" or cell != cell else cell for cell in values[names[j]]]
-        if isinstance(next((cell for cell in cells if cell is not None), None), date | time):
-            return frames.to_table(import_module("pyarrow").array(cells)).read(0, as_text)
-        return _column(cells, labelled.get(names[j], {}))
+        name = names[j]
+        cells = [None if cell == "" or cell != cell else cell for cell in values[name]]
+        shown = header.original_variable_types.get(name) or ""
+        clock = next((clock for form, clock in clocks.items() if re.match(form, shown)), None)
+        if clock and isinstance(counts := columns.from_objects(cells), NumberColumn):
+            return clock.as_text(counts) if as_text else clock.read(counts)
+        read = value_labels.column(cells, labelled.get(name, {}))
+        single = header.readstat_variable_types[name] == "float"
+        if single and isinstance(read, NumberColumn) and read.values.dtype.kind == "f":
+            return replace(read, values=read.values.astype(np.float32))
+        return read
 
     return SourceTable(names, rows, column)
-
-
-def _column(cells: list[Any], value_labels: Mapping[Any, str]) -> Column:
-    """A column whose every value has a label is a category, in the order of its values.
-
-    One with fewer labels, such as a scale with named ends, keeps its numbers.
-    """
-    distinct = sorted(set(cells) - {None})
-    if distinct and all(value in value_labels for value in distinct):
-        names = [str(value_labels[value]) for value in distinct]
-        if len(set(names)) < len(names):
-            names = [
-                f"{name} ({labels.as_text(v)})" for name, v in zip(names, distinct, strict=True)
-            ]
-        code = {value: k for k, value in enumerate(distinct)}
-        codes = np.array([code.get(cell, -1) for cell in cells], np.intp)
-        numbers = None if isinstance(distinct[0], str) else distinct
-        return TextColumn(codes, names, declared=True, ordered=True, numbers=numbers)
-    column = columns.from_objects(cells)
-    if isinstance(column, NumberColumn) and (named := set(distinct) & value_labels.keys()):
-        some = listing([f"{value:g} is {value_labels[value]}" for value in sorted(named)], 3)
-        return replace(column, note=f"is read as numbers, since only some have labels: {some}")
-    return column
-
-
-def _from_r(path: Path, wanted: str | None) -> SourceTable:
-    """The file is only parsed: nothing in it is run."""
-    rdata = _library("rdata")
-    with _parsing():
-        parsed = rdata.parser.parse_data(path.read_bytes(), extension=path.suffix.lower())
-        content = rdata.conversion.convert(parsed, _constructors(rdata), default_encoding="utf-8")
-    objects = content if isinstance(content, dict) else {"": content}
-    found = {str(name): value for name, value in objects.items() if hasattr(value, "iloc")}
-    if not found:
-        raise InputError("it holds no data frame: save one, with saveRDS(as.data.frame(x), file)")
-    if wanted not in found and (wanted is not None or len(found) > 1):
-        raise InputError(f"it holds the data frames {listing(list(found))}: name one with --sheet")
-    frame = found[wanted] if wanted else next(iter(found.values()))
-    named = frame.index.dtype.kind not in "iu"
-    if named:
-        frame = frame.rename_axis("").reset_index()
-    limits.require_shape(len(frame), len(frame.columns), "it")
-    return replace(frames.to_table(frame), unnamed=int(named))
-
-
-def _constructors(rdata: Any) -> dict[str, Any]:
-    """rdata's own, and one for the labelled columns that haven makes."""
-
-    def labelled(values: Any, attributes: Mapping[str, Any]) -> Any:
-        known: Any = attributes.get("labels")
-        if not hasattr(known, "coords"):
-            return values
-        names = dict(zip(known.values.tolist(), known[known.dims[0]].values.tolist(), strict=True))
-        column = _column([None if v != v else v for v in values.tolist()], names)
-        if not isinstance(column, TextColumn) or not column.declared:
-            return values
-        pandas = import_module("pandas")
-        return pandas.Categorical.from_codes(column.codes, column.levels, ordered=True)
-
-    return {**rdata.conversion.DEFAULT_CLASS_MAP, "haven_labelled": labelled}

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any
@@ -17,13 +18,14 @@ from sepgpu.data import host, labels, limits, numbers, subnormals
 ExactNumber = int | float | Decimal | Fraction
 COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
 TICKS = {"D": 86_400 * 10**9, "s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
-_UNITS = {
+UNITS = {
     TICKS["D"]: "days",
     TICKS["s"]: "seconds",
     TICKS["ms"]: "milliseconds",
     TICKS["us"]: "microseconds",
     TICKS["ns"]: "nanoseconds",
 }
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _LARGEST = int(np.finfo(np.float64).max)
 
 
@@ -188,6 +190,10 @@ def from_objects(cells: list[Any], as_text: bool = False) -> Column:
         fix = "give one real value a cell, or leave the column out with --drop"
         raise CellError(row, f"is a {type(cells[row]).__name__}: {fix}")
     if not as_text:
+        if any(issubclass(kind, date | time | timedelta) for kind in types) and (
+            times := _from_python_times(cells)
+        ):
+            return times
         if types <= {int, float, bool} and (column := _from_small_numbers(cells)):
             return column
         present = (cell for cell in cells if labels.as_text(cell) is not None)
@@ -196,6 +202,29 @@ def from_objects(cells: list[Any], as_text: bool = False) -> Column:
         ):
             return from_exact([_plain(cell) for cell in cells])
     return TextColumn(*labels.factorise([labels.as_text(cell) for cell in cells]))
+
+
+def _from_python_times(cells: list[Any]) -> NumberColumn | None:
+    """Dates; or durations, and times as those since midnight. `None` for any mixture."""
+    present = {row: cell for row, cell in enumerate(cells) if labels.as_text(cell) is not None}
+    dated = all(isinstance(cell, date) for cell in present.values())
+    if not dated and not all(isinstance(cell, time | timedelta) for cell in present.values()):
+        return None
+    counts = from_exact(
+        [_nanoseconds(present[row]) if row in present else None for row in range(len(cells))]
+    )
+    return from_times(counts.values, counts.missing, 1, dated)
+
+
+def _nanoseconds(cell: date | time | timedelta) -> int:
+    if isinstance(cell, time):
+        cell = datetime.combine(_EPOCH, cell, UTC)
+    if isinstance(cell, datetime):
+        cell = cell.replace(tzinfo=cell.tzinfo or UTC) - _EPOCH
+    elif isinstance(cell, date):
+        cell = cell - _EPOCH.date()
+    microseconds = (cell.days * 86_400 + cell.seconds) * 10**6 + cell.microseconds
+    return 1000 * microseconds + getattr(cell, "nanoseconds", 0)  # pandas has them
 
 
 def _from_small_numbers(cells: list[Any]) -> NumberColumn | None:
@@ -279,9 +308,12 @@ def from_times(
 ) -> NumberColumn:
     """Counts of `tick` nanoseconds, as counts of the coarsest unit that leaves every one whole."""
     counts = np.where(missing, 0, counts)
-    size = next(size for size in _UNITS if not (counts % (size // tick)).any())
+    size = next(size for size in UNITS if not (counts % (size // tick)).any())
     origin = " since 1970-01-01" if date else ""
-    return NumberColumn(counts // (size // tick), missing, f"is read as {_UNITS[size]}{origin}")
+    counts = counts // (size // tick)
+    if counts.dtype == object:  # in the coarser unit they may fit 64 bits
+        counts = from_exact(counts.tolist()).values
+    return NumberColumn(counts, missing, f"is read as {UNITS[size]}{origin}")
 
 
 def _from_numpy_times(values: NDArray[Any], missing: NDArray[np.bool_]) -> NumberColumn:
