@@ -31,7 +31,7 @@ from sepgpu.data.readers import (
     text,
 )
 from sepgpu.data.readers.formats import FileFormat
-from sepgpu.data.tables import former
+from sepgpu.data.tables import design, former
 from sepgpu.data.tables.table import SourceTable
 from sepgpu.errors import InputError
 
@@ -185,12 +185,14 @@ def _read(
         return replace(data, notices=(*found.notices, *data.notices))
     if kind is FileFormat.SVMLIGHT:
         return svmlight.read(path, options)
-    data = former.to_dataset(_read_table(path, kind, options), options, None, fingerprint)
-    if kind is FileFormat.PARQUET:
-        from sepgpu.data.readers import parquet
-
-        return data.with_row_names(parquet.index(path))
-    return data
+    table = _read_table(path, kind, options)
+    data = former.to_dataset(table, options, None, fingerprint)
+    if table.index:
+        data = data.with_row_names(design.row_names(table.index, range(len(table.index.names))))
+    if table.splits and data.row_numbers is not None:
+        notice = "Rows are dropped, so its splits are read as one table."
+        return replace(data, notices=(*data.notices, notice))
+    return data.with_splits(table.splits)
 
 
 def _refuse_unsuited(kind: FileFormat, options: ReadingOptions) -> None:

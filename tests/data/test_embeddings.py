@@ -214,3 +214,8 @@ def test_valid_utf8_is_read_as_utf8(text):
     data = sepgpu.load("a.csv")
     value, label = text.splitlines()[1].replace("−", "-").split(",")
     assert (data.X[0].tolist(), data.y[0]) == ([int(value)], label)
+
+
+def test_tensors_that_share_bytes_are_refused(faults):
+    with pytest.raises(sepgpu.InputError, match="'X' and 'y' share bytes"):
+        sepgpu.load(faults / "files" / "st_overlap.safetensors")

@@ -9,6 +9,7 @@ from sepgpu.data.readers import (
     array_files,
     foreign,
     hdf5,
+    parquet_folders,
     safetensors,
     statistical,
     streams,
@@ -41,7 +42,9 @@ TABLES = (*WITH_SHEETS, FileFormat.PARQUET, *_TEXT_TABLES)
 
 def identify(path: Path) -> FileFormat:
     if path.is_dir():
-        return FileFormat.IDX_FOLDER if array_files.idx_files(path) else FileFormat.IMAGE_FOLDER
+        if array_files.idx_files(path):
+            return FileFormat.IDX_FOLDER
+        return FileFormat.PARQUET if parquet_folders.holds_table(path) else FileFormat.IMAGE_FOLDER
     with streams.open_bytes(path) as file:
         start = file.read(1 << 12)
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
@@ -66,8 +69,10 @@ def identify(path: Path) -> FileFormat:
         return FileFormat.WORKBOOK if office else FileFormat.NPZ
     if array_files.is_array(start) or suffix == ".npy":
         return FileFormat.ARRAY
-    if start.startswith(b"PAR1\x15") or suffix == ".parquet":
+    if start.startswith(parquet_folders.MAGIC) or suffix in parquet_folders.SUFFIXES:
         return FileFormat.PARQUET
+    if start.startswith((b"ARROW1\0", b"FEA1\0")) or suffix in (".arrow", ".feather"):
+        raise InputError("Arrow's and Feather's own files are not read: save the table as Parquet")
     if statistical.identify(start, suffix):
         return FileFormat.STATISTICAL
     if suffix in svmlight.SUFFIXES or svmlight.looks_like(start):

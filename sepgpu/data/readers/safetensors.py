@@ -56,11 +56,23 @@ def arrays(file: Any) -> Openers:
         raise ValueError("it has no safetensors header")
     header = msgspec.json.decode(file.read(length), type=dict[str, msgspec.Raw])
     header.pop("__metadata__", None)
-    return {key: partial(_tensor, key, raw, file, 8 + length) for key, raw in header.items()}
+    entries = {key: msgspec.json.decode(raw, type=_Entry) for key, raw in header.items()}
+    _require_packed(entries)
+    return {key: partial(_tensor, key, entry, file, 8 + length) for key, entry in entries.items()}
 
 
-def _tensor(key: str, raw: msgspec.Raw, file: Any, data_start: int) -> _Tensor:
-    entry = msgspec.json.decode(raw, type=_Entry)
+def _require_packed(entries: dict[str, _Entry]) -> None:
+    """The format has each tensor begin where another ends."""
+    reached, last = 0, ""
+    for (start, end), key in sorted((entry.data_offsets, key) for key, entry in entries.items()):
+        if start < reached:
+            raise ValueError(f"the tensors {quote(last)} and {quote(key)} share bytes")
+        if start > reached:
+            raise ValueError(f"the bytes before {quote(key)} belong to no tensor")
+        reached, last = end, key
+
+
+def _tensor(key: str, entry: _Entry, file: Any, data_start: int) -> _Tensor:
     if entry.dtype in _SHORT_FLOATS:
         import ml_dtypes
 

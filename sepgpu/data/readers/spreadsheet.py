@@ -1,12 +1,17 @@
 """Excel workbooks."""
 
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
+from datetime import datetime, timedelta
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
+
+from openpyxl import load_workbook
+from openpyxl.utils.datetime import to_excel
 
 from sepgpu.data import labels, limits
 from sepgpu.data.options import ReadingOptions
@@ -15,17 +20,17 @@ from sepgpu.data.readers.layout import CellRow
 from sepgpu.data.tables.cells import Notation, decimal_mark
 from sepgpu.data.tables.columns import TextColumn
 from sepgpu.data.tables.table import SourceTable
+from sepgpu.data.tables.times import duration_text
 from sepgpu.data.wording import listing, quote
 from sepgpu.errors import InputError
 
 _CHECK_EVERY = 1 << 22  # cells read between looks at the free memory
 _CELL_BYTES = 100
+_LITERALS = re.compile(r'"[^"]*"|\[[^]]*\]|\\.')  # in a cell's format
 
 
 def read(path: Path, options: ReadingOptions) -> SourceTable:
-    """The named sheet, or the first that holds a table. A formula counts as its saved value."""
-    from openpyxl import load_workbook
-
+    """The named sheet, or else the first visible one that holds a table."""
     sheet = options.sheet
     with (
         path.open("rb") as file,
@@ -33,7 +38,10 @@ def read(path: Path, options: ReadingOptions) -> SourceTable:
         closing(load_workbook(file, read_only=True, data_only=True)) as book,
     ):
         titles = [page.title for page in book.worksheets]
-        wanted = [title for title in titles if sheet is None or title.lower() == sheet.lower()]
+        visible = [page.title for page in book.worksheets if page.sheet_state == "visible"]
+        wanted = visible or titles
+        if sheet is not None:
+            wanted = [title for title in titles if title.lower() == sheet.lower()]
         if not wanted:
             raise InputError(
                 f"--sheet: no sheet {quote(sheet or '')}; choose from {listing(titles)}"
@@ -41,7 +49,7 @@ def read(path: Path, options: ReadingOptions) -> SourceTable:
         for title in wanted:
             page = book[title]
             page.reset_dimensions()  # some writers state them wrongly
-            rows = enumerate(page.iter_rows(values_only=True), 1)
+            rows = enumerate(([_value(cell, book.epoch) for cell in row] for row in page), 1)
             used = ((line, row) for line, row in rows if any(v is not None for v in row))
             top = list(islice(used, 50))
             if any(len(row) - row.count(None) > 1 for _, row in top):
@@ -58,9 +66,13 @@ def read(path: Path, options: ReadingOptions) -> SourceTable:
             for line, row in chain(top, used)
         )
         table = _to_table((row for row in written if any(row[1])), notation, options)
-    if len(wanted) == 1:
+    if sheet is not None or len(titles) == 1:
         return table
-    notice = f"Reading sheet {quote(title)} of {listing(titles)}; choose another with --sheet."
+    hidden = [name for name in titles if name not in wanted]
+    others = f" (hidden: {listing(hidden)})" if hidden else ""
+    notice = (
+        f"Reading sheet {quote(title)} of {listing(wanted)}{others}; choose another with --sheet."
+    )
     return replace(table, notices=[notice, *table.notices])
 
 
@@ -92,8 +104,20 @@ def _to_table(rows: Iterator[CellRow], notation: Notation, options: ReadingOptio
     )
 
 
+def _value(cell: Any, epoch: datetime) -> Any:
+    """A formula counts as its saved value. openpyxl takes 26 hours, shown as h:mm, for a date."""
+    value = cell.value
+    if isinstance(value, datetime) and value.year <= epoch.year + 2:
+        shown = _LITERALS.sub("", cell.number_format.lower())
+        if re.search("[hs]", shown) and not re.search("[dy]", shown):
+            return timedelta(milliseconds=round(to_excel(value, epoch) * 86_400_000))
+    return value
+
+
 def _text(value: Any, mark: str | None) -> str:
     """A cell as a CSV file would hold it; a float keeps all its digits."""
     if isinstance(value, float):
         return repr(value).replace(".", mark or ".")
+    if isinstance(value, timedelta):
+        return duration_text(value)
     return "" if value is None else str(value)

@@ -1,4 +1,4 @@
-"""What a column of text means: numbers, truth values, dates, or the levels of a category."""
+"""What a column of text means: numbers, truth values, dates, times, or the levels of a category."""
 
 from __future__ import annotations
 
@@ -41,6 +41,12 @@ _ISO_DATE = re.compile(
 _LOCAL_DATE = re.compile(
     r"(\d{1,4}([-/.])\d\d?\2\d{1,4}|\d\d?[- ][A-Za-z]{3,9}[- ]\d{4}|[A-Za-z]{3,9} \d\d?, \d{4})"
     r"([ T]\d\d?:.*)?"
+)
+# A time of day or a duration, as spreadsheets, R, pandas and Python write them.
+_TIME = re.compile(
+    r"((?P<days>-?\d{1,9}) days?,? )?(?P<sign>[-+])?(?P<hours>\d{1,9}):(?P<minutes>[0-5]\d)"
+    r"(:(?P<seconds>[0-5]\d)([.,](?P<fraction>\d{1,9}))?)?(\s?(?P<half>[AP])M)?",
+    re.I | re.ASCII,
 )
 _LOCAL_FORMATS = [
     f"{day} {time}".strip()
@@ -114,6 +120,18 @@ def is_date(cell: str) -> bool:
     return bool(_ISO_DATE.fullmatch(cell) or _LOCAL_DATE.fullmatch(cell))
 
 
+def _is_time(cell: str) -> bool:
+    return bool(_TIME.fullmatch(cell))
+
+
+def _is_surely_time(cell: str) -> bool:
+    """1:40 may be a ratio or a score, but not 01:40, 1:00, 1:40:05 or 1:40 PM."""
+    parts = _TIME.fullmatch(cell) if ":" in cell else None
+    if not parts:
+        return False
+    return bool(parts["seconds"] or parts["half"]) or "0" in (cell[0], parts["minutes"][0])
+
+
 def decimal_mark(cells: Iterable[str]) -> str | None:
     """The mark that some cells can only be read with, if they agree."""
     marks: set[str] = set()
@@ -155,10 +173,15 @@ def _interpret(levels: list[str], text: TextColumn, notation: Notation) -> Numbe
         else:
             return _numbers(levels, read, mark, notation)
     counts = np.bincount(text.codes + 1, minlength=len(levels) + 1)[1:]
-    for kind, fits in (("numbers", is_number), ("dates", is_date)):
+    kinds = {"numbers": is_number, "dates": is_date}
+    if any(map(_is_surely_time, cells.values())):
+        kinds["times"] = _is_time
+    for kind, fits in kinds.items():
         words = [k for k, cell in cells.items() if not fits(cell)]
         if not words and kind == "dates":
             return _dates(levels, cells)
+        if not words and kind == "times":
+            return _times(levels, cells)
         if not words:
             fix = "correct it or --decimal" if notation.chosen else "use one throughout"
             raise CellError(max(failures), f"has another decimal mark than its column: {fix}")
@@ -219,6 +242,26 @@ def _dates(levels: list[str], cells: dict[int, str]) -> NumberColumn:
         raise CellError(k, f"{problem}: {fix}")
     times = columns.from_exact([readings[0].get(k) for k in range(len(levels))])
     return columns.from_times(times.values, times.missing, tick=1, date=True)
+
+
+def _times(levels: list[str], cells: dict[int, str]) -> NumberColumn:
+    """Durations, and times as those since midnight."""
+
+    def nanoseconds(cell: str) -> int:
+        parts = _TIME.fullmatch(cell)
+        assert parts
+        hours, minutes, seconds = (int(parts[key] or 0) for key in ("hours", "minutes", "seconds"))
+        if parts["half"]:
+            hours = hours % 12 + 12 * (parts["half"] in "Pp")
+        count = (3600 * hours + 60 * minutes + seconds) * 10**9
+        count += int((parts["fraction"] or "").ljust(9, "0"))
+        days = int(parts["days"] or 0)
+        return days * columns.TICKS["D"] + (-count if parts["sign"] == "-" else count)
+
+    counts = columns.from_exact(
+        [nanoseconds(cells[k]) if k in cells else None for k in range(len(levels))]
+    )
+    return columns.from_times(counts.values, counts.missing, tick=1, date=False)
 
 
 def _nanoseconds(cell: str, form: str) -> int:

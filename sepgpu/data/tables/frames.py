@@ -34,11 +34,12 @@ def to_table(frame: Any) -> SourceTable:
         return SourceTable(names, len(frame), lambda j, as_text: _pandas(series[j], as_text))
     if hasattr(frame, "get_columns"):
         series = frame.get_columns()
-        return SourceTable(
-            frame.columns, len(frame), lambda j, as_text: _polars(series[j], as_text)
-        )
+        table = SourceTable(frame.columns, len(frame), lambda j, text: _polars(series[j], text))
+        return table.without_index()
     if hasattr(frame, "column_names"):
-        return SourceTable(frame.column_names, len(frame), lambda j, text: _arrow(frame[j], text))
+        from sepgpu.data.tables import arrow_tables
+
+        return arrow_tables.to_table(frame.schema, len(frame), frame.column)
     if hasattr(frame, "to_pylist"):
         return SourceTable(numbered(1), len(frame), lambda _, as_text: _arrow(frame, as_text))
     raise InputError(f"a {type(frame).__name__} is not held in memory: collect or compute it first")
