@@ -118,14 +118,14 @@ class ModelCertificateFile:
         self._outputs = outputs
         self.known: list[Verified] = []
         self.saved_as: str | None = None
-        self._complete = False
+        self._progress = 0
         if outputs.folder is None:
             return
         self._path = outputs.folder / models.file_name(constraints)
         outputs.reserve(lambda name: name.casefold() == self._path.name)
         if not self._path.is_file() or (document := read(self._path)) is None:
             return
-        if not models.is_for_model(document) or document.get("format") != certificate.FORMAT:
+        if not models.is_for_model(document) or document.get("format") not in models.FORMATS:
             raise InputError(
                 f"{self._path} is no certificate that this release can replace: "
                 "give --certificates another folder, or remove that file"
@@ -133,17 +133,23 @@ class ModelCertificateFile:
         with suppress(Refused):
             claimed = models.read(document)
             self.known = [models.check(constraints, claimed)]
-            same = claimed.model == constraints.regression.specification
-            self._complete = same and claimed.not_finite is not None
+            if claimed.model == constraints.regression.specification:
+                self._progress = _progress(document)
 
     def save(self, result: ModelResult) -> None:
         """Write what is proved so far, unless the file already proves more."""
         if self._outputs.folder is None or (document := result.certificate) is None:
             return
         with self._outputs.writing():
-            if document["not_finite"] is not None or not self._complete:
+            if _progress(document) >= self._progress:
                 files.write_json(self._path, document)
             self.saved_as = self._path.name
+
+
+def _progress(document: dict[str, Any]) -> int:
+    """How much a model's certificate proves of its coefficients."""
+    signs = document.get("signs")
+    return (document["not_finite"] is not None) + (len(signs["coefficients"]) if signs else 0)
 
 
 def _has_claims(document: dict[str, Any]) -> bool:

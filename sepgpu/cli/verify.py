@@ -27,7 +27,7 @@ from sepgpu.proof.problem import Problem
 from sepgpu.proof.verification import Verified
 from sepgpu.report import terminal
 
-MOST_MISSING = 30  # problems named
+MOST_NAMED = 30  # missing problems, or coefficients
 
 
 @options.with_reading
@@ -149,7 +149,7 @@ class _Audit:
             proved = set(reading.proved.values())
             if absent := [_title(reading.dataset, p) for p in siblings if p not in proved]:
                 count = f"{len(absent):,} of the {len(siblings):,} problems of their kinds"
-                yield f"MISSING: nothing here proves {count}: {some(absent, MOST_MISSING)}."
+                yield f"MISSING: nothing here proves {count}: {some(absent, MOST_NAMED)}."
 
     def _siblings(self) -> Iterator[tuple[_Reading, list[Problem]]]:
         """For each reading: all the problems of each kind and split that has a certificate."""
@@ -187,7 +187,10 @@ def _model_claims(claimed: models.ModelCertificate, adopted: str) -> str:
         words += ["fixed effects aside"] * ("|" in asked.formula)
     if adopted:
         words.append(f"for the data as read with {adopted}")
-    return ", ".join(words)
+    sentences = [", ".join(words)]
+    if signs := [f"{sign.name} {sign.estimate}" for sign in claimed.signed]:
+        sentences.append(f"Signs: {some(signs, MOST_NAMED)}")
+    return ". ".join(filter(None, [*sentences, claimed.not_covered()]))
 
 
 def _expand(path: Path) -> list[Path]:

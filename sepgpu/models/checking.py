@@ -24,9 +24,8 @@ from sepgpu.models.schema import Estimate
 from sepgpu.proof.claims.separation import Separation
 from sepgpu.proof.models import finiteness
 from sepgpu.proof.models.constraints import Constraints
+from sepgpu.proof.models.signs import estimate
 from sepgpu.proof.verification import Verified
-
-_BY_SIGNS = {(1,): Estimate.PLUS, (-1,): Estimate.MINUS, (-1, 1): Estimate.EITHER}
 
 
 def settings(device: str, referee: str, time_limit: float | None) -> Settings:
@@ -108,5 +107,5 @@ def _estimate(
     with ExitStack() as exits:
         exits.enter_context(pools.blas_threads(1))
         workspace = Workspace(results.dataset, None, 1, asked, clock, Devices("cpu"), exits=exits)
-        for j, possible in signs.possible(constraints, found.strict, ranks, workspace):
-            found.estimates[j] = _BY_SIGNS[tuple(sorted(possible))]
+        for j, proof in signs.possible(constraints, found.strict, ranks, workspace):
+            found.signs[j], found.estimates[j] = proof, Estimate(estimate(proof))

@@ -20,6 +20,7 @@ from sepgpu.proof.claims.separation import Separation
 from sepgpu.proof.models import certificate, families
 from sepgpu.proof.models.constraints import Constraints, Mask
 from sepgpu.proof.models.finiteness import Finiteness
+from sepgpu.proof.models.signs import Proof
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -31,11 +32,12 @@ _ALL_ROWS = "The result's lists of rows are complete."
 
 @dataclass
 class Findings:
-    """What is known beyond the posed problem's result. `estimates` are by entry of β."""
+    """What is known beyond the posed problem's result. The dictionaries are by entry of β."""
 
     strict: Mask | None = None
     ranks: Finiteness | None = None
     estimates: dict[int, Estimate] = field(default_factory=dict)
+    signs: dict[int, Proof] = field(default_factory=dict)
     near_in_sound_digits: list[int] = field(default_factory=list)
     stop: Stop | None = None
     seconds: float = 0.0
@@ -160,7 +162,8 @@ class ModelResult:
         evidence, separation = self._finding.evidence, self._separation
         if evidence is None or separation is None:
             return None
-        return certificate.write(self._constraints, evidence, separation, self._found.ranks)
+        found = self._found
+        return certificate.write(self._constraints, evidence, separation, found.ranks, found.signs)
 
     def to_frame(self) -> pd.DataFrame:
         """The coefficients, as a pandas frame."""

@@ -2,7 +2,7 @@
 
 Those directions are a cone. Any sign that occurs in it also occurs in its interior, where all the
 separated constraints are strict. So each sign is one more strict line, and one question for the
-engine's exact methods.
+engine's exact methods. They answer with a direction or a core, which goes into the certificate.
 """
 
 from __future__ import annotations
@@ -10,8 +10,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from math import gcd
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,39 +23,37 @@ from sepgpu.engine.working_set import WorkingSet
 from sepgpu.engine.workspace import Workspace
 from sepgpu.kernels.peeling import peel
 from sepgpu.proof.cores import exact_weights
-from sepgpu.proof.exact import Floats, Integers
+from sepgpu.proof.exact import Floats, Integers, whole
 from sepgpu.proof.models.constraints import Constraints, Mask
-from sepgpu.proof.models.elimination import Form, whole_multiples
+from sepgpu.proof.models.elimination import Form
 from sepgpu.proof.models.finiteness import Finiteness
+from sepgpu.proof.models.signs import BothSigns, Cone, OneSign, Proof, value_in
 
 SMALL_ENTRIES = 64  # of a question whose answer is kept: a factor's levels repeat the same few
 
 
+class _Answer(NamedTuple):
+    """Either `weights` that are positive on some lines, or the positions of a `core` of them."""
+
+    weights: Integers | None
+    core: list[int]
+
+
 def possible(
     constraints: Constraints, strict: Mask, ranks: Finiteness, workspace: Workspace
-) -> Iterator[tuple[int, set[int]]]:
-    """Each entry of β that is not finite, with the signs that it can have."""
+) -> Iterator[tuple[int, Proof]]:
+    """Each entry of β that is not finite, with the proof of the signs that it can have."""
     if not ranks.not_finite:
         return
-    rows, reduced = np.flatnonzero(strict), ranks.directions.reduced
-    distinct = {}
-    for form, sign in zip(constraints.integers.forms(rows), constraints.signs[rows], strict=True):
-        workspace.clock.check()
-        line = _primitive(reduced(form), int(sign))
-        distinct[frozenset(line.items())] = line
-    targets = [_primitive(reduced({j: 1}), 1) for j in ranks.not_finite]
-    answers: dict[Any, Integers | None] = {}
-    for lines, own in _independent_parts(list(distinct.values()), targets):
-        cone = _Cone(lines, [targets[k] for k in own], workspace, answers)
+    cone = Cone(constraints, strict, ranks.directions, workspace.clock.check)
+    positions, lines = list(cone.lines), list(cone.lines.values())
+    targets = [cone.coefficient(j) for j in ranks.not_finite]
+    answers: dict[Any, _Answer] = {}
+    for kept, own in _independent_parts(lines, targets):
+        own_lines = {positions[k]: lines[k] for k in kept}
+        part = _Part(own_lines, [targets[k] for k in own], workspace, answers)
         for place, k in enumerate(own):
-            yield ranks.not_finite[k], cone.signs(place)
-
-
-def _primitive(form: Form, sign: int) -> Form:
-    """The least whole multiple of a form that has this sign."""
-    integers = whole_multiples(form.values())
-    divisor = sign * gcd(*integers)
-    return {j: entry // divisor for j, entry in zip(form, integers, strict=True)}
+            yield ranks.not_finite[k], part.prove(place)
 
 
 def _signs_of(forms: Sequence[Form]) -> Any:
@@ -82,8 +79,8 @@ def _binding(lines: Any, targets: Any) -> Index:
 
 def _independent_parts(
     lines: list[Form], targets: list[Form]
-) -> Iterator[tuple[list[Form], list[int]]]:
-    """Lines, and the positions of targets, that share no entry of β with the others."""
+) -> Iterator[tuple[list[int], list[int]]]:
+    """The positions of lines, and of targets, that share no entry of β with the others."""
     from scipy.sparse import block_array
     from scipy.sparse.csgraph import connected_components
 
@@ -93,7 +90,7 @@ def _independent_parts(
     _, parts = connected_components(block_array([[None, signs], [signs.T, None]]), directed=False)
     lines_in, targets_in = defaultdict(list), defaultdict(list)
     for k, part in zip(kept.tolist(), parts.tolist(), strict=False):
-        lines_in[part].append(lines[k])
+        lines_in[part].append(k)
     for k, part in enumerate(parts[len(kept) : signs.shape[0]].tolist()):
         targets_in[part].append(k)
     return ((lines_in[part], own) for part, own in targets_in.items())
@@ -128,39 +125,42 @@ class _Relevance:
         return _binding(self._line_signs, self._target_signs[[place]]).tolist()
 
 
-class _Cone:
-    """Lines that can all be positive at once, and the signs that each target has shown so far."""
+class _Part:
+    """Lines that can all be positive at once, and a direction for each sign shown so far.
+
+    The lines are given by their positions among the model's constraints.
+    """
 
     def __init__(
         self,
-        lines: list[Form],
+        lines: dict[int, Form],
         targets: list[Form],
         workspace: Workspace,
-        answers: dict[Any, Integers | None],
+        answers: dict[Any, _Answer],
     ) -> None:
-        self._lines, self._targets = lines, targets
+        self._positions, self._lines, self._targets = list(lines), list(lines.values()), targets
         self._workspace, self._answers = workspace, answers
-        self._seen: list[set[int]] = [set() for _ in targets]
-        self._written: tuple[Any, list[int], Integers] | None = None
-        self._relevance = _Relevance(lines, targets)
+        self._seen: list[dict[int, Form]] = [{} for _ in targets]
+        self._written: tuple[list[int], list[int], Integers] | None = None
+        self._relevance = _Relevance(self._lines, targets)
 
-    def signs(self, place: int) -> set[int]:
-        """All the signs that one target can have."""
+    def prove(self, place: int) -> Proof:
+        """The signs that one target can have."""
         seen, target = self._seen[place], self._targets[place]
         for sign in (1, -1):
             if sign in seen:
                 continue
-            if sign < 0 and not seen:  # it is not always 0
-                return {-1}
             self._workspace.clock.check()
-            columns, lines = self._lines_for(place)
+            kept, columns, lines = self._lines_for(place)
             wanted = np.array([[sign * target.get(j, 0) for j in columns]], object)
-            if (weights := self._direction(np.vstack([wanted, lines]))) is not None:
-                self._note(dict(zip(columns, weights, strict=True)), place)
-        return seen
+            weights, core = self._answer(np.vstack([wanted, lines]))
+            if weights is None:  # the other lines have no core, so this one holds the wanted line
+                return OneSign(-sign, sorted(self._positions[kept[k - 1]] for k in core if k))
+            self._note(dict(zip(columns, weights, strict=True)), place)
+        return BothSigns(seen[1], seen[-1])
 
-    def _lines_for(self, place: int) -> tuple[list[int], Integers]:
-        """The entries of β and the lines, written out, that matter to one target."""
+    def _lines_for(self, place: int) -> tuple[list[int], list[int], Integers]:
+        """The lines and the entries of β that matter to one target, and those lines written out."""
         kept = self._relevance.of(place)
         lines = [self._lines[k] for k in kept]
         columns = sorted(set(self._targets[place]).union(*lines))
@@ -168,9 +168,9 @@ class _Cone:
             require_memory(60 * len(lines) * len(columns), "the signs of these coefficients")
             block = np.array([[line.get(j, 0) for j in columns] for line in lines], object)
             self._written = kept, columns, block.reshape(len(lines), len(columns))
-        return self._written[1:]
+        return self._written
 
-    def _direction(self, lines: Integers) -> Integers | None:
+    def _answer(self, lines: Integers) -> _Answer:
         if lines.size > SMALL_ENTRIES:
             return _positive_on(lines, self._workspace)
         key = lines.shape, *lines.ravel()
@@ -182,9 +182,8 @@ class _Cone:
         """A direction shows a sign of any target within its entries, whatever the others are."""
         coming = slice(first, first + 2 * len(direction))  # more would seldom repay the look
         for target, seen in zip(self._targets[coming], self._seen[coming], strict=True):
-            if target.keys() <= direction.keys():
-                value = sum(entry * direction[j] for j, entry in target.items())
-                seen.update([1] if value > 0 else [-1] if value else [1, -1])
+            if value := value_in(direction, target):
+                seen.setdefault(1 if value > 0 else -1, direction)
 
 
 @dataclass
@@ -193,6 +192,7 @@ class _Judge:
 
     lines: Integers
     weights: Integers | None = None
+    core: Index | None = None
 
     def accepts_weights(self, weights: NDArray[Any]) -> bool:
         if (self.lines @ weights > 0).all():
@@ -200,11 +200,13 @@ class _Judge:
         return self.weights is not None
 
     def accepts_core(self, positions: Index, weights: Floats | None) -> bool:
-        return exact_weights(self.lines[positions]) is not None
+        if exact_weights(self.lines[positions]) is not None:
+            self.core = positions
+        return self.core is not None
 
 
-def _positive_on(lines: Integers, workspace: Workspace) -> Integers | None:
-    """Weights that are positive on all these lines, if there are any."""
+def _positive_on(lines: Integers, workspace: Workspace) -> _Answer:
+    """Weights that are positive on all these lines, or a core that shows that there are none."""
     working = WorkingSet.spread(np.arange(len(lines)), lines.shape[1])
     while True:
         judge = _Judge(lines[working.positions])
@@ -213,8 +215,9 @@ def _positive_on(lines: Integers, workspace: Workspace) -> Integers | None:
         if not trial.over:
             methods.wolfe([trial], workspace)
         if judge.weights is None:
-            return None
+            assert judge.core is not None  # Wolfe's algorithm always finds one or the other
+            return _Answer(None, working.positions[judge.core].tolist())
         margins = lines @ judge.weights
         ranks = np.argsort(np.argsort(margins))  # the margins may be beyond the range of floats
         if not working.admit(ranks - np.count_nonzero(margins <= 0) + 1.0):
-            return judge.weights
+            return _Answer(whole(judge.weights), [])

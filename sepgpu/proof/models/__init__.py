@@ -2,5 +2,6 @@
 
 `families` says what each row asks of the coefficients, and `constraints` writes that out.
 `elimination` is exact linear algebra, by which `finiteness` finds the aliased and the finite
-coefficients. `certificate` is the stored form, and checks one.
+coefficients. `signs` proves which way the others go. `certificate` is the stored form,
+and checks one.
 """

@@ -1,26 +1,31 @@
-"""A model's certificate. docs/models.md describes it."""
+"""A model's certificate. docs/proofs.md describes it."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import msgspec
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
 from sepgpu.data.regression import Specification
 from sepgpu.proof import certificate, verification
-from sepgpu.proof.certificate import FORMAT, Provenance
+from sepgpu.proof.certificate import Provenance
 from sepgpu.proof.claims.separation import Extent, Separation
 from sepgpu.proof.cores import Core
-from sepgpu.proof.models import finiteness
+from sepgpu.proof.models import finiteness, signs
 from sepgpu.proof.models.constraints import Constraints
 from sepgpu.proof.models.finiteness import Finiteness
+from sepgpu.proof.models.signs import Sign, Signs
 from sepgpu.proof.notation import Refused, parsed
 from sepgpu.proof.planes import Plane
 from sepgpu.proof.verification import Verified
 
 KIND = "model"
+FIRST_FORMAT = 1
+SIGNS_FORMAT = 3  # the first with `signs`. Only other kinds of certificate have format 2.
+FORMAT = SIGNS_FORMAT  # the one that is written
+FORMATS = (FIRST_FORMAT, SIGNS_FORMAT)
 
 
 class Named(Struct, frozen=True, forbid_unknown_fields=True):
@@ -31,7 +36,8 @@ class Named(Struct, frozen=True, forbid_unknown_fields=True):
 class ModelCertificate(Struct, kw_only=True, forbid_unknown_fields=True):
     """`constraints` is the certificate of the problem that the model is posed as.
 
-    The lists of coefficients are null where there was no time to find them.
+    The lists of coefficients and the `signs` are null where there was no time to find them.
+    `signs` leaves out the coefficients that there was no time for.
     """
 
     format: int
@@ -42,7 +48,24 @@ class ModelCertificate(Struct, kw_only=True, forbid_unknown_fields=True):
     separated_rows: list[int]
     aliased: list[Named] | None
     not_finite: list[Named] | None
+    signs: Signs | UnsetType | None = UNSET
     constraints: dict[str, Any]
+
+    @property
+    def signed(self) -> list[Sign]:
+        """The coefficients whose signs it gives."""
+        return self.signs.coefficients if self.signs else []
+
+    def not_covered(self) -> str:
+        """A sentence on what it leaves unproved of the coefficients, or nothing."""
+        if self.not_finite is None:
+            return "It does not cover the coefficients or their signs: run the model again."
+        if not (lacking := len(self.not_finite) - len(self.signed)):
+            return ""
+        if self.format < SIGNS_FORMAT:
+            return "It is of an earlier release, and does not cover the signs: run the model again."
+        count = f"{lacking:,} of its {len(self.not_finite):,} coefficients that are not finite"
+        return f"It does not cover the signs of {count}: run the model again."
 
 
 def is_for_model(document: Any) -> bool:
@@ -61,6 +84,7 @@ def write(
     evidence: Plane | Core,
     separation: Separation,
     ranks: Finiteness | None,
+    proofs: Mapping[int, signs.Proof],
 ) -> dict[str, Any]:
     """A certificate, as a new dictionary of what JSON holds."""
     regression, (dataset, problem, _) = constraints.regression, constraints.posed
@@ -74,6 +98,7 @@ def write(
         separated_rows=constraints.source_rows(separation.rows),
         aliased=None if ranks is None else _named(constraints, ranks.aliased),
         not_finite=None if ranks is None else _named(constraints, ranks.not_finite),
+        signs=None if ranks is None else signs.write(constraints, ranks, proofs),
         constraints=certificate.write(dataset, problem, evidence, [separation]),
     )
     return msgspec.json.decode(msgspec.json.encode(document))
@@ -81,9 +106,12 @@ def write(
 
 def read(document: Any) -> ModelCertificate:
     """What a certificate says. Raises `Refused` if it is malformed."""
+    version = document.get("format") if isinstance(document, dict) else None
+    if type(version) is int and version not in FORMATS:
+        raise Refused(f"it has format {version}, which needs another release of sepgpu")
     claimed: ModelCertificate = parsed(document, ModelCertificate)
-    if claimed.format != FORMAT:
-        raise Refused(f"it has format {claimed.format}, which needs another release of sepgpu")
+    if (claimed.signs is UNSET) != (claimed.format < SIGNS_FORMAT):
+        raise Refused(f"what it holds is not of format {claimed.format}")
     return claimed
 
 
@@ -103,12 +131,15 @@ def check(constraints: Constraints, claimed: ModelCertificate) -> Verified:
     rows = constraints.source_rows(separation.rows)
     if claimed.separation is not separation.extent or claimed.separated_rows != rows:
         raise Refused("it does not prove its separated rows")
-    if claimed.aliased is not None or claimed.not_finite is not None:
-        found = finiteness.of(constraints, constraints.strict(separation))
+    if claimed.aliased is not None or claimed.not_finite is not None or claimed.signs:
+        strict = constraints.strict(separation)
+        found = finiteness.of(constraints, strict)
         if claimed.aliased != _named(constraints, found.aliased):
             raise Refused("its list of aliased coefficients is wrong")
         if claimed.not_finite != _named(constraints, found.not_finite):
             raise Refused("its list of coefficients that are not finite is wrong")
+        if claimed.signs:
+            signs.check(constraints, strict, found, claimed.signs)
     return proof
 
 

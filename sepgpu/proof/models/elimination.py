@@ -88,6 +88,18 @@ class Solutions:
         other._users.update((j, set(users)) for j, users in self._users.items())
         return other
 
+    def free(self, width: int) -> list[int]:
+        """The entries that determine the others."""
+        return [j for j in range(width) if j not in self.solved]
+
+    def in_terms_of(self, free: Collection[int]) -> Solutions:
+        """The same β, solved so that these entries are free, as far as they can be."""
+        other = self.copy()
+        for j in free:
+            if candidates := [k for k in other.solved.get(j, ()) if k not in free]:
+                other._solve(other.solved.pop(j) | {j: -1}, candidates)
+        return other
+
     def reduced(self, form: Form) -> Form:
         """The same form on these β, in their free entries. It is empty if it is always 0."""
         total: Form = {}
@@ -131,7 +143,7 @@ class Solutions:
         solution = {j: entry * factor for j, entry in form.items() if j != pivot}
         changed = [pivot]
         for user in self._users.pop(pivot):
-            own = self.solved[user]
+            own = self.solved.get(user, {})
             if share := own.pop(pivot, 0):
                 changed.append(user)
                 for j, entry in solution.items():

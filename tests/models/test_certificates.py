@@ -1,0 +1,178 @@
+"""What a model's certificate proves of the coefficients, and the false ones that are refused."""
+
+import copy
+import json
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import sepgpu
+from sepgpu.models import signs
+from sepgpu.proof.models import certificate
+from sepgpu.proof.models.elimination import Solutions
+
+STORED = Path(__file__).with_name("stored")
+# Level a has only successes, b has both outcomes, c only successes, and d only failures.
+SITES = pd.DataFrame({"y": [1, 1, 0, 1, 1, 1, 0, 0], "g": list("aabbccdd")})
+ESTIMATES = {"Intercept": "+inf", "g[T.b]": "-inf", "g[T.c]": "either", "g[T.d]": "-inf"}
+
+
+@pytest.fixture(scope="module")
+def proved():
+    return sepgpu.check_model(SITES, "y ~ g").certificate
+
+
+@pytest.fixture
+def good(proved):
+    return copy.deepcopy(proved)
+
+
+def by_term(document):
+    return {sign["term"]: sign for sign in document["signs"]["coefficients"]}
+
+
+def test_the_signs_are_in_the_certificate_and_verify_prints_them(run, good):
+    assert good["format"] >= certificate.SIGNS_FORMAT
+    assert {term: sign["estimate"] for term, sign in by_term(good).items()} == ESTIMATES
+    SITES.to_csv("t.csv", index=False)
+    Path("c.json").write_text(json.dumps(good))
+    done = run("verify", "t.csv", "c.json")
+    assert done.status == 0
+    assert "Intercept +inf, g[T.b] -inf, g[T.c] either and g[T.d] -inf" in done.text
+    assert "not cover" not in done.text
+
+
+@pytest.mark.parametrize("term", ESTIMATES)
+def test_no_proof_passes_for_another_sign(good, term):
+    """Whichever core or directions it is given."""
+    count = len(good["signs"]["directions"])
+    cores = [[], [len(SITES)], [0], [2], [4], [6], [0, 4], [0, 6]]
+    proofs = [{"estimate": e, "core": core} for e in ("+inf", "-inf") for core in cores]
+    proofs += [
+        {"estimate": "either", "directions": pair} for pair in np.ndindex(count + 1, count + 1)
+    ]
+    for proof in proofs:
+        if proof["estimate"] != ESTIMATES[term]:
+            good["signs"]["coefficients"] = [{"level": None, "term": term, **proof}]
+            assert not sepgpu.verify(SITES, good), proof
+
+
+@pytest.mark.parametrize(
+    ("term", "entry"), [("Intercept", 0), ("g[T.d]", 3)], ids=["Intercept", "d"]
+)
+def test_no_made_up_direction_passes(good, term, entry):
+    """Short directions leave entries open, but not those that meet constraints of both signs."""
+    good["signs"]["free"] = [0, 2, 3]
+    either = {"level": None, "term": term, "estimate": "either", "directions": [0, 1]}
+    good["signs"]["coefficients"] = [either]
+    for others in ({}, {3 - entry: "0"}, {3 - entry: "1"}, {3 - entry: "-1"}, {2: "9"}, {1: "1"}):
+        good["signs"]["directions"] = [
+            {"entries": [entry, *others], "factors": [value, *others.values()]}
+            for value in ("1", "-1")
+        ]
+        assert not sepgpu.verify(SITES, good), others
+
+
+@pytest.mark.parametrize(("free", "intercept"), [([0, 2, 3], "2"), ([1, 2, 3], "-2")])
+def test_directions_may_be_given_on_any_entries_that_determine_them(good, free, intercept):
+    good["signs"]["free"] = free
+    good["signs"]["directions"] = [
+        {"entries": free[:2], "factors": [intercept, own]} for own in ("1", "-2")
+    ]
+    by_term(good)["g[T.c]"]["directions"] = [0, 1]
+    assert sepgpu.verify(SITES, good)
+    good["signs"]["directions"][1]["factors"][1] = "-201/100"
+    assert not sepgpu.verify(SITES, good)
+
+
+def test_solving_for_other_entries_keeps_the_solutions():
+    forms = [{0: 1, 1: 2, 2: -1}, {1: 3, 3: 1, 4: 5}, {0: 1, 4: 1, 5: 1}]
+    solutions = Solutions()
+    for form in forms:
+        solutions.require_zero(form)
+    for free in ([0, 1, 3], [2, 3, 4], [1, 2, 5], [3, 4, 5]):
+        other = solutions.in_terms_of(free)
+        assert other.free(6) == free
+        assert not any(map(other.reduced, forms))
+    assert solutions.in_terms_of([0, 1, 2]).free(6) != [0, 1, 2]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda c: c.pop("signs"),
+        lambda c: c.update(format=1),
+        lambda c: c.update(aliased=None, not_finite=None),
+        lambda c: c["signs"].update(free=[0, 1, 2]),
+        lambda c: c["signs"].update(free=[]),
+        lambda c: c["signs"]["free"].append(99),
+        lambda c: c["signs"]["coefficients"].append(by_term(c)["g[T.d]"]),
+        lambda c: c["signs"]["directions"][0]["factors"].pop(),
+        lambda c: c["signs"]["directions"].append({"entries": [2, 2], "factors": ["1", "1"]}),
+        lambda c: c["signs"]["directions"].append({"entries": [9], "factors": ["1"]}),
+        lambda c: by_term(c)["g[T.d]"].update(term="age"),
+        lambda c: by_term(c)["g[T.d]"].update(level="1"),
+        lambda c: by_term(c)["g[T.d]"].update(estimate="finite"),
+        lambda c: by_term(c)["g[T.d]"].update(directions=[0, 1]),
+        lambda c: by_term(c)["g[T.d]"].pop("core"),
+        lambda c: by_term(c)["g[T.c]"].update(core=[0]),
+        lambda c: by_term(c)["g[T.c]"].pop("directions"),
+        lambda c: by_term(c)["g[T.c]"]["directions"].reverse(),
+    ],
+)
+def test_a_changed_proof_of_the_signs_is_refused(good, change):
+    change(good)
+    assert not sepgpu.verify(SITES, good)
+
+
+def test_hundreds_of_levels_keep_the_proof_short():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"y": rng.integers(0, 2, 1200), "g": np.arange(1200) // 3})
+    table.loc[:2, "y"] = 1
+    result = sepgpu.check_model(table, "y ~ C(g)")
+    stored = result.certificate["signs"]
+    assert [s["estimate"] for s in stored["coefficients"]] == list(result.to_frame().estimate)
+    assert len(stored["directions"]) > 1
+    assert len(json.dumps(stored)) < 150 * len(result.coefficients)
+    assert sepgpu.verify(table, result)
+
+
+def test_a_stopped_run_keeps_the_signs_that_it_proved_and_loses_none(run, monkeypatch):
+    SITES.to_csv("t.csv", index=False)
+    possible = signs.possible
+
+    def one_sign(*arguments):
+        yield from islice(possible(*arguments), 1)
+        raise KeyboardInterrupt
+
+    def verified_after(search):
+        monkeypatch.setattr(signs, "possible", search)
+        run("model", "t.csv", "y ~ g", "--certificates", "c")
+        done = run("verify", "t.csv", "c")
+        assert done.status == 0
+        return done.text
+
+    assert "does not cover the signs of 3 of its 4" in verified_after(one_sign)
+    assert "not cover" not in verified_after(possible)
+    assert "not cover" not in verified_after(one_sign)
+
+
+def test_certificates_without_signs_verify_and_say_so(run):
+    folder = STORED / "unsigned"
+    done = run("verify", folder / "table.csv", folder / "certificates")
+    assert (done.status, "4 of 4 certificates verified" in done.text) == (0, True)
+    assert done.text.count("not finite") == 4
+    lines = [line for line in done.out.splitlines() if "|" not in line][:3]
+    assert all("does not cover the signs" in line for line in lines)
+
+
+def test_a_new_run_adds_the_signs_to_an_earlier_certificate(run):
+    folder, name = STORED / "unsigned", "model-binomial-bb96dc10f452.json"
+    Path("c").mkdir()
+    Path("c", name).write_bytes((folder / "certificates" / name).read_bytes())
+    done = run("model", folder / "table.csv", "y ~ dose + age + site", "--certificates", "c")
+    assert "Resuming" in done.err
+    assert "site[T.c] +inf" in run("verify", folder / "table.csv", Path("c", name)).text
