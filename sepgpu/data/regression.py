@@ -38,6 +38,18 @@ class Family(StrEnum):
         return self.has_thresholds or self is Family.SEQUENTIAL
 
 
+class Change(StrEnum):
+    """A reading that differs from an earlier release's, whose certificates may rest on that."""
+
+    PRECISION = "numbers are now compared at their column's precision"
+    ORDERED = "an ordered factor now has polynomial contrasts"
+    RELEVEL = "a number in relevel() is now a level's position"
+    POSITIONS = "as.numeric() of a factor now counts its levels from 1"
+    PROPORTIONS = "an outcome of two values between 0 and 1 is now read as proportions"
+    WHOLE_COLUMNS = "means, bases and knots now come from the rows before any are dropped"
+    MARGINS = "an interaction now has just the columns that R gives it"
+
+
 class Specification(Struct, frozen=True):
     """What the user asked. `weights` names a column, and `order` lists the outcome's levels."""
 
@@ -78,7 +90,10 @@ class Outcome(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Regression:
-    """The complete rows of a table. `row_numbers`, (n,), are theirs among its `source_rows`."""
+    """The complete rows of a table. `row_numbers`, (n,), are theirs among its `source_rows`.
+
+    `changes` has the ways in which an earlier release may have read it otherwise.
+    """
 
     specification: Specification
     design: Design
@@ -89,3 +104,4 @@ class Regression:
     reading: Mapping[str, Any]
     notices: tuple[str, ...]
     row_names: NDArray[Any] | None = None
+    changes: tuple[Change, ...] = ()

@@ -167,7 +167,7 @@ MANY = " + ".join(f"I(x + {k})" for k in range(40))
         ("y ~ (x", {}, "closing"),
         ("y ~ x z", {}, "backticks"),
         ("y ~ 2*x", {}, "inside I"),
-        ("y ~ x + (1 | a)", {}, "random effect"),
+        ("y ~ x:(1 | a)", {}, "random effect"),
         ("y ~ y + x", {}, "both sides"),
         ("y ~ 0", {}, "no coefficient"),
         ("y ~ __import__('os')", {}, "does not know"),

@@ -1,17 +1,23 @@
 """Centring, polynomials and splines, exactly. So a basis separates just what its span does."""
 
+from collections.abc import Callable, Iterable
 from fractions import Fraction
-from math import floor
+from math import ceil, floor
 
 import numpy as np
 
 from sepgpu.data.formulas.exact import Exact
 
 ONE = Exact.constant(1)
+WEIGHT_BITS = 64
 
 
 def mean(x: Exact) -> Exact:
     return x.total() / Exact.constant(len(x.integers))
+
+
+def median(x: Exact) -> Exact:
+    return Exact.constant(quantiles(x, [Fraction(1, 2)])[0])
 
 
 def deviation(x: Exact) -> Exact:
@@ -21,23 +27,44 @@ def deviation(x: Exact) -> Exact:
 
 
 def orthogonal_polynomials(x: Exact, degree: int) -> list[Exact]:
-    """R's `poly`, but for each column's length. `x` has more distinct values than `degree`."""
+    """R's `poly`, but for each column's length. `x` has more distinct values than `degree`.
+
+    Exactly orthogonal columns need ever longer integers. Where those grow too long, the weights of
+    the recurrence are rounded. Each column is still exactly a polynomial of its degree, so the
+    span is the same.
+    """
+    try:
+        return _by_recurrence(x, degree, lambda weight: weight)
+    except OverflowError:
+        return _by_recurrence(x, degree, _rounded)
+
+
+def _by_recurrence(x: Exact, degree: int, kept: Callable[[Exact], Exact]) -> list[Exact]:
+    """Stieltjes's procedure: x times the last column, less its parts along the last two."""
     basis = [x**0]
     for _ in range(degree):
         raised = following = x * basis[-1]
         for earlier in basis[-2:]:
-            following -= earlier * ((raised * earlier).total() / (earlier**2).total())
+            following -= earlier * kept((raised * earlier).total() / (earlier**2).total())
         divisor = np.gcd.reduce(following.integers)
         basis.append(Exact(following.integers // divisor, Fraction(1), x.digits))
     return [p / Exact.constant(p.largest) for p in basis[1:]]
 
 
-def quantiles(x: Exact, count: int) -> list[Fraction]:
-    """`count` evenly spaced quantiles between the ends, as R's `quantile` interpolates them."""
+def _rounded(weight: Exact) -> Exact:
+    """A constant, to `WEIGHT_BITS` significant bits."""
+    value = weight.integers[0] * weight.unit
+    size = value.numerator.bit_length() - value.denominator.bit_length()
+    step = Fraction(2) ** (size - WEIGHT_BITS)
+    return Exact.constant(round(value / step) * step)
+
+
+def quantiles(x: Exact, shares: Iterable[Fraction]) -> list[Fraction]:
+    """As R's `quantile` interpolates them."""
     ordered, found = sorted(x.integers.tolist()), []
-    for k in range(1, count + 1):
-        place = Fraction(k * (len(ordered) - 1), count + 1)
-        below, above = ordered[floor(place)], ordered[floor(place) + 1]
+    for share in shares:
+        place = share * (len(ordered) - 1)
+        below, above = ordered[floor(place)], ordered[ceil(place)]
         found.append((below + (above - below) * (place % 1)) * x.unit)
     return found
 

@@ -1,9 +1,9 @@
-"""Terms as the exact, sparse columns of a design matrix, coded and named as patsy does it."""
+"""Terms as the exact, sparse columns of a design matrix, with R's span and patsy's names."""
 
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import reduce
 from itertools import combinations, product
 from math import prod
@@ -12,12 +12,21 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sepgpu.data import limits
+from sepgpu.data.formulas.calls import cannot
 from sepgpu.data.formulas.exact import DOUBLE_DIGITS, Exact, Stored, to_digits
+from sepgpu.data.formulas.factors import (
+    MOST_ORDERED_LEVELS,
+    Factor,
+    Kind,
+    polynomial_contrasts,
+    polynomial_names,
+)
+from sepgpu.data.formulas.scope import Scope
 from sepgpu.data.formulas.syntax import Node, fault
 from sepgpu.data.formulas.terms import Term, Terms
-from sepgpu.data.formulas.variables import Factor, Value, Variables
+from sepgpu.data.formulas.variables import Value, Variables
 from sepgpu.data.matrix import Index, Matrix
-from sepgpu.data.regression import INTERCEPT, Design
+from sepgpu.data.regression import INTERCEPT, Change, Design
 from sepgpu.data.wording import quote
 
 MOST_FACTORS = 10  # in one term
@@ -32,19 +41,32 @@ class _Piece(NamedTuple):
     values: Stored | None
 
 
-def design(terms: Terms, variables: Variables) -> Design:
-    """Fixed effects take the intercept's place."""
-    rows = len(variables.rows)
-    values = {v: variables.value(v) for v in dict.fromkeys(v for t in terms.terms for v in t)}
+def without_columns(rows: int) -> Design:
+    """What stands for a design that is not made yet."""
+    return Design(_assembled([], rows, 0, lambda: None), (), False, {}, None)
+
+
+def design(terms: Terms, variables: Variables, check: Callable[[], None]) -> Design:
+    """Fixed effects take the intercept's place. `check` may raise, to stop the work."""
+    rows, values = len(variables.rows), dict[Node, Value]()
+    for variable in dict.fromkeys(v for term in terms.terms for v in term):
+        check()
+        values[variable] = variables.value(variable)
     absorbed = any(effect.slope is None for effect in terms.effects)
     constant = terms.intercept or absorbed
-    coded = list(_coded(terms.terms, values, constant))
+    coded = list(_coded(terms.terms, values, constant, variables.scope, check))
     _require_room(coded, values, rows)
+    polynomials = _ordered_columns(coded, values, variables.scope)
     names = [INTERCEPT] if constant and not absorbed else []
     pieces = [_Piece(np.zeros(rows, np.intp), None)] * len(names)
     for term, coding in coded:
         axes = [_axis(variable, values[variable], coding) for variable in term]
-        pieces += _pieces(term, values, coding, len(names), rows)
+        own = {
+            v: polynomials[v] if _is_polynomial(v, values[v], coding) else values[v] for v in term
+        }
+        for piece in _pieces(term, own, coding, len(names), rows):
+            check()
+            pieces.append(piece)
         names += [":".join(reversed(parts)) for parts in product(*reversed(axes))]
     width, grouped = len(names), list[Index]()
     for effect in terms.effects:
@@ -56,34 +78,103 @@ def design(terms: Terms, variables: Variables) -> Design:
     if not width:
         raise fault("leaves no coefficient to estimate: add a term, or keep the intercept")
     limits.require_shape(rows, width, "the design matrix")
-    matrix, finest = _assembled(pieces, rows, width), max(grouped, key=np.max, default=None)
+    matrix, finest = _assembled(pieces, rows, width, check), max(grouped, key=np.max, default=None)
     return Design(matrix, tuple(names), constant, _sound_digits(pieces), finest)
 
 
 def _coded(
-    terms: Sequence[Term], values: Mapping[Node, Value], constant: bool
+    terms: Sequence[Term],
+    values: Mapping[Node, Value],
+    constant: bool,
+    scope: Scope,
+    check: Callable[[], None],
 ) -> Iterator[tuple[Term, Coding]]:
     """Each term, or parts of it, coded to add just what earlier terms do not span."""
     spanned: set[tuple[frozenset[Node], frozenset[Node]]] = set()
     if constant:
         spanned.add((frozenset(), frozenset()))
+    margins = _Margins(constant)
     for term in terms:
+        check()
         factors = [variable for variable in term if isinstance(values[variable], Factor)]
         if len(factors) > MOST_FACTORS:
             raise fault(
                 f"crosses over {MOST_FACTORS} factors, past the limit on columns: cross fewer"
             )
-        numeric = frozenset(term).difference(factors)
+        numeric, contrasted = frozenset(term).difference(factors), margins.contrasted(term, factors)
         codings: list[Coding] = []
         for size in range(len(factors) + 1):
             for subset in combinations(factors, size):
-                if (numeric, frozenset(subset)) not in spanned:
-                    spanned.add((numeric, frozenset(subset)))
-                    codings.append(dict.fromkeys(subset, False))
+                if (numeric, frozenset(subset)) in spanned:
+                    continue
+                if left_out := [factor for factor in contrasted if factor not in subset]:
+                    scope.changes.add(Change.MARGINS)
+                    scope.notices.append(_without_first_level(term, left_out[0]))
+                    continue
+                spanned.add((numeric, frozenset(subset)))
+                codings.append(dict.fromkeys(subset, False))
         while _merge_two(codings):
             pass
         for coding in codings:
             yield tuple(v for v in term if v in numeric or v in coding), coding
+
+
+class _Margins:
+    """R's rule: a factor in a term has contrasts if an earlier term holds the rest of that term."""
+
+    def __init__(self, constant: bool) -> None:
+        self._constant = constant
+        self._earlier: dict[Node, set[int]] = {}  # the terms that hold each variable
+        self._count = 0
+
+    def contrasted(self, term: Term, factors: Sequence[Node]) -> list[Node]:
+        """Those of the next term's factors. The first of all stands in for a missing intercept."""
+        found = [factor for factor in factors[not self._constant :] if self._has_rest(term, factor)]
+        self._constant |= bool(factors)
+        self._count += 1
+        for variable in term:
+            self._earlier.setdefault(variable, set()).add(self._count)
+        return found
+
+    def _has_rest(self, term: Term, factor: Node) -> bool:
+        holding = [self._earlier.get(variable, set()) for variable in term if variable != factor]
+        return not holding or bool(set.intersection(*holding))
+
+
+def _without_first_level(term: Term, factor: Node) -> str:
+    rest = ":".join(str(variable) for variable in term if variable != factor)
+    return (
+        f"As in R, {':'.join(map(str, term))} has no column for the first level of {factor}. "
+        f"For the larger model that patsy makes, add {rest}."
+    )
+
+
+def _is_polynomial(variable: Node, value: Value, coding: Coding) -> bool:
+    return isinstance(value, Factor) and value.kind is Kind.ORDERED and not coding[variable]
+
+
+def _ordered_columns(
+    coded: Sequence[tuple[Term, Coding]], values: Mapping[Node, Value], scope: Scope
+) -> dict[Node, Value]:
+    """The columns of each ordered factor that has contrasts in some term."""
+    found: dict[Node, Value] = {}
+    for variable in dict.fromkeys(
+        v for _, c in coded for v in c if _is_polynomial(v, values[v], c)
+    ):
+        factor = values[variable]
+        assert isinstance(factor, Factor)
+        unordered = f"factor({variable}, ordered=FALSE)"
+        if len(factor.levels) > MOST_ORDERED_LEVELS:
+            limit = f"polynomial contrasts need at most {MOST_ORDERED_LEVELS} levels"
+            raise cannot(variable, f"it is an ordered factor, and {limit}; write {unordered}")
+        found[variable] = polynomial_contrasts(factor)
+        scope.changes.add(Change.ORDERED)
+        if variable.kind == "name":
+            scope.notices.append(
+                f"{variable} is an ordered factor, so it has polynomial contrasts, as in R. To "
+                f"compare each level with the first, as patsy does, write {unordered}."
+            )
+    return found
 
 
 def _merge_two(codings: list[Coding]) -> bool:
@@ -112,7 +203,10 @@ def _require_room(
             f"expands to {width:,} columns, and the limit is {limits.MAX_COLUMNS:,}: use fewer "
             "interactions, or put the factors after | as fixed effects, as in a^b"
         )
-    pieces = sum(prod(_size(v, values[v], c) for v in term if v not in c) for term, c in coded)
+    pieces = sum(
+        prod(_size(v, values[v], c) for v in term if v not in c or _is_polynomial(v, values[v], c))
+        for term, c in coded
+    )
     limits.require_memory(64 * rows * pieces, "the design matrix")
 
 
@@ -125,6 +219,8 @@ def _axis(variable: Node, value: Value, coding: Coding) -> list[str]:
     name = str(variable)
     if coding[variable]:
         return [f"{name}[{level}]" for level in value.levels]
+    if value.kind is Kind.ORDERED:
+        return [name + suffix for suffix in polynomial_names(value)]
     return [f"{name}[T.{level}]" for level in value.levels[1:]]
 
 
@@ -181,13 +277,16 @@ def coarsened(made: Design) -> Design:
     return made._replace(matrix=Matrix(values, decimal, long), sound_digits={})
 
 
-def _assembled(pieces: Sequence[_Piece], rows: int, width: int) -> Matrix:
+def _assembled(
+    pieces: Sequence[_Piece], rows: int, width: int, check: Callable[[], None]
+) -> Matrix:
     from scipy.sparse import csr_array
 
     places = np.empty((rows, len(pieces)), np.int32)
     entries = np.ones((rows, len(pieces)))
     decimal, long = np.ones(width, bool), dict[int, Any]()
     for k, piece in enumerate(pieces):
+        check()
         places[:, k] = piece.places
         if piece.values is None:
             continue

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from sepgpu.data.formulas.exact import Exact
+from sepgpu.data.formulas.factors import Factor
 from sepgpu.data.formulas.syntax import Node, fault
-from sepgpu.data.formulas.variables import Factor, Variables
-from sepgpu.data.regression import ALL, NONE, SOME, Family, Outcome, Specification
+from sepgpu.data.formulas.variables import Variables
+from sepgpu.data.regression import ALL, NONE, SOME, Change, Family, Outcome, Specification
 from sepgpu.data.wording import listing, quote
 from sepgpu.errors import InputError
 
@@ -20,18 +21,13 @@ _BINARY = (Family.BINOMIAL, Family.LOG_BINOMIAL)
 
 
 class OutcomeReader:
-    """Reads `node` on the rows that are `counted`, which have a weight. It adds to `notices`."""
+    """Reads `node` on the rows that are `counted`, which have a weight."""
 
     def __init__(
-        self,
-        node: Node,
-        asked: Specification,
-        variables: Variables,
-        counted: Any,
-        notices: list[str],
+        self, node: Node, asked: Specification, variables: Variables, counted: Any
     ) -> None:
         self._node, self._asked, self._variables = node, asked, variables
-        self._counted, self._notices = counted, notices
+        self._counted, self._notices = counted, variables.scope.notices
         self._name = f"the outcome {quote(str(node))}"
 
     def read(self) -> Outcome:
@@ -46,17 +42,24 @@ class OutcomeReader:
             require_not_negative(counts, f"{self._name} is a count", self._variables)
             self._require_variation(np.ptp(counts.floats()[self._counted]) > 0)
             return self._unlevelled(family, np.where(counts.signs() > 0, ALL, NONE))
-        if isinstance(value, Exact) and family in _BINARY and self._holds_shares(value):
+        if isinstance(value, Exact) and self._holds_shares(value):
             shares = value.floats()
             self._notices.append(f"Reading {self._name} as proportions of successes.")
-            return self._binary(family, shares > 0, shares < 1)
+            return self._binary(family or Family.BINOMIAL, shares > 0, shares < 1)
         return self._from_levels(self._variables.factor(node), isinstance(value, Exact))
 
     def _holds_shares(self, value: Exact) -> bool:
-        distinct = np.unique(value.floats())
+        """Whether it is a binomial outcome from 0 to 1, with some value between."""
+        distinct, asked = np.unique(value.floats()), self._asked
+        two = len(distinct) == 2
+        if asked.family not in _BINARY and not (asked.family is None and two):
+            return False
         between = ((distinct > 0) & (distinct < 1)).any()
-        many = len(distinct) > 2 or self._asked.weights is not None
-        return bool(many and between and distinct[0] >= 0 and distinct[-1] <= 1)
+        if not between or distinct[0] < 0 or distinct[-1] > 1 or (two and asked.order):
+            return False
+        if two:
+            self._variables.scope.changes.add(Change.PROPORTIONS)
+        return True
 
     def _from_counts(self, family: Family) -> Outcome:
         if len(self._node.parts) != 2 or family not in _BINARY:
@@ -83,13 +86,13 @@ class OutcomeReader:
     def _from_levels(self, factor: Factor, numeric: bool) -> Outcome:
         if self._asked.order is not None:
             factor = self._in_order(factor, self._asked.order)
-        used = Factor.of(factor.codes[self._counted], factor.levels)
+        used = factor.take(self._counted).used()
         count = len(used.levels)
         self._require_variation(count > 1)
         if unused := sorted(set(factor.levels) - set(used.levels)):
             self._notices.append(f"Left out of the outcome, with no weight: {listing(unused)}.")
         has = f"{self._name} has {count:,} values ({listing(used.levels, 5)})"
-        family = self._asked.family or self._evident_family(has, count, numeric, factor.ordered)
+        family = self._asked.family or self._evident_family(has, count, numeric, factor.ranked)
         if family in _BINARY and count > 2:
             raise InputError(
                 f"{has}, and --family {family} needs two: choose another family, or compare, "
@@ -98,7 +101,7 @@ class OutcomeReader:
         most = MOST_ADJACENT_LEVELS if family is Family.ADJACENT else MOST_LEVELS
         if count > most:
             raise InputError(f"{has}, and the limit for --family {family} is {most}: merge some")
-        if family.is_ordinal and count > 2 and not factor.ordered:
+        if family.is_ordinal and count > 2 and not factor.ranked:
             raise InputError(f"{has}, in no evident order: list them, lowest first, with --order")
         codes = np.full(len(factor.codes), -1)
         codes[self._counted] = used.codes

@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from difflib import get_close_matches
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sepgpu.data import gaps, labels, limits
-from sepgpu.data.formulas import coding, syntax, terms
-from sepgpu.data.formulas.exact import Exact, Read
+from sepgpu.data.formulas import bar, coding, syntax, terms
+from sepgpu.data.formulas.exact import Exact
+from sepgpu.data.formulas.factors import TRUTH, Factor, Kind
 from sepgpu.data.formulas.outcomes import OutcomeReader, require_not_negative
+from sepgpu.data.formulas.scope import Scope
 from sepgpu.data.formulas.syntax import Node
-from sepgpu.data.formulas.variables import CONSTANTS, TRUTH, Factor, Variables
+from sepgpu.data.formulas.variables import CONSTANTS, Variables
 from sepgpu.data.matrix import Index
 from sepgpu.data.options import ReadingOptions
 from sepgpu.data.regression import Regression, Specification
@@ -24,15 +28,38 @@ from sepgpu.data.wording import describe, fold, listing, quote
 from sepgpu.errors import InputError
 
 FEWEST_NAMES = 8  # in a column that may be an identifier
-_CONTRASTS = ("Treatment", "Sum", "Helmert", "Diff", "Poly")  # patsy's
+_CONTRASTS = ("Sum", "Helmert", "Diff", "Poly", "sum", "helmert", "poly")  # patsy's and R's
 
-Columns = Mapping[str, NumberColumn | TextColumn]
+Columns = Mapping[str, NumberColumn | Factor]
+
+
+class Draft(NamedTuple):
+    """All that is read from the table. The design matrix of `bare` has no columns yet."""
+
+    bare: Regression
+    terms: terms.Terms
+    variables: Variables
+
+    def finished(self, check: Callable[[], None] = lambda: None) -> Regression:
+        """With its design matrix. `check` is called often, and may raise to stop the work."""
+        for offset in self.terms.offsets:
+            self.variables.value(offset)  # it changes no verdict, provided that it is finite
+        made, scope = coding.design(self.terms, self.variables, check), self.variables.scope
+        notices = tuple(dict.fromkeys([*self.bare.notices, *scope.notices]))
+        return replace(self.bare, design=made, notices=notices, changes=(*sorted(scope.changes),))
 
 
 def read(
     table: SourceTable, asked: Specification, options: ReadingOptions, name: str = "data"
 ) -> Regression:
     """The regression that is `asked` of a table, which reports call `name`."""
+    return draft(table, asked, options, name).finished()
+
+
+def draft(
+    table: SourceTable, asked: Specification, options: ReadingOptions, name: str = "data"
+) -> Draft:
+    """The same, short of the design matrix, which can take long to make."""
     if options.label is not None:
         raise InputError("--label does not apply to a model: put the outcome before the ~")
     limits.require_shape(table.rows, len(table.names), "the table")
@@ -52,25 +79,30 @@ def read(
     places = _places(table.names, [left, right, *weights, *expanded.variables()], asked)
     used = taken | expanded.columns()
     places = {name: j for name, j in places.items() if name in used}
-    variables, notices = _variables(table, places, expanded.mere_groups() - taken, options)
+    groups, levels = expanded.mere_groups() - taken, expanded.mere_levels() - taken
+    columns = _columns(table, places, groups, levels, options)
+    rows, notices = _complete_rows(table, columns, places, options)
+    for used_name, column in columns.items():
+        notices += [] if used_name in groups else _remarks(used_name, column, rows)
     notices += _powers(right)
-    counted = _counted(variables, weights[0]) if weights else np.ones(len(variables.rows), bool)
-    outcome = OutcomeReader(left, asked, variables, counted, notices).read()
-    for offset in expanded.offsets:
-        variables.value(offset)  # it changes no verdict, provided that it is finite
+    variables = Variables(Scope(columns, [left, *expanded.variables()]), rows)
+    counted = _counted(variables, weights[0]) if weights else np.ones(len(rows), bool)
+    outcome = OutcomeReader(left, asked, variables, counted).read()
+    bar.require_fixed_effects(expanded, variables, outcome.family)
     if outcome.family.has_thresholds:
         expanded = expanded._replace(intercept=True)
-    return Regression(
+    bare = Regression(
         Specification(asked.formula, outcome.family, asked.weights, asked.order),
-        coding.design(expanded, variables),
+        coding.without_columns(len(rows)),
         outcome,
-        variables.rows,
+        rows,
         table.rows,
         name,
         options.record(),
-        (*table.notices, *notices),
+        (*table.notices, *notices, *variables.scope.notices),
         design.row_names(table, ids or naming) if ids or naming else None,
     )
+    return Draft(bare, expanded, variables)
 
 
 def _places(names: Sequence[str], nodes: Sequence[Node], asked: Specification) -> dict[str, int]:
@@ -92,7 +124,7 @@ def _places(names: Sequence[str], nodes: Sequence[Node], asked: Specification) -
 
 def _instead(name: str, names: Sequence[str]) -> str:
     if name in _CONTRASTS or name.startswith("contr."):
-        return "a factor is always coded against a reference: omit the contrasts, as in C(f)"
+        return "omit the contrasts, as in C(f), or write ordered(f) for polynomial ones"
     folded = {fold(known): known for known in names}
     close = get_close_matches(fold(name), list(folded), 1)
     close = close or [known for known in folded if known.startswith(fold(name))]
@@ -103,32 +135,30 @@ def _instead(name: str, names: Sequence[str]) -> str:
     return f"did you mean {quote(meant)}{'' if plain else ', in `backticks`'}?"
 
 
-def _variables(
-    table: SourceTable, places: Mapping[str, int], groups: set[str], options: ReadingOptions
-) -> tuple[Variables, list[str]]:
-    """The columns at `places`, on the complete rows, and notices. The `groups` stay unsorted."""
+def _columns(
+    table: SourceTable,
+    places: Mapping[str, int],
+    groups: set[str],
+    levels: set[str],
+    options: ReadingOptions,
+) -> Columns:
+    """The columns at `places`. The `groups` stay unsorted, and `levels` may hold any words."""
     categorical = roles.find(options.categorical, table.names, "--categorical")
-    columns = {
-        name: (name in groups and _words(table, j)) or _column(table, j, j in categorical, options)
-        for name, j in places.items()
-    }
-    rows, notices = _complete_rows(table, columns, places, options)
-    values: dict[str, Exact | Factor] = {}
-    for name, column in columns.items():
-        if isinstance(column, NumberColumn):
-            values[name] = Read(column.values[rows])
-            notices += [f"Column {quote(name)} {column.note}."] * bool(column.note)
+    columns: dict[str, NumberColumn | Factor] = {}
+    for name, j in places.items():
+        if name in groups and (words := _words(table, j)):
+            columns[name] = Factor(words.codes, tuple(words.levels), Kind.CHARACTER)
             continue
-        values[name] = factor = Factor.of(column.codes[rows], column.levels)
-        if name not in groups:
-            values[name] = _in_order(factor, column)
-            notices += _remarks(name, factor)
-    return Variables(values, rows), notices
+        column = _column(table, j, j in categorical, name in levels, options)
+        columns[name] = _factor(column) if isinstance(column, TextColumn) else column
+    return columns
 
 
 def _counted(variables: Variables, weights: Node) -> NDArray[np.bool_]:
     """Which rows have a weight above 0."""
     weight, column = variables.value(weights), describe(weights.word)
+    if isinstance(weight, Factor) and weight.kind is Kind.LABELLED:
+        weight = variables.number(weights)
     if not isinstance(weight, Exact):
         raise InputError(f"--weights: {column} holds no numbers; name one that does")
     require_not_negative(weight, f"{column} is a weight", variables)
@@ -148,20 +178,25 @@ def _words(table: SourceTable, j: int) -> TextColumn | None:
 
 
 def _column(
-    table: SourceTable, j: int, categorical: bool, options: ReadingOptions
-) -> NumberColumn | TextColumn:
+    table: SourceTable, j: int, categorical: bool, any_words: bool, options: ReadingOptions
+) -> NumberColumn | TextColumn | Factor:
     """Truth values are a factor, as in R. So is text, unless the source has no other type."""
     column = table.read(j)
     if isinstance(column, TextColumn) and not table.written:
         return column
     truth = _holds_truth(column)
-    (feature, *more) = design.read_features(table, j, categorical, options)
+    try:
+        (feature, *more) = design.read_features(table, j, categorical, options)
+    except InputError:
+        if not any_words or not isinstance(column, TextColumn):
+            raise
+        text = table.read(j, as_text=True).as_text()
+        return text.renamed([None if v.lower() in cells.MISSING else v for v in text.levels])
     if more:
         raise InputError(f"{describe(table.names[j])} holds lists: give each element a column")
     column = feature.column
     if isinstance(column, NumberColumn) and truth:
-        codes = np.where(column.missing, -1, column.values.astype(np.intp))
-        return TextColumn(codes, list(TRUTH), declared=True, ordered=True)
+        return Factor.of_truth(np.where(column.missing, -1, column.values.astype(np.intp)))
     return column
 
 
@@ -192,9 +227,12 @@ def _powers(right: Node) -> list[str]:
     return [f"{part} means just {part.parts[0]}, as in R. A power is I({part})." for part in powers]
 
 
-def _remarks(name: str, factor: Factor) -> list[str]:
-    """Notices of levels that would separate rows by accident."""
-    count, rows = len(factor.levels), len(factor.codes)
+def _remarks(name: str, column: NumberColumn | Factor, kept: Index) -> list[str]:
+    """Notices of how numbers were read, or of levels that would separate rows by accident."""
+    if isinstance(column, NumberColumn):
+        return [f"Column {quote(name)} {column.note}."] * bool(column.note)
+    factor = column.take(kept).used()
+    count, rows = len(factor.levels), len(kept)
     if count > FEWEST_NAMES and count > 0.9 * rows:
         return [
             f"Column {quote(name)} has {count:,} levels in {rows:,} rows, which as a term would "
@@ -203,10 +241,16 @@ def _remarks(name: str, factor: Factor) -> list[str]:
     return design.alike(factor.levels)
 
 
-def _in_order(factor: Factor, column: TextColumn) -> Factor:
+def _factor(column: TextColumn) -> Factor:
     """A category keeps the order of its levels. Other text is sorted, and numerals by value."""
-    codes, levels = labels.classify(factor.codes, factor.levels)
+    numbers = None if column.numbers is None else tuple(column.numbers)
+    kind = Kind.LABELLED if numbers else Kind.ORDERED if column.ordered else Kind.FACTOR
+    given = Factor(column.codes, tuple(column.levels), kind, True, numbers)
+    if not column.declared:
+        given = given.used()._replace(kind=Kind.CHARACTER)
+    order, levels = labels.classify(np.arange(len(given.levels)), given.levels)
+    if column.declared and not np.array_equal(order, np.arange(len(order))):
+        return given
     numerals = all(level.lstrip("-").replace(".", "", 1).isdecimal() for level in levels)
-    if not column.declared or np.array_equal(codes, factor.codes):
-        return Factor(codes, levels, column.ordered or numerals)
-    return factor._replace(ordered=True)
+    codes = np.append(order, -1)[given.codes]
+    return given._replace(codes=codes, levels=levels, ranked=column.ordered or numerals)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from fractions import Fraction
 from typing import NamedTuple, NoReturn
 
 from sepgpu.data.wording import quote
@@ -11,17 +12,19 @@ from sepgpu.errors import InputError
 
 MOST_DEPTH = 100
 EXAMPLE = "as in 'y ~ x + z'"
+FLAGS = {"TRUE": True, "T": True, "True": True, "FALSE": False, "F": False, "False": False}
+TREATMENT = ("Treatment", "treatment", "contr.treatment")  # contrasts, in patsy and in R
 
 _TOKEN = re.compile(
     r"""\s*(?:
       (?P<number>(?:[0-9]{1,40}(?:\.[0-9]{0,40})?|\.[0-9]{1,40})(?:[eE][-+]?[0-9]{1,2})?)(?![\w.])
     | (?P<name>(?![0-9])[\w.]+) | `(?P<quoted>[^`]+)`
     | (?P<text>"[^"]*"|'[^']*')
-    | (?P<mark>\*\*|%in%|[=!<>]=|[-+*/:^~|&!<>=(),\[\]])
+    | (?P<mark>\*\*|\|\||%in%|[=!<>]=|[-+*/:^~|&!<>=(),\[\]])
     | (?P<stray>\S[\w.]*))""",
     re.VERBOSE,
 )
-_BINDING = {"~": 1, "|": 2, "&": 3, "+": 6, "-": 6, "*": 7, "/": 7, "%in%": 8, ":": 9}
+_BINDING = {"~": 1, "|": 2, "||": 2, "&": 3, "+": 6, "-": 6, "*": 7, "/": 7, "%in%": 8, ":": 9}
 _BINDING |= dict.fromkeys(["==", "!=", "<", "<=", ">", ">="], 5) | {"^": 11, "**": 11}
 _PREFIX_BINDING = {"!": 4, "-": 7, "+": 7}
 
@@ -31,12 +34,16 @@ class Node(NamedTuple):
 
     A "name", "number" or "text" has its `word`, and so has a "call" or a "keyword" argument. A
     "sum" has two parts or more, and "-" has one. "()" is a bracket, "[]" is `a[b, c]`, and "." is
-    all the other columns.
+    all the other columns. A "fraction" is a number that was computed.
     """
 
     kind: str
     parts: tuple[Node, ...] = ()
     word: str = ""
+
+    @classmethod
+    def of(cls, value: Fraction) -> Node:
+        return cls("fraction", word=str(value))
 
     def __str__(self) -> str:
         """Spaced as formulaic and patsy space it."""
@@ -44,6 +51,8 @@ class Node(NamedTuple):
         match self.kind:
             case "name" | "number" | ".":
                 return self.word
+            case "fraction":
+                return str(float(Fraction(self.word))) if "/" in self.word else self.word
             case "text":
                 return repr(self.word)
             case "call":
@@ -66,9 +75,20 @@ class Node(NamedTuple):
         """The names in it that stand for columns."""
         if self.kind == "name":
             yield self.word
-        for part in self.parts:
-            if part.kind != "keyword":
+        for k, part in enumerate(self.parts):
+            if not self._is_setting(k, part):
                 yield from part.columns()
+
+    def _is_setting(self, k: int, part: Node) -> bool:
+        """Whether an argument is a word of the function's own: TRUE, a level or a contrast."""
+        if self.kind != "call" or not k:
+            return False
+        value = part.parts[0] if part.kind == "keyword" else part
+        if value.kind != "name":
+            return False
+        if part.kind == "keyword" and (value.word in FLAGS or part.word == "ref"):
+            return True
+        return self.word == "C" and value.word in TREATMENT
 
 
 class _Token(NamedTuple):

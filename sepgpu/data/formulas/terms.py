@@ -9,6 +9,7 @@ from sepgpu.data.formulas.syntax import Node, fault
 from sepgpu.data.wording import quote
 
 MOST_PRODUCTS = 100_000  # of terms, in one formula
+_OF_LEVELS = ("factor", "as.factor", "ordered", "as.ordered", "C", "relevel", "interaction")
 
 Term = tuple[Node, ...]  # the variables that it multiplies
 
@@ -21,12 +22,16 @@ class Effect(NamedTuple):
 
 
 class Terms(NamedTuple):
-    """`terms` are in R's order: by degree, and then as written."""
+    """`terms` are in R's order: by degree, and then as written.
+
+    `random` has lme4's random effects, such as `(1 | g)`. They get no columns.
+    """
 
     intercept: bool
     terms: list[Term]
     effects: list[Effect]
     offsets: list[Node]
+    random: list[Node]
 
     def mere_groups(self) -> set[str]:
         """The columns that only group the rows for fixed effects: their levels need no order."""
@@ -34,7 +39,14 @@ class Terms(NamedTuple):
             Effect(tuple(group for group in groups if group.kind != "name"), slope)
             for groups, slope in self.effects
         ]
-        return self.columns() - self._replace(effects=rest).columns()
+        return self.columns() - self._replace(effects=rest, random=[]).columns()
+
+    def mere_levels(self) -> set[str]:
+        """The columns that are never used as numbers, so that they may mix numbers and words."""
+        used = [variable for term in self.terms for variable in term] + self.offsets
+        used += [effect.slope for effect in self.effects if effect.slope]
+        used += [g for effect in self.effects for g in effect.groups if g.kind != "name"]
+        return self.columns().difference(*map(_not_levels, used))
 
     def columns(self) -> set[str]:
         """Those that the model uses."""
@@ -45,25 +57,56 @@ class Terms(NamedTuple):
         used = [variable for term in self.terms for variable in term]
         used += [variable for effect in self.effects for variable in effect.groups]
         used += [effect.slope for effect in self.effects if effect.slope]
-        return list(dict.fromkeys(used + self.offsets))
+        return list(dict.fromkeys(used + self.offsets + self.random))
+
+
+class Parts(NamedTuple):
+    """What follows the `~`: the `fixed` part, what follows a `|`, and the `random` effects."""
+
+    fixed: Node
+    after_bar: Node | None
+    random: list[Node]
+
+
+def parts(right: Node) -> Parts:
+    right, after = right.parts if right.kind == "|" else (right, None)
+    if right.kind == "|":
+        raise fault(
+            "has more than one |: sepgpu reads one, as fixest's fixed effects. Leave out any "
+            "instruments, and check each part of another package's model by itself"
+        )
+    summands = right.parts if right.kind == "sum" else (right,)
+    random = list(filter(_is_random, summands))
+    if random:
+        right = Node("sum", tuple(part for part in summands if not _is_random(part)))
+    return Parts(right, after, random)
+
+
+def _is_random(node: Node) -> bool:
+    return node.kind == "()" and node.parts[0].kind in ("|", "||")
+
+
+def _not_levels(node: Node) -> set[str]:
+    """The columns in a variable, but for those that it only makes a factor of, or matches."""
+    parts = node.parts
+    if node.kind == "call" and node.word in _OF_LEVELS:
+        parts = tuple(part for part in parts if part.kind != "name")
+    elif node.kind in ("==", "!=", "%in%") and parts[0].kind == "name":
+        items = parts[1].parts if parts[1].kind == "call" else parts[1:]
+        parts = parts[1:] if any(item.kind == "text" for item in items) else parts
+    return {node.word} if node.kind == "name" else set().union(*map(_not_levels, parts))
 
 
 def expand(right: Node, others: Callable[[set[str]], Sequence[str]]) -> Terms:
     """`others` gives the columns that `.` stands for, given those that the fixed effects use."""
-    effects, grouping = [], set[str]()
-    if right.kind == "|":
-        right, after = right.parts
-        if right.kind == "|":
-            raise fault(
-                "has more than one |: keep the fixed effects, and leave out the instruments"
-            )
-        effects = _effects(after)
-        grouping = {name for effect in effects for v in effect.groups for name in v.columns()}
+    right, after, random = parts(right)
+    effects = _effects(after) if after else []
+    grouping = {name for effect in effects for v in effect.groups for name in v.columns()}
     expansion = _Expansion(lambda: others(grouping))
     terms = sorted(expansion.of(right), key=len)
     offsets = [v for term in terms for v in term if v.kind == "call" and v.word == "offset"]
     terms = [term for term in terms if not set(term).intersection(offsets)]
-    return Terms(expansion.intercept, terms, effects, offsets)
+    return Terms(expansion.intercept, terms, effects, offsets, random)
 
 
 class _Expansion:
@@ -77,10 +120,10 @@ class _Expansion:
                 return [(node,)]
             case ".":
                 return [(Node("name", word=name),) for name in self._others()]
-            case "()" if node.parts[0].kind == "|":
+            case "()" if _is_random(node):
                 raise fault(
-                    f"has the random effect {quote(str(node))}: leave it out, or make it a fixed "
-                    "effect, as in 'y ~ x | group'"
+                    f"has the random effect {quote(str(node))} inside another term: add it by "
+                    "itself, as in 'y ~ x + (1 | group)'"
                 )
             case "()" if node.parts[0].kind in ("==", "!=", "<", "<=", ">", ">="):
                 return [(node.parts[0],)]
@@ -166,5 +209,6 @@ def _effects(node: Node) -> list[Effect]:
             if len(left) == 1 and left[0].slope is None:
                 return [Effect(left[0].groups + one.groups, one.slope) for one in right]
     raise fault(
-        f"cannot use {quote(str(node))} as a fixed effect: after |, write a + b, a^b or a[x]"
+        f"cannot use {quote(str(node))} as a fixed effect: after |, write a + b, a^b or a[x], as "
+        "in fixest. Check each part of another package's model by itself"
     )

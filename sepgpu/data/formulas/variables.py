@@ -3,52 +3,27 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 from functools import reduce
-from itertools import compress, pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from sepgpu.data import labels
-from sepgpu.data.formulas import bases
+from sepgpu.data.formulas import bases, calls, categories, factors, lists, precision
+from sepgpu.data.formulas.calls import arguments, cannot, flag
 from sepgpu.data.formulas.exact import Exact, Read
-from sepgpu.data.formulas.syntax import Node, fault
+from sepgpu.data.formulas.factors import TRUTH, Factor, Kind
+from sepgpu.data.formulas.precision import Precision, is_constant
+from sepgpu.data.formulas.scope import Scope
+from sepgpu.data.formulas.syntax import FLAGS, Node, fault
 from sepgpu.data.matrix import Index
+from sepgpu.data.regression import Change
 from sepgpu.data.wording import listing, quote
 from sepgpu.errors import InputError
 
 MOST_DEGREE = 30  # of a polynomial or a spline, and a spline's most knots
-TRUTH = ("False", "True")
-
-
-class Factor(NamedTuple):
-    """`codes`, (n,), index `levels`, each of which occurs. The source `ordered` them, or not."""
-
-    codes: Index
-    levels: tuple[str, ...]
-    ordered: bool = False
-
-    @classmethod
-    def of(cls, codes: Index, levels: Sequence[str], ordered: bool = False) -> Factor:
-        """Without the levels that do not occur."""
-        used = np.bincount(codes, minlength=len(levels)) > 0
-        kept = tuple(compress(levels, used.tolist()))
-        return cls(codes if used.all() else (np.cumsum(used) - 1)[codes], kept, ordered)
-
-    def find(self, level: str) -> int | None:
-        """A level's code. Numbers and truth values may be spelled in any way."""
-        if level in self.levels:
-            return self.levels.index(level)
-        codes, _ = labels.classify(np.arange(len(self.levels) + 1), [*self.levels, level])
-        return next(iter(np.flatnonzero(codes[:-1] == codes[-1]).tolist()), None)
-
-    def reordered(self, first: Sequence[int]) -> Factor:
-        """With these levels first."""
-        order = list(dict.fromkeys([*first, *range(len(self.levels))]))
-        return Factor(np.argsort(order)[self.codes], tuple(self.levels[k] for k in order), True)
-
 
 Value = Exact | Factor | list[Exact]  # a list is a basis, of several columns
 
@@ -66,12 +41,28 @@ _ROUNDED: dict[str, Callable[[Any], Any]] = {
 }
 _OF_ONE: dict[str, Callable[[Exact], Exact]] = {
     "abs": lambda x: Exact(np.abs(x.integers), x.unit, x.digits),
-    "mean": bases.mean,
-    "sd": bases.deviation,
     "center": lambda x: x - bases.mean(x),
-    "as.numeric": lambda x: x,
     "offset": lambda x: x,
 }
+_SUMMARIES: dict[str, Callable[[Exact], Exact]] = {
+    "mean": bases.mean,
+    "median": bases.median,
+    "sd": bases.deviation,
+    "min": lambda x: Exact([x.integers.min()], x.unit),
+    "max": lambda x: Exact([x.integers.max()], x.unit),
+}
+_CATEGORIES: dict[str, Callable[[Variables, Node], Value]] = {
+    **dict.fromkeys(["factor", "as.factor", "ordered", "as.ordered"], categories.factor),
+    **dict.fromkeys(["as.numeric", "as.double"], categories.as_numeric),
+    "C": categories.contrasted,
+    "relevel": categories.relevel,
+    "cut": categories.cut,
+}
+# A row's value of these depends on the other rows.
+OF_WHOLE_COLUMNS = frozenset(
+    [*_SUMMARIES, "quantile", "center", "scale", "standardize", "poly", "bs"]
+)
+_OF_ALL_LEVELS = frozenset(["factor", "as.factor", "ordered", "as.ordered", "C", "relevel"])
 _COMPARISONS = {
     "==": operator.eq,
     "!=": operator.ne,
@@ -80,40 +71,56 @@ _COMPARISONS = {
     ">": operator.gt,
     ">=": operator.ge,
 }
-_FLAGS = {"TRUE": True, "T": True, "True": True, "FALSE": False, "F": False, "False": False}
 CONSTANTS = frozenset(["TRUE", "FALSE", "True", "False", "Inf"])  # unless a column has the name
 _KNOWN = (
-    "I, C, factor, relevel, cut, interaction, scale, center, poly, bs, offset, log, exp, sqrt, "
-    "ifelse, pmin, pmax"
+    "I, C, factor, ordered, relevel, cut, interaction, as.numeric, scale, center, poly, bs, "
+    "offset, log, exp, sqrt, ifelse, pmin, pmax"
 )
 
 
 class Variables:
-    """Evaluates on `columns`, whose rows have the numbers `rows` in the source."""
+    """Evaluates on some `rows` of the `scope`, which are complete."""
 
-    def __init__(self, columns: Mapping[str, Exact | Factor], rows: Index) -> None:
-        self._columns, self.rows = columns, rows
+    def __init__(self, scope: Scope, rows: Index) -> None:
+        self.scope, self.rows = scope, rows
+        self._columns: dict[str, Exact | Factor] = {}
 
     def value(self, node: Node) -> Value:
-        """A variable, with a value on every row."""
+        """A variable, with a value on every row. A factor has only the levels that occur."""
+        found = self.evaluated(node)
+        if isinstance(found, Exact) and is_constant(found) and len(self.rows) > 1:
+            return Exact(np.repeat(found.integers, len(self.rows)), found.unit)
+        return found.used() if isinstance(found, Factor) else found
+
+    def evaluated(self, node: Node) -> Value:
+        """A variable or a constant. A factor keeps the levels that do not occur."""
         try:
-            found = self._value(node)
+            return self._value(node)
         except OverflowError:
-            raise _cannot(
+            raise cannot(
                 node, "its numbers are too large or too small; rescale the column"
             ) from None
-        if isinstance(found, Exact) and len(found.signs()) < len(self.rows):
-            return Exact(np.repeat(found.integers, len(self.rows)), found.unit)
-        return found
 
-    def factor(self, node: Node) -> Factor:
+    def factor(self, node: Node, every_level: bool = False) -> Factor:
         """A variable, with each distinct value as a level."""
-        found = self.value(node)
+        found = self.evaluated(node)
         if isinstance(found, list):
-            raise _cannot(node, "it has several columns; use it as a term of its own")
+            raise cannot(node, "it has several columns; use it as a term of its own")
         if isinstance(found, Factor):
-            return found
-        return Factor(*labels.classify(*labels.distinct(found.shown())), ordered=True)
+            return found if every_level else found.used()
+        made = Factor.of_numbers(found)
+        if found.shown().dtype.kind == "f" and len(made.levels) < len(np.unique(found.floats())):
+            self.scope.changes.add(Change.PRECISION)
+        return made._replace(codes=np.broadcast_to(made.codes, len(self.rows)))
+
+    def widened(self, node: Node) -> Variables:
+        """On every row that has the node's own columns.
+
+        R evaluates each variable before it drops the rows that lack another. That decides a mean,
+        a spline's knots and a level's position.
+        """
+        rows = self.scope.complete_rows(node)
+        return self if rows is None or len(rows) == len(self.rows) else Variables(self.scope, rows)
 
     def groups(self, nodes: Sequence[Node]) -> Index:
         """A number for each combination of values, counted in the order in which they come."""
@@ -133,33 +140,57 @@ class Variables:
         return np.argsort(np.argsort(firsts))[groups]
 
     def number(self, node: Node) -> Exact:
-        """A variable or a constant, as numbers. True is 1."""
-        found = self._value(node)
+        """A variable or a constant, as numbers. True is 1, and a value label is its number."""
+        found = self.evaluated(node)
         if isinstance(found, list):
-            raise _cannot(node, "it has several columns; use it as a term of its own")
+            raise cannot(node, "it has several columns; use it as a term of its own")
         if isinstance(found, Exact):
             return found
+        if found.kind is Kind.LABELLED:
+            return Read(np.array(found.numbers)[found.codes])
+        found = found.used()
         if not set(found.levels) <= set(TRUTH):
+            fix = "" if found.kind is Kind.CHARACTER else f", or as.numeric({node}) for positions"
             raise fault(
                 f"needs numbers in {quote(str(node))}, which holds {listing(found.levels, 3)}: "
-                "use a numeric column"
+                f"use a numeric column{fix}"
             )
         return Read(np.array([TRUTH.index(level) for level in found.levels])[found.codes])
 
+    def constant(self, node: Node) -> Fraction:
+        found = self.number(node)
+        if not is_constant(found):
+            raise cannot(node, "write one number there")
+        return found.integers[0] * found.unit
+
+    def count(self, node: Node | None, default: int, most: int = MOST_DEGREE) -> int:
+        count = default if node is None else self.constant(node)
+        if node is not None and count not in range(1, most + 1):
+            raise cannot(node, f"write a whole number from 1 to {most:,} there")
+        return int(count)
+
+    def against(self, node: Node, x: Exact, constant: Fraction) -> Any:
+        """The signs of `x`, the node's value, less a constant."""
+        return self._signs(x, Exact.constant(constant), self.scope.precision(node, x))
+
     def _value(self, node: Node) -> Value:
         match node.kind:
-            case "name" if node.word in self._columns:
+            case "name" if node.word in self.scope.columns:
+                if node.word not in self._columns:
+                    self._columns[node.word] = self.scope.column(node.word, self.rows)
                 return self._columns[node.word]
-            case "name" if node.word in _FLAGS:
-                return Exact.constant(int(_FLAGS[node.word]))
-            case "number":
+            case "name" if node.word in FLAGS:
+                return Exact.constant(int(FLAGS[node.word]))
+            case "number" | "fraction":
                 return Exact.constant(Fraction(node.word))
+            case "text":
+                return Factor(np.zeros(len(self.rows), np.intp), (node.word,), Kind.CHARACTER)
             case "()":
                 return self._value(node.parts[0])
             case "call":
-                return self._call(node)
+                return self._on_own_rows(node)
             case "sum":
-                return reduce(operator.add, map(self.number, node.parts))
+                return self._sum(node.parts)
             case "-":
                 return -self.number(node.parts[0])
             case "*":
@@ -168,8 +199,71 @@ class Variables:
                 return self._quotient(node, *map(self.number, node.parts))
             case "^":
                 return self._power(node)
-        truth = np.broadcast_to(self._truth(node), len(self.rows))
-        return Factor.of(truth.astype(np.intp), TRUTH, ordered=True)
+        return Factor.of_truth(np.broadcast_to(self._truth(node), len(self.rows)))
+
+    def _on_own_rows(self, call: Node) -> Value:
+        name = calls.function(call)
+        if name in OF_WHOLE_COLUMNS:
+            wider = self.widened(call)
+        elif name in _OF_ALL_LEVELS and call.parts[0].kind == "name":
+            wider = self.widened(call.parts[0])
+        else:
+            wider = self
+        if wider is self:
+            return self._call(call)
+        if name in OF_WHOLE_COLUMNS:
+            self.scope.changes.add(Change.WHOLE_COLUMNS)
+        return _taken(wider._call(call), np.searchsorted(wider.rows, self.rows))
+
+    def _sum(self, parts: Sequence[Node]) -> Exact:
+        """A constant cancels the value that it equals: x − 0.1 is 0 where x is 0.1."""
+        total = self.number(parts[0])
+        for k, part in enumerate(parts[1:], 1):
+            before = parts[0] if k == 1 else Node("sum", tuple(parts[:k]))
+            if part.kind == "-":
+                total = operator.sub(*self._met([before, part.parts[0]], total))
+            elif is_constant(added := self.number(part)) == is_constant(total):
+                total += added
+            elif is_constant(added):
+                total -= self._aligned(-added, before, total)
+            else:
+                total = added - self._aligned(-total, part, added)
+        return total
+
+    def _met(self, nodes: Sequence[Node], *known: Exact) -> list[Exact]:
+        """The nodes' numbers, of which the first are `known`, with constants aligned to columns."""
+        values = [*known, *map(self.number, nodes[len(known) :])]
+        columns = [pair for pair in zip(nodes, values, strict=True) if not is_constant(pair[1])]
+        for k, own in enumerate(nodes):
+            for node, x in columns if is_constant(values[k]) else ():
+                if (inside := self._same_transform(own, node)) is not None:
+                    values[k] = self.number(inside)
+                values[k] = self._aligned(values[k], node, x)
+        return values
+
+    def _same_transform(self, constant: Node, column: Node) -> Node | None:
+        """Beside log(x), log(0.1) with its 0.1 aligned to x."""
+        name = calls.function(constant)
+        if name not in _ROUNDED or name != calls.function(column) or len(column.parts) > 1:
+            return None
+        if len(constant.parts) > 1 or "keyword" in (constant.parts[0].kind, column.parts[0].kind):
+            return None
+        inner, _ = self._met([constant.parts[0], column.parts[0]])
+        return constant._replace(parts=(Node.of(inner.integers[0] * inner.unit),))
+
+    def _aligned(self, constant: Exact, node: Node, x: Exact) -> Exact:
+        written = constant.integers[0] * constant.unit
+        meant = precision.aligned(written, x, self.scope.precision(node, x))
+        if meant == written:
+            return constant
+        self.scope.changes.add(Change.PRECISION)
+        return Exact.constant(meant)
+
+    def _signs(self, a: Exact, b: Exact, at: Precision) -> Any:
+        signs = precision.compared(a, b, at)
+        if at is not Precision.EXACT and not signs.all():
+            self.scope.changes.add(Change.PRECISION)
+        return signs
 
     def _truth(self, node: Node) -> Any:
         if node.kind in ("!", "&", "|"):
@@ -177,26 +271,59 @@ class Variables:
             return {"!": np.logical_not, "&": np.logical_and, "|": np.logical_or}[node.kind](
                 first, *others
             )
-        if node.kind not in (*_COMPARISONS, "%in%"):
-            raise _cannot(node, "write a column, a number or a function there")
-        left, right = node.parts
-        if node.kind == "%in%" or (node.kind in ("==", "!=") and right.kind == "text"):
-            factor = self.factor(left)
-            return np.isin(factor.codes, _codes(factor, right)) != (node.kind == "!=")
-        if node.kind in ("==", "!=") and all(map(self._is_factor_column, node.parts)):
-            one, other = (np.array(f.levels)[f.codes] for f in map(self.factor, node.parts))
-            return _COMPARISONS[node.kind](one, other)
-        return _COMPARISONS[node.kind]((self.number(left) - self.number(right)).signs(), 0)
+        if node.kind == "%in%":
+            return self._among(node.parts[0], lists.items(self, node.parts[1]))
+        if node.kind not in _COMPARISONS:
+            raise cannot(node, "write a column, a number or a function there")
+        return _COMPARISONS[node.kind](self._compared(node, *node.parts), 0)
 
-    def _is_factor_column(self, node: Node) -> bool:
-        return node.kind == "name" and isinstance(self._columns.get(node.word), Factor)
+    def _compared(self, node: Node, left: Node, right: Node) -> Any:
+        """The signs of left − right. Levels that differ, and have no order, give 1."""
+        if left.kind == "text" and right.kind != "text":
+            return -self._compared(node, right, left)
+        a, b = self._value(left), self._value(right)
+        if isinstance(b, Factor) and isinstance(a, Exact) and is_constant(a):
+            return -self._compared(node, right, left)
+        if right.kind == "text" or (_has_levels(a) and isinstance(b, Exact) and is_constant(b)):
+            if isinstance(a, Exact) and node.kind not in ("==", "!="):
+                raise cannot(node, f"{quote(str(left))} holds numbers; compare it with a number")
+            factor = self.factor(left, every_level=True)
+            _require_order(node, factor)
+            return np.sign(factor.codes - categories.code(factor, right))
+        if isinstance(a, Factor) and isinstance(b, Factor) and (_has_levels(a) or _has_levels(b)):
+            if node.kind in ("==", "!="):
+                return (a.texts() != b.texts()).astype(np.int8)
+            _require_order(node, a)
+            if a.levels != b.levels:
+                raise cannot(node, "the two have different levels; compare each with a level")
+            return np.sign(a.codes - b.codes)
+        x, y = (v if isinstance(v, Exact) else self.number(n) for n, v in ((left, a), (right, b)))
+        if is_constant(x) != is_constant(y) and calls.function(left) == calls.function(right) != "":
+            x, y = self._met([left, right], x, y)
+        sides = [(n, v) for n, v in ((left, x), (right, y)) if not is_constant(v)]
+        at = min((self.scope.precision(n, v) for n, v in sides), default=Precision.EXACT)
+        return self._signs(x, y, at)
+
+    def _among(self, node: Node, items: Sequence[Node]) -> Any:
+        """`%in%`. As in R, an item need not occur. A word that does not may be a slip."""
+        value = self._value(node)
+        if isinstance(value, Exact) and all(item.kind != "text" for item in items):
+            equal = (self.against(node, value, self.constant(item)) == 0 for item in items)
+            return reduce(np.logical_or, equal)
+        factor = self.factor(node, every_level=True)
+        codes = [factor.find(categories.spelled(item)) for item in items]
+        if set(codes) == {None}:
+            categories.code(factor, items[0])
+        if absent := [i.word for i, k in zip(items, codes, strict=True) if k is None and i.word]:
+            self.scope.notices.append(f"No row has {listing(absent)} in {quote(str(node))}.")
+        return np.isin(factor.codes, [code for code in codes if code is not None])
 
     def _quotient(self, node: Node, top: Exact, bottom: Exact) -> Exact:
         self._require_finite(node, bottom.signs() != 0)
         return top / bottom
 
     def _power(self, node: Node) -> Exact:
-        base, exponent = self.number(node.parts[0]), self._constant(node.parts[1])
+        base, exponent = self.number(node.parts[0]), self.constant(node.parts[1])
         if exponent.denominator == 1:
             power = base ** abs(exponent.numerator)
             return power if exponent >= 0 else self._quotient(node, bases.ONE, power)
@@ -212,56 +339,53 @@ class Variables:
     def _require_finite(self, node: Node, finite: Any) -> None:
         if not finite.all():
             row = self.rows[finite.argmin()]
-            raise _cannot(
+            raise cannot(
                 node, f"it is not finite on row {row}; change the term, or remove such rows"
             )
 
-    def _constant(self, node: Node) -> Fraction:
-        found = self.number(node)
-        if len(found.integers) > 1:
-            raise _cannot(node, "write one number there")
-        return found.integers[0] * found.unit
-
-    def _count(self, node: Node | None, default: int) -> int:
-        count = default if node is None else self._constant(node)
-        if node is not None and count not in range(1, MOST_DEGREE + 1):
-            raise _cannot(node, f"write a whole number from 1 to {MOST_DEGREE} there")
-        return int(count)
-
     def _call(self, node: Node) -> Value:
-        name = node.word.removeprefix("np.").removeprefix("numpy.")
+        name = calls.function(node)
         if name == "log" and len(node.parts) == 2:
-            given = _arguments(node, "base")
-            base = float(Exact.constant(self._constant(given["base"])).through(_ROUNDED[name])[0])
+            given = arguments(node, "base")
+            base = float(Exact.constant(self.constant(given["base"])).through(_ROUNDED[name])[0])
             return self._rounded(node, self.number(given["x"]), lambda x: x.log() / base)
         if name in _ROUNDED:
-            return self._rounded(node, self.number(_arguments(node)["x"]), _ROUNDED[name])
+            return self._rounded(node, self.number(arguments(node)["x"]), _ROUNDED[name])
         if name in _OF_ONE:
-            return _OF_ONE[name](self.number(_arguments(node)["x"]))
+            return _OF_ONE[name](self.number(arguments(node)["x"]))
+        if name in _SUMMARIES:
+            return _SUMMARIES[name](self.number(arguments(node, "na.rm")["x"]))
+        if name in _CATEGORIES:
+            return _CATEGORIES[name](self, node)
         match name:
             case "I":
-                return self._value(_arguments(node)["x"])
-            case "C" | "factor" | "as.factor" | "relevel":
-                return self._levelled(node)
+                return self._value(arguments(node)["x"])
+            case "as.character":
+                return self.factor(arguments(node)["x"])._replace(kind=Kind.CHARACTER)
+            case "as.integer" | "floor" | "ceiling":
+                return self._whole(node, name)
             case "interaction":
-                return _crossed([self.factor(part) for part in node.parts])
+                return factors.crossed([self.factor(part) for part in node.parts])
+            case "quantile":
+                first, *others = lists.items(self, node)
+                if others:
+                    raise cannot(node, "give one probability, as in quantile(x, 0.9)")
+                return self._value(first)
             case "scale" | "standardize":
-                given = _arguments(node, "center", "scale")
+                given = arguments(node, "center", "scale")
                 x = self.number(given["x"])
-                x = x - bases.mean(x) if _flag(given.get("center"), True) else x
-                return x / bases.deviation(x) if _flag(given.get("scale"), True) else x
+                x = x - bases.mean(x) if flag(given.get("center"), True) else x
+                return x / bases.deviation(x) if flag(given.get("scale"), True) else x
             case "ifelse":
-                given = _arguments(node, "yes", "no")
-                if len(given) < 3:
-                    raise _cannot(node, "write ifelse(condition, yes, no)")
-                test, yes, no = (self.number(given[key]) for key in ("x", "yes", "no"))
-                return _chosen(test.signs() != 0, yes, no)
+                return self._either(node)
             case "pmax" | "maximum":
-                return reduce(lambda a, b: _chosen((a - b).signs() > 0, a, b), self._all(node))
+                return reduce(
+                    lambda a, b: _chosen((a - b).signs() > 0, a, b), self._met(node.parts)
+                )
             case "pmin" | "minimum":
-                return reduce(lambda a, b: _chosen((a - b).signs() < 0, a, b), self._all(node))
-            case "cut":
-                return self._intervals(node)
+                return reduce(
+                    lambda a, b: _chosen((a - b).signs() < 0, a, b), self._met(node.parts)
+                )
             case "poly":
                 return self._polynomials(node)
             case "bs":
@@ -271,64 +395,69 @@ class Variables:
             "or add the result to the data as a column"
         )
 
-    def _all(self, call: Node) -> list[Exact]:
-        return [self.number(part) for part in call.parts]
+    def _whole(self, node: Node, name: str) -> Exact:
+        """Whole numbers. A value that is whole at its own precision stays so."""
+        x = categories.as_numeric(self, node) if name == "as.integer" else None
+        x = x or self.number(arguments(node)["x"])
+        if (at := self.scope.precision(node, x)) is not Precision.EXACT:
+            x = Read(at.rounded(x.floats()))
+        tops, bottom = x.integers * x.unit.numerator, x.unit.denominator
+        up = name == "ceiling" or (name == "as.integer" and x.signs() < 0)
+        return Exact(np.where(up, -(-tops // bottom), tops // bottom), Fraction(1))
 
-    def _levelled(self, node: Node) -> Factor:
-        second = "levels" if node.word == "factor" else "ref"
-        given = _arguments(node, second, "levels", "ref")
-        factor = self.factor(given["x"])
-        if levels := given.get("levels"):
-            codes = _codes(factor, levels)
-            if len(set(codes)) < len(factor.levels):
-                raise _cannot(node, f"list all of {listing(factor.levels)}")
-            factor = factor.reordered(codes)
-        if reference := given.get("ref"):
-            if reference.kind == "call" and reference.word in ("Treatment", "contr.treatment"):
-                reference = reference.parts[0]
-                reference = reference.parts[0] if reference.kind == "keyword" else reference
-            factor = factor.reordered(_codes(factor, reference))._replace(ordered=False)
-        return factor
+    def _either(self, node: Node) -> Exact | Factor:
+        given = arguments(node, "yes", "no", first="test")
+        if len(given) < 3:
+            raise cannot(node, "write ifelse(condition, yes, no)")
+        test = np.broadcast_to(self.number(given["test"]).signs() != 0, len(self.rows))
+        nodes = [given["yes"], given["no"]]
+        yes, no = self._branch(nodes[0], test), self._branch(nodes[1], ~test)
+        if isinstance(yes, Exact) and isinstance(no, Exact):
+            return _chosen(test, *self._met(nodes, yes, no))
+        texts = np.where(test, *(self.factor(branch).texts() for branch in nodes))
+        return Factor(*labels.classify(*labels.distinct(texts)), Kind.CHARACTER)
 
-    def _intervals(self, node: Node) -> Factor:
-        """Levels such as (0,10], between breaks that may begin at -Inf and end at Inf."""
-        given = _arguments(node, "breaks")
-        x, breaks = self.number(given["x"]), _items(given.get("breaks", node))
-        if len(breaks) < 2:
-            raise _cannot(node, "list the breaks, as in cut(x, c(-Inf, 30, 50, Inf))")
-        infinite = {"-Inf": 1, "Inf": -1}  # the sign of x less that break
-        past = np.zeros((len(breaks), len(self.rows)), bool)
-        for k, limit in enumerate(breaks):
-            sign = infinite.get(str(limit)) or (x - Exact.constant(self._constant(limit))).signs()
-            past[k] = np.greater(sign, 0)
-        if (past[1:] > past[:-1]).any() or not past[0].all() or past[-1].any():
-            raise _cannot(node, "give rising breaks, from below the least value to the greatest")
-        levels = [f"({low},{high}]" for low, high in pairwise(breaks)]
-        return Factor.of(past.sum(axis=0) - 1, levels, ordered=True)
+    def _branch(self, node: Node, chosen: Any) -> Exact | Factor:
+        """Text, or numbers. Those need be finite only where they are `chosen`."""
+        try:
+            value = self._value(node)
+        except InputError:
+            if not chosen.any():
+                raise
+            part = Variables(self.scope, self.rows[chosen]).number(node)
+            spread = np.maximum(np.cumsum(chosen) - 1, 0)
+            return _at(part, np.minimum(spread, len(part.integers) - 1))
+        if isinstance(value, Factor) and value.kind is Kind.CHARACTER and _has_levels(value):
+            return value
+        return value if isinstance(value, Exact) else self.number(node)
 
     def _polynomials(self, node: Node) -> list[Exact]:
-        given = _arguments(node, "degree", "raw")
-        x, degree = self.number(given["x"]), self._count(given.get("degree"), 1)
+        given = arguments(node, "degree", "raw")
+        x, degree = self.number(given["x"]), self.count(given.get("degree"), 1)
         if len(set(x.integers.tolist())) <= degree:
-            raise _cannot(
+            raise cannot(
                 node, "the degree must be less than the number of distinct values; lower it"
             )
-        if _flag(given.get("raw"), False):
+        if flag(given.get("raw"), False):
             return [x**power for power in range(1, degree + 1)]
         return bases.orthogonal_polynomials(x, degree)
 
     def _splines(self, node: Node) -> list[Exact]:
-        given = _arguments(node, "df", "knots", "degree")
-        x, degree = self.number(given["x"]), self._count(given.get("degree"), 3)
+        given = arguments(node, "df", "knots", "degree")
+        x, degree = self.number(given["x"]), self.count(given.get("degree"), 3)
         low, high = x.integers.min() * x.unit, x.integers.max() * x.unit
         if low == high:
-            raise _cannot(node, "the column is constant; leave it out")
+            raise cannot(node, "the column is constant; leave it out")
         if "knots" in given:
-            knots = [self._constant(knot) for knot in _items(given["knots"])]
+            _, *met = self._met([given["x"], *lists.items(self, given["knots"])], x)
+            if not all(map(is_constant, met)):
+                raise cannot(given["knots"], "list numbers there")
+            knots = [knot.integers[0] * knot.unit for knot in met]
         else:
-            knots = bases.quantiles(x, self._count(given.get("df"), degree) - degree)
+            pieces = self.count(given.get("df"), degree) - degree + 1
+            knots = bases.quantiles(x, (Fraction(k, pieces) for k in range(1, pieces)))
         if len(knots) > MOST_DEGREE or not all(low <= knot <= high for knot in knots):
-            raise _cannot(node, f"give at most {MOST_DEGREE} knots, within the column's range")
+            raise cannot(node, f"give at most {MOST_DEGREE} knots, within the column's range")
         return bases.b_splines(x, knots, degree)
 
 
@@ -337,51 +466,30 @@ def _chosen(first: Any, one: Exact, other: Exact) -> Exact:
     return other + Read(first.astype(np.intp)) * (one - other)
 
 
-def _crossed(factors: Sequence[Factor]) -> Factor:
-    """One level for each combination that occurs. The first factor varies fastest."""
-
-    def both(first: Factor, second: Factor) -> Factor:
-        size = len(first.levels)
-        pairs, codes = np.unique(second.codes * size + first.codes, return_inverse=True)
-        levels = (f"{first.levels[k % size]}.{second.levels[k // size]}" for k in pairs.tolist())
-        return Factor(codes, tuple(levels))
-
-    return reduce(both, factors)
+def _at(x: Exact, places: Index) -> Exact:
+    return Exact(x.integers[places], x.unit, x.digits)
 
 
-def _cannot(node: Node, why: str) -> InputError:
-    return fault(f"cannot use {quote(str(node))}: {why}")
+def _taken(value: Value, places: Index) -> Value:
+    """A value on some of its rows."""
+    if isinstance(value, Factor):
+        return value.take(places)
+    if isinstance(value, list):
+        return [_at(column, places) for column in value]
+    return value if is_constant(value) else _at(value, places)
 
 
-def _arguments(call: Node, *optional: str) -> dict[str, Node]:
-    """A call's arguments by name: `x`, and any of the `optional` ones."""
-    names = list(dict.fromkeys(["x", *optional]))
-    plain = [part for part in call.parts if part.kind != "keyword"]
-    given = dict(zip(names, plain, strict=False))
-    given |= {part.word: part.parts[0] for part in call.parts if part.kind == "keyword"}
-    if not plain or len(given) < len(call.parts) or not given.keys() <= set(names):
-        raise _cannot(
-            call, f"write {call.word}({'=, '.join(names).replace('x=', 'x')}{'=' * bool(optional)})"
+def _has_levels(value: Value) -> bool:
+    """Whether it is a factor that stands for no numbers."""
+    if not isinstance(value, Factor) or value.kind is Kind.LABELLED:
+        return False
+    return not set(value.levels) <= set(TRUTH)
+
+
+def _require_order(comparison: Node, factor: Factor) -> None:
+    if comparison.kind not in ("==", "!=") and factor.kind not in (Kind.ORDERED, Kind.LABELLED):
+        raise cannot(
+            comparison,
+            f"the levels {listing(factor.levels, 3)} have no order; use %in% c(…), "
+            "ordered(f, levels=c(…)), or as.numeric(as.character(f)) if they are numbers",
         )
-    return given
-
-
-def _flag(node: Node | None, default: bool) -> bool:
-    if node is not None and (node.kind != "name" or node.word not in _FLAGS):
-        raise _cannot(node, "write TRUE or FALSE there")
-    return default if node is None else _FLAGS[node.word]
-
-
-def _items(node: Node) -> tuple[Node, ...]:
-    return node.parts if node.kind == "call" and node.word == "c" else (node,)
-
-
-def _codes(factor: Factor, listed: Node) -> list[int]:
-    """The codes of a level, or of a list of them."""
-    codes = []
-    for item in _items(listed):
-        code = factor.find(item.word if item.kind == "text" else str(item))
-        if code is None:
-            raise _cannot(item, f"there is no such level; choose from {listing(factor.levels)}")
-        codes.append(code)
-    return codes
