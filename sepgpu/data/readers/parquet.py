@@ -42,7 +42,12 @@ def to_arrow(path: Path) -> Any:
 
 
 def _open(path: Path) -> Any:
-    file = ParquetFile(path, coerce_int96_timestamp_unit="us")  # Spark's dates pass the year 2262
+    try:
+        file = ParquetFile(path, coerce_int96_timestamp_unit="us")  # Spark's dates pass 2262
+    except pa.ArrowNotImplementedError as error:
+        raise InputError(
+            f"Arrow cannot read a column's type ({error}): save it as another"
+        ) from None
     names = file.schema_arrow.names
     if len(set(names)) < len(names):
         raise InputError("two of its columns have the same name: rename one")

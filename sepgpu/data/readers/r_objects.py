@@ -45,7 +45,8 @@ class Kind(IntEnum):
 
 
 _ENVIRONMENT, _EXPRESSION, _BYTECODE, _POINTER, _WEAK, _S4, _REFERENCE = 4, 20, 21, 22, 23, 25, 255
-_PAIRED = (Kind.PAIRS, 3, 5, 6, 17)  # and closures, promises, calls and `...`
+_CALL = 6
+_PAIRED = (Kind.PAIRS, _CALL, 3, 5, 17)  # and closures, promises and `...`
 _PRIMITIVES = (7, 8)
 _PACKAGES = (247, 248, 249)
 _SINGLETONS = (241, 242, 250, 251, 252, 253, Kind.NULL)  # R's own environments and markers
@@ -237,7 +238,7 @@ class _Parser:
 
     def _skip_code(self, kind: int) -> None:
         """One of the constants of compiled code, whose calls are linked lists of their own kind."""
-        while kind in (*_PAIRED, *_CODE_WITH_ATTRIBUTES, _CODE_DEFINED):
+        while kind in (Kind.PAIRS, _CALL, *_CODE_WITH_ATTRIBUTES, _CODE_DEFINED):
             if kind == _CODE_DEFINED:
                 _, kind = self._integer(), self._integer()
             self._skip(1 + (kind in _CODE_WITH_ATTRIBUTES))

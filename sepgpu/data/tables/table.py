@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
-from sepgpu.data.tables.cells import Notation
+from sepgpu.data.tables.cells import Notation, is_surely_time
+from sepgpu.data.tables.changes import TableChange
 from sepgpu.data.tables.columns import CellError, Column, TextColumn
 from sepgpu.data.wording import describe, quote
 from sepgpu.errors import InputError
@@ -21,7 +22,8 @@ class SourceTable:
     `column(j, as_text)` gives one; `as_text` asks for labels, not measurements. A `written` table
     is a text file or a sheet, which has no way but a word such as NA to mark a gap. `line` finds a
     data row in the file, for messages. The header gave the first `unnamed` columns no name.
-    `index` holds the rows' names, where they are kept apart from the columns.
+    `index` holds the rows' names, where they are kept apart from the columns. `changes` gathers,
+    as columns are read, the ways in which an earlier release read them otherwise.
     """
 
     names: Sequence[str]
@@ -34,6 +36,7 @@ class SourceTable:
     unnamed: int = 0
     index: SourceTable | None = None
     splits: Mapping[str, range] = field(default_factory=dict)
+    changes: set[TableChange] = field(default_factory=set)
 
     def without_index(self) -> SourceTable:
         """The table with the columns that pandas made of an unnamed index moved to `index`."""
@@ -52,7 +55,10 @@ class SourceTable:
 
     def read(self, j: int, as_text: bool = False) -> Column:
         with self.reporting(j):
-            return self.column(j, as_text)
+            column = self.column(j, as_text)
+        if isinstance(column, TextColumn) and any(map(is_surely_time, column.levels[:9])):
+            self.changes.add(TableChange.TIMES)
+        return column
 
     @contextmanager
     def reporting(self, j: int, text: TextColumn | None = None) -> Iterator[None]:

@@ -37,8 +37,9 @@ saveRDS(data.table::as.data.table(plain), "data_table.rds")
 others <- local({
   lazy <- (function(unused, ...) function() unused)(1 + 1, 2)
   compiled <- compiler::cmpfun(function(x, n = 2) for (i in 1:n) x <- if (x) -x else c(a = x))
+  holding <- compiler::cmpfun(as.function(list(call("c", quote(a), function(x) x))))
   Point <- setClass("Point", representation(x = "numeric"), where = globalenv())
-  list(lazy, compiled, Point(x = 1), as.raw(1:3), 1i, sum, `if`, identity, y ~ x, quote(a + b),
+  list(lazy, compiled, holding, Point(x = 1), as.raw(1:3), 1i, sum, `if`, identity, y ~ x, quote(a + b),
        expression(a), as.environment("package:stats"), 1:1e9, new.env(), rlang::new_weakref(emptyenv()))
 })
 list2env(setNames(as.list(1:1200), paste0("n", 1:1200)), globalenv())
