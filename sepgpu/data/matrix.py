@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sepgpu.data import numbers, sparse, subnormals
+from sepgpu.data import noise, numbers, sparse, subnormals
 
 Index = NDArray[np.intp]
 CHUNK_ENTRIES = 1 << 17  # a float64 chunk of this size stays in a core's cache
@@ -115,6 +115,12 @@ class Matrix:
     def magnitudes(self) -> NDArray[np.float64]:
         """Each column's greatest absolute value, (d,)."""
         return np.abs(self.extremes).max(axis=0)
+
+    @cached_property
+    def noise(self) -> NDArray[np.float64]:
+        """What a computation may have left in each column, (2, d): relatively, and absolutely."""
+        relative, typical = noise.of(self.values)
+        return np.array([relative, relative * typical])
 
     def rounding(self, sizes: NDArray[Any], columns: Index | slice = slice(None)) -> NDArray[Any]:
         """How far rounding may have moved values of these sizes, (..., columns).

@@ -56,6 +56,12 @@ class System:
         """What the search multiplies each column of A by."""
         return np.tile(np.append(self.scaling.scale, 1), self.lines.planes)
 
+    def noise(self, most: float = 1) -> Floats:
+        """What a computation left in each column of A, in search units: at `most` so much of it."""
+        relative, absolute = self.lines.matrix.noise
+        capped = absolute * (most / np.maximum(relative, most))
+        return np.tile(np.append(capped, 0), self.lines.planes) * self.scale
+
     def only(self, positions: Positions) -> System:
         return System(self.lines.only(positions), self.scaling)
 

@@ -23,7 +23,13 @@ MOST_GROWTH = 1e4  # of an error, on its way through the triangle
 FLAT = 1e-6  # a direction along which the lines are this small, relatively, is examined exactly
 NO_FACTOR = 1e-10  # a factor of a direction this small, relatively, is rounding
 SIMPLE_FACTOR = 1e-9  # one this near to a simple fraction, relatively, is tried as that fraction
-NOISE_DEVIATIONS = 20  # a product of this many times its noise is more than noise
+NO_ENTRY = 1e-14  # one this small is dropped
+
+# Separation that a computation's rounding hides.
+WITHIN_NOISE = 8  # a root mean square of this many times the noise is still noise
+ABOVE_NOISE = 40  # a single value of this many times the noise is not
+FAR_ABOVE_NOISE = 20.0  # the margin at which the centre sets a line aside, when noise is walled in
+HEAVY_WEIGHT = 300  # times the noise: a line with this share of the weights is surely tied
 
 # The widest margin.
 FIRST_PULL = 10.0  # towards margins of 1, for rows of length 1

@@ -66,13 +66,3 @@ DOUBTFUL_MARGIN = 1e-11  # how far off a margin in floats may be, relative to th
 NEARLY_NEAREST = 1.001  # margins are approximate, so rows this near to the least one may count
 TIGHT_MARGIN = 1e-6  # bounds this close, relatively, are left as they are
 SHARP_MARGIN = 1e-9  # and bounds this close seldom leave a superfluous row in the support
-
-# Separation that a computation's rounding hides. Noise is relative to a value's size.
-SINGLE_NOISE = 5e-7  # in a column of float32, or of 7 to 9 significant digits
-DOUBLE_NOISE = 5e-13  # the least in any other computed column
-NO_NOISE = 1e-14  # what this search's own arithmetic adds
-SHOWN_DIGITS = 1e-15  # a value this near to a shorter decimal is that decimal
-WITHIN_NOISE = 2  # a root mean square of this many times the noise is still noise
-ABOVE_NOISE = 100  # a single value of this many times the noise is not
-LEAST_FENCE = 1e-9  # the interior-point method cannot follow weights beyond the inverse of this
-HEAVY_DUAL = 0.1  # of the largest: a line that surely belongs to a conflict

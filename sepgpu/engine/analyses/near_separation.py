@@ -16,6 +16,7 @@ from msgspec import Struct
 
 from sepgpu.data.dataset import Dataset
 from sepgpu.data.matrix import Index
+from sepgpu.data.noise import SINGLE
 from sepgpu.documents.envelope import Natural
 from sepgpu.documents.words import plural
 from sepgpu.engine.analyses.analysis import Analysis, Setting, listed_rows, shown_names
@@ -28,12 +29,12 @@ if TYPE_CHECKING:
     from sepgpu.engine.system import System
     from sepgpu.engine.workspace import Workspace
 
-DENSE_ENTRIES = 200_000  # of tied lines that are held densely,
-DENSE_WIDTH = 200  # and their greatest width
-
 
 @dataclass(frozen=True, eq=False)
 class NearlySeparated:
+    """The positions of such `lines`, and those of their `rows` that are not separated exactly."""
+
+    lines: Index
     rows: Index
 
 
@@ -46,25 +47,21 @@ class NearSeparation(Analysis):
         return [finding.section(Separation) is not None for finding in findings]
 
     def compute(self, system: System, finding: Finding, workspace: Workspace) -> Iterator[Any]:
-        from sepgpu.engine.analyses.separating import nearly, nearly_large
+        from sepgpu.engine.analyses.separating import nearly
 
         separation, core = finding.section(Separation), finding.evidence
         assert separation is not None
-        noise = nearly.noise(system.lines.matrix)
-        if separation.extent is Extent.COMPLETE or not noise.any():
-            yield NearlySeparated(np.zeros(0, np.intp))
+        # The rounding of a 16-bit float is too coarse to tell from a narrow overlap.
+        if separation.extent is Extent.COMPLETE or not (level := system.noise(SINGLE)).any():
+            yield NearlySeparated(np.zeros(0, np.intp), np.zeros(0, np.intp))
             return
         assert isinstance(core, Core)
         tied = system if separation.tied.all() else system.only(separation.tied)
         overlap = separation.cancelling if isinstance(separation.cancelling, Overlap) else None
-        found: Any
-        if tied.lines.width <= DENSE_WIDTH and len(tied) * tied.lines.width <= DENSE_ENTRIES:
-            found = nearly.separated(tied, core, noise, workspace)
-        else:
-            found = nearly_large.separated(tied, core, overlap, noise, workspace.clock)
+        found = nearly.separated(tied, core, overlap, level, workspace.clock)
         if found is not None:
-            rows = tied.lines.rows[found]
-            yield NearlySeparated(np.unique(rows[~np.isin(rows, separation.rows)]))
+            rows = np.setdiff1d(tied.lines.rows[found], separation.rows)
+            yield NearlySeparated(np.flatnonzero(separation.tied)[found], rows)
 
     def fields(self, finding: Finding, data: Dataset) -> Fields | None:
         if (found := finding.section(NearlySeparated)) is None:

@@ -1,0 +1,80 @@
+"""How much rounding a computation may have left in each column.
+
+Typed numbers, with few significant digits, count as exact. Other columns show by their digits
+whether they were computed in float64, in float32 or in a 16-bit float.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+# Relative to a column's typical value. These two allow for the rounding of several operations.
+SINGLE = 5e-7  # in a column of float32, or of 7 to 9 significant digits
+DOUBLE = 5e-13  # the least in any other computed column
+HALF_BITS = (11, 8)  # of float16 and bfloat16, to which a finer result is rounded once
+FEWEST_HALVES = 12  # values with a fraction, below which so few bits may be chance
+
+TYPED_DIGITS = 6  # a column with no more significant digits is taken as exact
+SINGLE_DIGITS = 9
+SHOWN_DIGITS = 1e-15  # a value this near to a shorter decimal is that decimal
+SAMPLE_ENTRIES = 1 << 16
+FEWEST_ROWS = 64
+
+Doubles = NDArray[np.float64]
+
+
+def of(values: Any) -> tuple[Doubles, Doubles]:
+    """For dense or CSR `values`: each column's relative noise, or 0, and its typical size."""
+    columns = values.shape[1]
+    if values.dtype.kind != "f":
+        return np.zeros(columns), np.ones(columns)
+    sizes, places = _sample(values)
+    counts = np.maximum(np.bincount(places, minlength=columns), 1)
+    typical = np.bincount(places, sizes / counts[places], columns)
+    fractional = sizes != np.rint(sizes)
+    return _relative(sizes[fractional], places[fractional], columns), typical
+
+
+def _sample(values: Any) -> tuple[Doubles, NDArray[np.intp]]:
+    """The sizes and the columns of some entries other than 0: enough of each column's to judge."""
+    rows, columns = values.shape
+    if not isinstance(values, np.ndarray):
+        return np.abs(values.data, dtype=float), values.indices
+    step = max(1, rows // max(FEWEST_ROWS, SAMPLE_ENTRIES // columns))
+    sample = values[::step]
+    # A column that is mostly whole numbers or zeros shows its fractions only in a full pass.
+    scarce = (sample != np.rint(sample)).sum(axis=0) < FEWEST_HALVES if step > 1 else False
+    sample = sample * ~np.asarray(scarce)
+    sizes, places = [sample[sample != 0]], [np.nonzero(sample)[1]]
+    if len(rare := np.flatnonzero(scarce)):
+        height = max(1, SAMPLE_ENTRIES // len(rare))
+        for start in range(0, rows, height):
+            block = values[start : start + height].take(rare, axis=1)
+            where = np.nonzero(block != np.rint(block))
+            sizes.append(block[where])
+            places.append(rare[where[1]])
+    return np.abs(np.concatenate(sizes), dtype=float), np.concatenate(places)
+
+
+def _relative(sizes: Doubles, places: NDArray[np.intp], columns: int) -> Doubles:
+    def everywhere(holds: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        return np.bincount(places, ~holds, columns) == 0
+
+    with np.errstate(all="ignore"):
+        leading = np.nan_to_num(sizes / 10 ** np.floor(np.log10(sizes)), posinf=1)
+        off_single = np.abs(sizes.astype(np.float32) / sizes - 1)
+    digits = np.full(columns, 15)  # more make no difference, and floats could not tell
+    for shown in range(14, TYPED_DIGITS - 1, -1):
+        scaled = leading * 10.0 ** (shown - 1)
+        digits[everywhere(np.abs(scaled - np.rint(scaled)) <= scaled * SHOWN_DIGITS)] = shown
+    last_digit = 5 * 10.0**-digits + SHOWN_DIGITS
+    noise = np.maximum(last_digit, DOUBLE)
+    noise[everywhere(off_single <= last_digit[places]) | (digits <= SINGLE_DIGITS)] = SINGLE
+    enough = np.bincount(places, minlength=columns) >= FEWEST_HALVES
+    for bits in HALF_BITS:
+        whole = np.ldexp(np.frexp(sizes)[0], bits)
+        noise[enough & everywhere(whole == np.rint(whole))] = 2.0**-bits / 2
+    return noise * (digits > TYPED_DIGITS)
