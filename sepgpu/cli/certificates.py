@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from sepgpu import files
 from sepgpu.cli.outputs import Outputs
+from sepgpu.data import former_labels
 from sepgpu.data.dataset import Dataset
 from sepgpu.engine.analyses import is_final
 from sepgpu.engine.findings import Finding
@@ -84,7 +85,7 @@ class CertificateFolder:
         except Refused:
             what = "is no certificate that this release can replace"
         else:
-            if made_for == self._dataset.split(problem.split).fingerprint:
+            if former_labels.same_data(self._dataset.split(problem.split), made_for):
                 return
             what = "is a proof for other data, or for this data read another way"
         raise InputError(f"{path} {what}: give --certificates another folder, or remove that file")

@@ -38,6 +38,16 @@ def of(values: Any) -> tuple[Doubles, Doubles]:
     return _relative(sizes[fractional], places[fractional], columns), typical
 
 
+def at_most(values: Any) -> float:
+    """A quick bound on the relative noise, from a few entries."""
+    few = values[:: max(1, len(values) // FEWEST_ROWS)] if isinstance(values, np.ndarray) else None
+    few = values.data if few is None else few.ravel()
+    few = few[:: max(1, len(few) // 4096) | 1]
+    few = np.ldexp(np.frexp(few[few != np.rint(few)])[0], max(HALF_BITS))
+    halves = np.count_nonzero(few == np.rint(few))
+    return 2.0 ** -min(HALF_BITS) if halves >= max(FEWEST_HALVES, len(few) / 20) else SINGLE
+
+
 def _sample(values: Any) -> tuple[Doubles, NDArray[np.intp]]:
     """The sizes and the columns of some entries other than 0: enough of each column's to judge."""
     rows, columns = values.shape

@@ -301,6 +301,11 @@ def _from_archive(
         raise archive.incomplete()
     parts = {split: (array, labels[split] if labels else None) for split, array in rows.items()}
     X, y, splits = array_files.SplitsOnDisk(parts).read()
+    if len(options.label_names) > 1 and not in_columns:  # an array for each tag
+        y = {
+            name: array_files.concatenate([*archive.beside(keys, name, "--label").values()])
+            for name in options.label_names
+        }
     if in_columns:
         data = _from_arrays(X, None, splits, options)
     else:  # --label and --id name arrays

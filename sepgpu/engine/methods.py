@@ -18,6 +18,7 @@ from sepgpu.engine.system import Excerpt
 from sepgpu.engine.workspace import Workspace
 from sepgpu.kernels import interior, rational, shrinking
 from sepgpu.kernels.backend import Backend
+from sepgpu.kernels.conditioning import conditioned
 from sepgpu.proof.exact import Floats
 
 MAX_ZOOMS = 8
@@ -79,7 +80,8 @@ def interior_point(trials: Sequence[Trial], workspace: Workspace) -> None:
         return
     clock, tries = workspace.clock, [0] * len(trials)
     sizes = [np.abs(trial.excerpt.lines).max(axis=1) for trial in trials]
-    levelled = [t.excerpt.lines / size[:, None] for t, size in zip(trials, sizes, strict=True)]
+    forms = [conditioned(t.excerpt.lines / s[:, None]) for t, s in zip(trials, sizes, strict=True)]
+    levelled = [form.lines for form in forms]
 
     def see(k: int, iterate: interior.Iterate) -> bool:
         clock.check()
@@ -88,7 +90,7 @@ def interior_point(trials: Sequence[Trial], workspace: Workspace) -> None:
             return True
         trial.duals = iterate.duals / sizes[k]
         if iterate.separated:
-            trial.offer_weights(iterate.weights)
+            trial.offer_weights(forms[k].lift(iterate.weights))
         elif iterate.conflict:
             tries[k] += 1
             with clock.phase(Phase.SHRINK):

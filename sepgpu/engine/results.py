@@ -15,6 +15,7 @@ from sepgpu.data.dataset import Dataset
 from sepgpu.documents.usage import Usage
 from sepgpu.engine.analyses import ANALYSES
 from sepgpu.engine.analyses.analysis import Note
+from sepgpu.engine.analyses.rounding import only_by_rounding
 from sepgpu.engine.chance import chance
 from sepgpu.engine.findings import RULINGS, Finding, Verdict
 from sepgpu.engine.held_out import OnTest, on_test
@@ -287,6 +288,8 @@ class Results(Sequence[Result]):
     def __repr__(self) -> str:
         verdicts = [result.verdict for result in self.results]
         counts = ", ".join(f"{verdicts.count(v)} {v}" for v in sorted(set(verdicts), reverse=True))
+        rounded = sum(bool(only_by_rounding(result.finding)) for result in self.results)
+        counts += f"; {rounded} separable only by rounding" * bool(rounded)
         return f"<Results for {self.dataset.name}: {counts}>"
 
     def to_frame(self) -> pd.DataFrame:
@@ -302,7 +305,7 @@ def _optional_cell(result: Result, name: str) -> Any:
     value = getattr(result, name)
     if name == "removal" and value:
         return value["lower"], value["upper"]
-    return value if value == 0 else value or None
+    return value if value == 0 and value is not False else value or None
 
 
 def _as_frame(results: Iterable[Result]) -> pd.DataFrame:
@@ -311,7 +314,7 @@ def _as_frame(results: Iterable[Result]) -> pd.DataFrame:
 
     always = ["split", "positive", "negative", "verdict", "referee", "seconds"]
     optional = ["reason", "separation", "separating_columns", "nearly_separated_rows"]
-    optional += ["margin", "chance", "removal", "notes"]
+    optional += ["only_by_rounding", "margin", "chance", "removal", "notes"]
     rows = [
         [getattr(result, name) for name in always]
         + [_optional_cell(result, name) for name in optional]

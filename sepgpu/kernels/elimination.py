@@ -116,7 +116,7 @@ def remainder(lines: Any, free: Any, flat: float, check: Callable[[], None]) -> 
         more = _product(lines[added], free)
         taken, block, known = np.append(taken, added), np.vstack([block, more]), rank
         gram += more.T @ more
-        columns, dependent, factors = _dependence(block, gram, flat)
+        columns, dependent, factors = dependence(block, gram, flat)
         rank = len(columns)
         if not len(dependent) or 0 < known >= rank:
             break
@@ -145,7 +145,7 @@ def _product(lines: Any, free: Any) -> Doubles:
     return (lines @ free).toarray()
 
 
-def _dependence(block: Doubles, gram: Doubles, flat: float) -> tuple[Index, Index, Doubles]:
+def dependence(block: Doubles, gram: Doubles, flat: float) -> tuple[Index, Index, Doubles]:
     """Independent columns of a block, the others, and those in terms of the first."""
     upper, order, rank, _ = dpstrf(gram, tol=flat**2)
     rank = rank if gram.diagonal().max() > flat**2 else 0  # LAPACK takes any first pivot

@@ -58,11 +58,10 @@ class _Paths:
 
     def __init__(self, backend: Backend, problems: Sequence[Doubles]) -> None:
         self.backend = backend
-        self.bases, narrowed = zip(*map(_in_own_span, problems), strict=True)
-        self.shapes = [lines.shape for lines in narrowed]
+        self.shapes = [lines.shape for lines in problems]
         count, (m, d) = len(problems), np.max(self.shapes, axis=0)
         stack = np.zeros((count, m, d))
-        for padded, lines in zip(stack, narrowed, strict=True):
+        for padded, lines in zip(stack, problems, strict=True):
             padded[:, : lines.shape[1]] = (
                 lines if len(lines) == m else lines[np.arange(m) % len(lines)]
             )
@@ -98,9 +97,9 @@ class _Paths:
         separated = self.margins.min(axis=1) > tol.SOLID_MARGIN
         found = []
         for k, number in enumerate(self.numbers.tolist()):
-            (m, d), basis = self.shapes[number], self.bases[number]
+            m, d = self.shapes[number]
             duals = np.bincount(np.arange(dual.shape[1]) % m, dual[k]).astype(np.float64)
-            weights = self.w[k, :d].copy() if basis is None else basis @ self.w[k, :d]
+            weights = self.w[k, :d].copy()
             found.append(Iterate(weights, duals, bool(separated[k]), bool(conflict[k])))
         return found
 
@@ -153,16 +152,6 @@ class _Paths:
             centre - room * slack - affine[1] * affine[3],
         )
         return backend.get(step), changes
-
-
-def _in_own_span(lines: Doubles) -> tuple[Doubles | None, Doubles]:
-    """A basis, and the lines in its terms, if they are fewer than their columns."""
-    if lines.shape[0] >= lines.shape[1]:
-        return None, lines
-    basis, triangle = np.linalg.qr(lines.T)
-    # Among dependent lines, rounding leaves a direction that would seem to separate them.
-    real = np.abs(triangle).max(axis=1) > tol.DEPENDENT * np.abs(triangle).max()
-    return basis[:, real], triangle[real].T
 
 
 def _gap(point: Doubles) -> Doubles:

@@ -29,6 +29,8 @@ NO_ENTRY = 1e-14  # one this small is dropped
 WITHIN_NOISE = 8  # a root mean square of this many times the noise is still noise
 ABOVE_NOISE = 40  # a single value of this many times the noise is not
 FAR_ABOVE_NOISE = 20.0  # the margin at which the centre sets a line aside, when noise is walled in
+SURE_ENTRY = 2  # times the noise: a direction's entry that is larger is its own
+ENDING_ENTRY = 100  # times that: an entry at which a dependence among columns can end
 HEAVY_WEIGHT = 300  # times the noise: a line with this share of the weights is surely tied
 
 # The widest margin.

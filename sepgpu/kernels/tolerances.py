@@ -42,6 +42,7 @@ DUAL_DOUBT = 30  # turns the dual residual into such a gap
 LEAST_GAP = 1e-13
 MOST_DAMPING = 1e-6
 SOLID_MARGIN = 0.1  # of the 1 that the LP asks for: enough to stop at
+NEARLY_DEPENDENT = 1e-5  # a column whose residual is this small, relatively, is magnified
 NO_STEP = 1e-3
 
 # Peeling.

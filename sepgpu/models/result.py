@@ -38,7 +38,7 @@ class Findings:
     ranks: Finiteness | None = None
     estimates: dict[int, Estimate] = field(default_factory=dict)
     signs: dict[int, Proof] = field(default_factory=dict)
-    near_in_sound_digits: list[int] = field(default_factory=list)
+    nearly: Mask | None = None  # the other constraints that could be strict but for rounding
     stop: Stop | None = None
     seconds: float = 0.0
 
@@ -124,7 +124,9 @@ class ModelResult:
         """Other rows that would be separated, but for the rounding left by a computation."""
         if (nearly := self._finding.section(NearlySeparated)) is None:
             return None
-        rows = self._constraints.source_rows(nearly.rows) + self._found.near_in_sound_digits
+        rows = self._constraints.source_rows(nearly.rows)
+        if (more := self._found.nearly) is not None:
+            rows += self._regression.row_numbers[self._constraints.rows[more]].tolist()
         return sorted(set(rows).difference(self.separated_rows or ())) if rows else []
 
     @property
@@ -220,6 +222,7 @@ class ModelResult:
             nearly_separated_rows=nearly,
             nearly_separated_names=self._names(nearly),
             coefficients=self._coefficients(),
+            in_doubt=list(self._found.estimates.values()).count(Estimate.IN_DOUBT),
             referee=self.referee,
             certificate=certificate_name,
             notes=list(self._results[0].notes),

@@ -19,6 +19,7 @@ class Estimate(StrEnum):
     PLUS = "+inf"
     MINUS = "-inf"
     EITHER = "either"
+    IN_DOUBT = "in_doubt"  # it would diverge but for the data's rounding
     ALIASED = "aliased"
     UNDECIDED = "undecided"  # the work was stopped
 
@@ -54,6 +55,7 @@ class Model(Struct, kw_only=True):
     nearly_separated_rows: list[Natural] | None
     nearly_separated_names: list[str] | None = None
     coefficients: list[Coefficient]
+    in_doubt: Natural | None = None  # how many are; null in results that name none of them
     referee: str | None
     certificate: str | None
     notes: list[str]

@@ -16,9 +16,11 @@ _ESTIMATES = {
     Estimate.PLUS: "+∞",
     Estimate.MINUS: "−∞",
     Estimate.EITHER: "either sign",
+    Estimate.IN_DOUBT: "in doubt",
 }
 _MEANINGS = {
     Estimate.EITHER: "Either sign: a fit may run to +∞ or −∞, or stop anywhere.",
+    Estimate.IN_DOUBT: "In doubt: only the data's rounding keeps it finite, so a fit runs away.",
     Estimate.ALIASED: "Aliased: a combination of earlier columns{effects}, so it is left out.",
 }
 _PENALISED = {
@@ -146,11 +148,13 @@ def _threshold_is_absorbed(model: Model) -> bool:
 
 
 def _cell(estimate: Estimate, model: Model) -> Cell:
-    return (Alarm if estimate.is_infinite else Text)(_estimate(estimate, model))
+    return (Alarm if estimate.is_infinite or estimate is Estimate.IN_DOUBT else Text)(
+        _estimate(estimate, model)
+    )
 
 
 def _estimate(estimate: Estimate, model: Model) -> str:
-    if estimate is Estimate.FINITE and model.nearly_separated_rows:
+    if estimate is Estimate.FINITE and model.nearly_separated_rows and model.in_doubt is None:
         return "in doubt"
     return _ESTIMATES.get(estimate, estimate.value)
 
@@ -185,9 +189,7 @@ def about_rows(model: Model, rest: str = "--tag marks them all.") -> Iterator[st
             f"But for rounding, {plural(len(nearly), 'more row' if rows else 'row')} would be "
             f"separated: {listed(nearly, model.nearly_separated_names)} Only the last digits, "
             "which a computation such as standardising or PCA leaves, make them overlap the "
-            "others. Treat them as separated, and check the columns as they were before it, to "
-            "see which coefficients are affected. scale(), poly() and bs() in the formula are "
-            "exact."
+            "others. Treat them as separated. scale(), poly() and bs() in the formula are exact."
         )
     if model.family is Family.LOG_BINOMIAL and model.separation is Extent.OVERLAP:
         yield "A log-binomial maximum may still lie on the boundary, where a fitted risk is 1."

@@ -12,9 +12,11 @@ import numpy as np
 
 from sepgpu.data.dataset import Dataset
 from sepgpu.data.matrix import Index, chunks
+from sepgpu.data.sparse import toward_zero
 from sepgpu.documents import envelope
 from sepgpu.documents.usage import Usage
 from sepgpu.engine import run
+from sepgpu.engine.analyses.rounding import only_by_rounding
 from sepgpu.engine.findings import Verdict
 from sepgpu.engine.held_out import TEST, TRAIN, on_test
 from sepgpu.engine.posing import pose
@@ -23,7 +25,7 @@ from sepgpu.engine.runtime.clock import Clock, Stopped
 from sepgpu.engine.settings import Settings
 from sepgpu.errors import InputError
 from sepgpu.probes import training
-from sepgpu.probes.schema import Probe, ProbeDocument
+from sepgpu.probes.schema import Answer, Probe, ProbeDocument
 from sepgpu.proof.problem import Problem
 
 MOST_MARGINS = 200  # separable pairs, drawn at random, behind the median margin
@@ -67,7 +69,7 @@ class Prober:
         accuracy = self._accuracy(dataset, split)
         softmax = self._softmax(dataset, split, pairs)
         shuffled = self._solve(self._shuffled(data), pose(data))
-        separable = [result for result in pairs if result.verdict is Verdict.SEPARABLE]
+        separable = [result for result in pairs if _answer(result) is Answer.SEPARABLE]
         margins, unfinished_margins = self._margins(dataset, separable)
         tested = [count for count in on_test(dataset, [r.finding for r in separable]) if count]
         probe = Probe(
@@ -76,7 +78,7 @@ class Prober:
             columns=data.matrix.shape[1],
             pairs=len(pairs),
             separable_pairs=len(separable),
-            shuffled_separable_pairs=_count(shuffled, Verdict.SEPARABLE),
+            shuffled_separable_pairs=_count(shuffled, Answer.SEPARABLE),
             softmax=softmax,
             margin=float(f"{median(margins):.6g}") if margins else None,
             accuracy=accuracy.of_probe,
@@ -85,9 +87,11 @@ class Prober:
             split=split,
             fingerprint=dataset.fingerprint,
             seconds=round(perf_counter() - self._began, 6),
+            rounding_pairs=_count(pairs, Answer.ONLY_BY_ROUNDING),
+            shuffled_rounding_pairs=_count(shuffled, Answer.ONLY_BY_ROUNDING),
             plane_accuracy=fmean(count.accuracy for count in tested) if tested else None,
-            undecided_pairs=_count(pairs, Verdict.UNDECIDED),
-            shuffled_undecided_pairs=_count(shuffled, Verdict.UNDECIDED),
+            undecided_pairs=_count(pairs, Answer.UNDECIDED),
+            shuffled_undecided_pairs=_count(shuffled, Answer.UNDECIDED),
             unfinished_margins=unfinished_margins,
         )
         self._first = self._first or envelope.Envelope(
@@ -126,13 +130,14 @@ class Prober:
         """The same rows and class sizes, with the labels dealt out at random."""
         return replace(data, codes=np.random.default_rng(self.seed).permutation(data.codes))
 
-    def _softmax(self, dataset: Dataset, split: str | None, pairs: Results) -> Verdict:
-        """A softmax layer holds a plane for every pair, so one pair's no is its no too."""
+    def _softmax(self, dataset: Dataset, split: str | None, pairs: Results) -> Answer:
+        """A softmax layer holds a plane for every pair, so it does no better than any pair."""
         if len(pairs) == 1:
-            return pairs[0].verdict
-        if _count(pairs, Verdict.NOT_SEPARABLE):
-            return Verdict.NOT_SEPARABLE
-        return self._solve(dataset, pose(dataset, split, ["softmax"]))[0].verdict
+            return _answer(pairs[0])
+        for answer in (Answer.NOT_SEPARABLE, Answer.ONLY_BY_ROUNDING):
+            if _count(pairs, answer):
+                return answer
+        return _answer(self._solve(dataset, pose(dataset, split, ["softmax"]))[0])
 
     def _margins(self, dataset: Dataset, separable: list[Result]) -> tuple[list[float], int]:
         """The pairs' widest margins over their radii, and how many more were not found."""
@@ -172,8 +177,16 @@ class Prober:
         return _Accuracy(float((predicted == truth).mean()), baseline, len(test))
 
 
-def _count(results: Results, verdict: Verdict) -> int:
-    return sum(result.verdict is verdict for result in results)
+def _answer(result: Result) -> Answer:
+    """A yes counts as undecided until it is known whether it rests on rounding."""
+    if result.verdict is not Verdict.SEPARABLE:
+        return Answer(result.verdict.value)
+    answers = {True: Answer.ONLY_BY_ROUNDING, False: Answer.SEPARABLE, None: Answer.UNDECIDED}
+    return answers[only_by_rounding(result.finding)]
+
+
+def _count(results: Results, answer: Answer) -> int:
+    return sum(_answer(result) is answer for result in results)
 
 
 def _radius(data: Dataset, rows: Index) -> float:
@@ -181,7 +194,7 @@ def _radius(data: Dataset, rows: Index) -> float:
     matrix = data.matrix
     unit = float(matrix.magnitudes.max())
     if matrix.sparse:
-        block = matrix.values[rows].astype(np.float64) / unit
+        block = toward_zero(matrix.values[rows])[0] / unit
         squares, sums = block.data @ block.data, block.sum(axis=0)
     else:
         origin, squares, sums = matrix.dense(rows[:1]) / np.float64(unit), 0.0, 0.0

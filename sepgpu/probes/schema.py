@@ -2,19 +2,31 @@
 
 from __future__ import annotations
 
+from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import msgspec
 from msgspec import Meta, Struct
 
 from sepgpu.documents.envelope import Duration, Envelope, Finite, Natural
-from sepgpu.engine.findings import Verdict
 
 if TYPE_CHECKING:
     import pandas as pd
 
 Share = Annotated[float, Meta(ge=0, le=1)]
 Record = TypeVar("Record", bound=Struct)
+
+
+class Answer(StrEnum):
+    """A verdict, or a yes that the features' rounding alone could give."""
+
+    SEPARABLE = "separable"
+    NOT_SEPARABLE = "not_separable"
+    UNDECIDED = "undecided"
+    ONLY_BY_ROUNDING = "only_by_rounding"
+
+    def __repr__(self) -> str:
+        return repr(self.value)
 
 
 class Suspect(Struct, frozen=True, omit_defaults=True):
@@ -33,7 +45,8 @@ class Probe(Struct, frozen=True, omit_defaults=True):
 
     `accuracy` is on `test_rows` rows that the classifier did not see, and `baseline` is that of
     always naming the commonest class. `plane_accuracy` is the mean over the separable pairs of
-    their proved planes' accuracy on the test split.
+    their proved planes' accuracy on the test split. A pair that is separable only by rounding is
+    counted in `rounding_pairs`, and in nothing else.
     """
 
     name: str
@@ -42,7 +55,7 @@ class Probe(Struct, frozen=True, omit_defaults=True):
     pairs: Annotated[int, Meta(ge=1)]
     separable_pairs: Natural
     shuffled_separable_pairs: Natural
-    softmax: Verdict
+    softmax: Answer
     margin: Finite | None
     accuracy: Share | None
     baseline: Share | None
@@ -50,6 +63,8 @@ class Probe(Struct, frozen=True, omit_defaults=True):
     split: str | None
     fingerprint: str
     seconds: Duration
+    rounding_pairs: Natural | None = None
+    shuffled_rounding_pairs: Natural = 0
     plane_accuracy: Share | None = None
     undecided_pairs: Natural = 0
     shuffled_undecided_pairs: Natural = 0
@@ -64,7 +79,7 @@ class Probe(Struct, frozen=True, omit_defaults=True):
     def finished(self) -> bool:
         """Whether every question was settled."""
         open_pairs = self.undecided_pairs + self.shuffled_undecided_pairs + self.unfinished_margins
-        return not (open_pairs or self.unfitted) and self.softmax is not Verdict.UNDECIDED
+        return not (open_pairs or self.unfitted) and self.softmax is not Answer.UNDECIDED
 
 
 class ProbeDocument(Envelope, kw_only=True):

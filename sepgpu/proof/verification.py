@@ -9,6 +9,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from sepgpu.data import former_labels
 from sepgpu.data.dataset import Dataset
 from sepgpu.proof import cores, planes
 from sepgpu.proof.certificate import FORMAT, LATEST_FORMAT, Heading, No, Yes
@@ -112,7 +113,9 @@ def problem_of(dataset: Dataset, heading: Heading) -> Problem:
     if split is not None and split not in dataset.splits:
         raise Refused(f"the data has no split {split!r}")
     data = dataset.split(split)
-    if data.fingerprint != heading.data.fingerprint:
+    if not former_labels.same_data(data, heading.data.fingerprint):
+        if change := former_labels.misreading(data, heading.data.fingerprint):
+            raise Refused(change)
         for other in dataset.splits:
             if dataset.split(other).fingerprint == heading.data.fingerprint:
                 named = f"the {split} split" if split else "all rows"
@@ -125,7 +128,8 @@ def problem_of(dataset: Dataset, heading: Heading) -> Problem:
         raise Refused("it names no problem on the data's classes")
     comparisons = problem.comparisons(data)
     winners = {winner for _, winner, _ in comparisons}
-    if len(winners) < 2 or not all(data.counts[code] for code, _, _ in comparisons):
+    posed = len(winners) > 1 or problem.only_side(data)
+    if not posed or not all(data.counts[code] for code, _, _ in comparisons):
         raise Refused("one of its classes has no rows")
     return problem
 

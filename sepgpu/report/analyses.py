@@ -16,13 +16,17 @@ _FIELDS = [
 ]
 
 if TYPE_CHECKING:
-    Analysed = Explanation.Fields
+
+    class Analysed(Explanation.Fields, kw_only=True):
+        only_by_rounding: bool | None = None
+
 else:
     Analysed = msgspec.defstruct("Analysed", _FIELDS, kw_only=True, omit_defaults=True, gc=False)
 
 
 def any_in(entry: Any) -> bool:
-    return any(getattr(entry, name) is not None for name, _, _ in _FIELDS)
+    values = (getattr(entry, name) for name, _, _ in _FIELDS)
+    return any(value is not None and value is not False for value in values)
 
 
 def lead(entry: Any) -> str | None:

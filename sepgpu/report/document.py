@@ -12,6 +12,7 @@ from sepgpu.data.matrix import Index
 from sepgpu.documents import envelope
 from sepgpu.engine import twins
 from sepgpu.engine.analyses import ANALYSES
+from sepgpu.engine.analyses.rounding import only_by_rounding
 from sepgpu.engine.findings import Verdict
 from sepgpu.engine.results import Result, Results
 from sepgpu.proof.cores import Core
@@ -72,6 +73,7 @@ def _entry(result: Result, saved_as: Naming | None) -> Entry:
         chance=result.chance,
         constant=result.constant,
     )
+    entry.only_by_rounding = only_by_rounding(finding)
     if finding.stop:
         entry.reason, entry.stopped_by = result.reason, result.stopped_by
     if names.classes:

@@ -117,6 +117,7 @@ def _separability(document: Document) -> dict[str, Any]:
         "headline": prose.headline(document),
         "counts": {verdict: counts[verdict] for verdict in Verdict if counts[verdict]},
         "quasi": sum(entry.quasi for entry in entries),
+        "rounded": sum(bool(entry.only_by_rounding) for entry in entries),
         "summary": [*prose.agreement(document), *prose.timing(document)],
         "as_in_paper": prose.as_in_paper(document),
         "paper": (comparison.PAPER_TITLE, comparison.PAPER_ARXIV, paper.HARDWARE),

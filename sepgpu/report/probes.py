@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from sepgpu.documents.table import Cell, Count, Empty, Label, Number, Percentage, Table, Text
 from sepgpu.documents.words import plural, some
 from sepgpu.engine.findings import Verdict
-from sepgpu.probes.schema import Probe, ProbeDocument
+from sepgpu.probes.schema import Answer, Probe, ProbeDocument
 from sepgpu.report import terminal
 from sepgpu.report.verdicts import VerdictCell
 
@@ -58,7 +58,7 @@ def table(document: ProbeDocument) -> Table:
             Count(probe.pairs),
             _at_least(probe.separable_pairs, probe.undecided_pairs),
             _at_least(probe.shuffled_separable_pairs, probe.shuffled_undecided_pairs),
-            VerdictCell(probe.softmax),
+            _softmax(probe.softmax),
             Empty("–") if probe.margin is None else Number(probe.margin, "#.2g"),
             _percentage(probe.accuracy),
         ]
@@ -72,6 +72,12 @@ def table(document: ProbeDocument) -> Table:
     )
     note += " +: at least so many, as some pairs are undecided." * unfinished
     return Table("Separability and accuracy", [*header, "margin", "accuracy"], rows, note)
+
+
+def _softmax(answer: Answer) -> Cell:
+    if answer is Answer.ONLY_BY_ROUNDING:
+        return VerdictCell(Verdict.SEPARABLE, only_by_rounding=True)
+    return VerdictCell(Verdict(answer.value))
 
 
 def _at_least(count: int, undecided: int) -> Cell:
@@ -101,6 +107,14 @@ def remarks(document: ProbeDocument) -> Iterator[str]:
             f"On {some(lucky)}, shuffled labels separate half of the pairs or more, so a yes says "
             "little there: go by the margin and the accuracy."
         )
+    for probe in results:
+        rounded = {"pair": probe.rounding_pairs, "shuffled pair": probe.shuffled_rounding_pairs}
+        counts = [plural(count, noun) for noun, count in rounded.items() if count]
+        if counts := counts + ["the softmax"] * (probe.softmax is Answer.ONLY_BY_ROUNDING):
+            yield (
+                f"On {probe.name}, only the rounding in the last digits could separate "
+                f"{some(counts)}. That is not counted as separable."
+            )
     if trained := [probe.name for probe in results if probe.split]:
         yield f"The verdicts on {some(trained)} are for the training rows."
     tested = [
@@ -110,7 +124,7 @@ def remarks(document: ProbeDocument) -> Iterator[str]:
         yield f"On their pairs' test rows, the proved planes' mean accuracy is {some(tested)}."
     if unfitted := [probe.name for probe in results if probe.unfitted]:
         yield f"The time limit ran out before a linear probe was fitted to {some(unfitted)}."
-    if open_layers := [probe.name for probe in results if probe.softmax is Verdict.UNDECIDED]:
+    if open_layers := [probe.name for probe in results if probe.softmax is Answer.UNDECIDED]:
         yield f"The softmax is undecided (?) on {some(open_layers)}."
     for probe in results:
         left = {

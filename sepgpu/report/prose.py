@@ -34,7 +34,7 @@ def outcome(entry: Entry) -> str:
     ruling = f" Clarabel: {entry.referee}." if entry.referee else ""
     proved = f"{entry.verdict.words}, proved exactly.{ruling}"
     lead = analyses.lead(entry)
-    return f"{lead}. As a whole: {proved}" if lead else proved
+    return f"{lead}. As {'a whole' if entry.quasi else 'stored'}: {proved}" if lead else proved
 
 
 def details(entry: Entry, document: Document) -> Iterator[str]:

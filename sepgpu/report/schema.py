@@ -142,7 +142,7 @@ class Entry(Analysed):
     @property
     def quasi(self) -> bool:
         """Whether an analysis found some of its rows separated, which outweighs the verdict."""
-        return lead(self) is not None
+        return self.verdict is Verdict.NOT_SEPARABLE and lead(self) is not None
 
     @property
     def heading(self) -> str:

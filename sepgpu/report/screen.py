@@ -51,7 +51,7 @@ def _interest(entry: Entry, bench: bool) -> int:
         return 4  # it has no cell
     if not entry.decided:
         return 0  # they are told together
-    if entry.reason or entry.quasi:
+    if entry.reason or entry.quasi or entry.only_by_rounding:
         return 3
     if entry.core and not bench:
         return 2

@@ -23,21 +23,27 @@ Line = TypeVar("Line")
 
 
 class VerdictCell(Cell, frozen=True):
-    """Yes, no or ?. A reader also sees a star if the problem is `quasi`-separated."""
+    """Yes, no or ?. A reader also sees a star if the problem is `quasi`-separated.
+
+    A yes that is only by rounding says so, in the datum too.
+    """
 
     verdict: Verdict
     quasi: bool = False
+    only_by_rounding: bool = False
 
     def __str__(self) -> str:
         return self.datum + "*" * self.quasi
 
     @property
     def datum(self) -> str:
-        return _ANSWERS[self.verdict]
+        return "rounding" if self.only_by_rounding else _ANSWERS[self.verdict]
 
 
 def letter(outcome: Entry | VerdictCell) -> str:
     """How the page's styles and script know an outcome: s, n, u, or q for quasi-separated."""
+    if isinstance(outcome, VerdictCell) and outcome.only_by_rounding:
+        return "q"  # a cell has its own word, and takes only the colour
     return "q" if outcome.quasi else outcome.verdict[0]
 
 
@@ -74,7 +80,10 @@ def other_problems(entries: list[Entry]) -> Table:
 
 def tally(entries: list[Entry]) -> str:
     counts = Counter(entry.verdict for entry in entries)
-    return ", ".join(f"{counts[v]:,} {v.words}" for v in Verdict if counts[v])
+    words = {verdict: verdict.words for verdict in Verdict}
+    if rounded := sum(bool(entry.only_by_rounding) for entry in entries):
+        words[Verdict.SEPARABLE] += f" ({rounded:,} of them only by rounding)"
+    return ", ".join(f"{counts[v]:,} {words[v]}" for v in Verdict if counts[v])
 
 
 def _key(entries: list[Entry]) -> str:
@@ -87,7 +96,7 @@ def _key(entries: list[Entry]) -> str:
 
 
 def _verdict(entry: Entry) -> Cell:
-    return VerdictCell(entry.verdict, entry.quasi)
+    return VerdictCell(entry.verdict, entry.quasi, bool(entry.only_by_rounding))
 
 
 def _time(entry: Entry) -> Cell:

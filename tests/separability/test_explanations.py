@@ -99,7 +99,7 @@ def test_a_gap_within_the_rounding_is_pointed_out():
     X[6, 2] = np.nextafter(X[6, 2], 9)
     result = sepgpu.check(X, [0, 1, 0, 1, 0, 1, 1], explain=True)
     assert result.separated_rows == [6]
-    assert "quasi-complete separation rests on" in result.notes[0]
+    assert "quasi-complete separation that was found rests on" in result.notes[0]
 
 
 @given(rngs, st.integers(1, 20), st.sampled_from([0.3, 1e-3, 1e-10]))

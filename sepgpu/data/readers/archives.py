@@ -84,7 +84,7 @@ class Archive:
         if self._options.label is not None:
             if self.label_is_column(rows):
                 return None
-            return self.beside(rows, self._options.label, "--label")
+            return self.beside(rows, self._options.label_names[0], "--label")
         family = self._usual_labels(rows) or self._only_labels(rows)
         if family is None:
             return None
@@ -95,7 +95,7 @@ class Archive:
 
     def label_is_column(self, rows: Keys) -> bool:
         """Whether `--label` is for a column of the rows, as it is in a .npy file."""
-        label = self._options.label or ""
+        label = next(iter(self._options.label_names), "")
         if label in self._openers or _family(label)[0] in self._families:
             return False
         fields = self._header(next(iter(rows.values()))).dtype.names
@@ -180,7 +180,9 @@ class Archive:
         return []
 
     def _is_table(self, family: str) -> bool:
-        roles = [_family(name)[0] for name in (self._options.label, self._options.id) if name]
+        roles = [
+            _family(name)[0] for name in (*self._options.label_names, self._options.id) if name
+        ]
         if family in roles or _last_word(family) in LABEL_NAMES:
             return False
         return any(
@@ -198,7 +200,7 @@ class Archive:
 
     def _has_labels(self, rows: Keys) -> bool:
         if self._options.label is not None:
-            family: str | None = _family(self._options.label)[0]
+            family: str | None = _family(self._options.label_names[0])[0]
         else:
             family = self._usual_labels(rows) or self._only_labels(rows)
         return family is not None and family in self._families and self._fits(rows, family)

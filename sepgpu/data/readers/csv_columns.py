@@ -101,7 +101,7 @@ class ColumnParser:
     def _numbers(self, array: Any) -> NumberColumn | None:
         """`None` where the type that Arrow inferred may have lost something."""
         if array.type == pa.int64():
-            return arrow.numbers(array)
+            return None if self.file.has_hexadecimals else arrow.numbers(array)
         if array.type != pa.float64() or not self.mark:
             return None
         column = arrow.numbers(array)

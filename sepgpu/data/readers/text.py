@@ -23,15 +23,20 @@ _VALUE = re.compile(rb"[^\s,;|]+")
 # A number that rounds to 0 has an exponent of -100 or less, or else over 200 zeros.
 _TINY_EXPONENT = re.compile(rb"[eE]-0*+[1-9]\d\d")
 _MANY_ZEROS = b"0" * 200
+_HEXADECIMAL = re.compile(rb"[xX](?<=\b0.)[0-9a-fA-F]{1,16}\b")
 
 
 @dataclass(frozen=True)
 class TextFile:
-    """`size` counts bytes after inflating. Without `has_tiny_numbers`, none in it underflows."""
+    """`size` counts bytes after inflating. Without `has_tiny_numbers`, none in it underflows.
+
+    Without `has_hexadecimals`, no cell is a word such as 0x10, which Arrow takes for an integer.
+    """
 
     path: Path
     size: int
     has_tiny_numbers: bool
+    has_hexadecimals: bool
     inflated: bytearray | None = None  # a gzipped file's bytes, if they were kept
 
     @cached_property
@@ -48,7 +53,7 @@ def survey(path: Path, *, has_lines: bool = True) -> TextFile:
     """Look through a file, and refuse it as soon as it is seen to be too large."""
     stored, gzipped = path.stat().st_size, streams.is_gzipped(path)
     size = line_length = 0
-    tiny, start, overlap = False, b"", b""
+    tiny, hexadecimal, start, overlap = False, False, b"", b""
     inflated = bytearray() if gzipped else None
     for block, stored_read in streams.blocks(path, _BLOCK):
         size += len(block)
@@ -68,9 +73,10 @@ def survey(path: Path, *, has_lines: bool = True) -> TextFile:
             )
         narrow = block.replace(b"\0", b"") if b"\0" in block else block  # from UTF-16
         tiny = tiny or _has_tiny_number(overlap + narrow[:256]) or _has_tiny_number(narrow)
+        hexadecimal = hexadecimal or any(map(_has_hexadecimal, (overlap + narrow[:256], narrow)))
         overlap = narrow[-256:]
     _require_room(start, size)
-    return TextFile(path, size, tiny, inflated)
+    return TextFile(path, size, tiny, hexadecimal, inflated)
 
 
 def _require_room(start: bytes, size: int) -> None:
@@ -94,6 +100,10 @@ def _has_tiny_number(text: bytes) -> bool:
     second_digit = codes[3:-1] - ord("0") < 10
     suspect = (letter_e & minus & second_digit & third_digit).any()
     return bool(suspect and _TINY_EXPONENT.search(text))
+
+
+def _has_hexadecimal(text: bytes) -> bool:
+    return (b"x" in text or b"X" in text) and bool(_HEXADECIMAL.search(text))
 
 
 def _encoding(path: Path) -> str:

@@ -89,6 +89,9 @@ class Explanation(Analysis):
     def describe(self, entry: Any, setting: Setting) -> Iterator[str]:
         if entry.separation is None:
             return
+        if entry.constant:
+            yield "Complete separation: the label is constant, so a logistic intercept is infinite."
+            return
         alone = _ALONE.get(setting.kind) if _has_larger_model(setting.classes) else None
         if entry.classes and len(entry.classes) < len(setting.classes):
             alone = "these classes alone"

@@ -68,6 +68,7 @@ class Margin(Analysis):
         return [
             isinstance(finding.evidence, Plane)
             and finding.problem.names(workspace.dataset).positive is not None
+            and not finding.problem.only_side(workspace.dataset.split(finding.problem.split))
             and finding.section(Widest) is None
             for finding in findings
         ]

@@ -1,16 +1,23 @@
-"""Whether a separation rests on a gap that is no wider than the data's own rounding.
+"""Whether a separation rests on the data's rounding.
 
-This informs the user; it never changes a verdict.
+There are two kinds. A typed decimal is uncertain by half its last place, and a gap within that
+gets a note. A computed column holds the noise of its arithmetic, and a yes that needs this noise
+is `only_by_rounding`. Both inform the user; neither changes a verdict.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
+from sepgpu.data import noise
+from sepgpu.data.dataset import Dataset
 from sepgpu.data.matrix import chunks
 from sepgpu.engine.analyses.analysis import Analysis, Note
 from sepgpu.engine.findings import Finding
@@ -24,68 +31,112 @@ if TYPE_CHECKING:
     from sepgpu.engine.workspace import Workspace
 
 MAX_ROUNDS = 6
-MAX_WIDTH = 1024  # beyond this, only the weights at hand are judged
+DENSE_WIDTH = 2048  # up to which a Gram matrix is factored
+DEVIATIONS = 2  # times the widest margin that noise alone can give
+
+Clearance = Callable[[NDArray[Any]], Floats]  # each line's margin, less what rounding could take
+
+_WITHIN_LAST_PLACE = (
+    "The {} that was found rests on a gap no wider than the data's own rounding: "
+    "it is exact for these numbers, but more digits could undo it."
+)
+
+
+@dataclass(frozen=True)
+class OnlyByRounding(Note):
+    text: str = (
+        "The proved hyperplane rests on the rounding that a computation left in the last digits, "
+        "and no other was found that does not. Treat these classes as not separable."
+    )
 
 
 class Rounding(Analysis):
+    class Fields(Struct, kw_only=True):
+        only_by_rounding: bool | None = None
+
     def select(self, findings: list[Finding], workspace: Workspace) -> Sequence[bool]:
         """A quick first look: whether the coarsest rounding could reach across the gap."""
-        rounding = np.append(workspace.scaling.rounding, 0)
-        if not rounding.any():
+        matrix = workspace.dataset.split(workspace.scope).matrix
+        places = np.append(workspace.scaling.rounding, 0)
+        if not places.any():
             return [False] * len(findings)
+        level = workspace.once(noise, lambda: noise.at_most(matrix.values))
+        computed = np.append(level * matrix.magnitudes, 0)
 
-        planes = [finding.evidence for finding in findings]
-        alike = all(isinstance(p, Plane) and len(p.gaps) == 2 for p in planes)
-        if alike and len(planes) > 1:  # one product serves a batch of two-sided problems
-            weights = np.array([p.weights for p in planes if isinstance(p, Plane)])
-            if weights.dtype != object:
-                gaps = np.array([min(p.gaps) for p in planes if isinstance(p, Plane)])
-                return (gaps <= np.abs(weights) @ rounding).tolist()
-        return [_doubtful(finding, rounding) for finding in findings]
+        def within(weights: NDArray[Any], gaps: Any) -> Any:
+            planes = weights.shape[-1] // len(places)
+            sizes = np.abs(weights, dtype=float)
+            spread = _norm(sizes * np.tile(computed, planes)) * _reach(sizes.shape[-1], fewest)
+            return gaps <= np.maximum(sizes @ np.tile(places, planes), spread)
+
+        counts = workspace.dataset.split(workspace.scope).counts
+        fewest = 2 * counts[counts > 0].min()
+        proofs = [f.evidence for f in findings if isinstance(f.evidence, Plane)]
+        alike = len(proofs) == len(findings) and all(len(p.gaps) == 2 for p in proofs)
+        if alike and (weights := np.array([p.weights for p in proofs])).dtype != object:
+            return within(weights, [min(p.gaps) for p in proofs]).tolist()
+        return [
+            within(_sizes(f.evidence.weights), min(f.evidence.gaps))
+            if isinstance(f.evidence, Plane)
+            else (found := f.section(Separation)) is not None and found.extent is Extent.QUASI
+            for f in findings
+        ]
 
     def compute(self, system: System, finding: Finding, workspace: Workspace) -> Iterator[Note]:
-        if isinstance(finding.evidence, Plane):
-            what, clear = "separation", _has_room(system, finding.evidence.weights, workspace)
-        else:
+        if not isinstance(finding.evidence, Plane):
             separation = finding.section(Separation)
             assert separation is not None
-            separated = system.only(~separation.tied)
-            what = "quasi-complete separation"
-            clear = _clearance(separated, separation.weights).min() > 0
-        if not clear:
-            yield Note(
-                f"This {what} rests on a gap no wider than the data's own rounding: "
-                "it is exact for these numbers, but more digits could undo it."
-            )
+            if _past_last_place(system.only(~separation.tied), separation.weights).min() <= 0:
+                yield Note(_WITHIN_LAST_PLACE.format("quasi-complete separation"))
+            return
+        reach = system.noise() * _reach(system.lines.width, len(system))
+        past_noise = partial(_past_noise, system, reach / system.scale)
+        weights = _clear(system, finding.evidence.weights, past_noise, reach, workspace)
+        if weights is None:
+            yield OnlyByRounding()
+            return
+        places = np.tile(np.append(system.scaling.rounding, 0), system.lines.planes) * system.scale
+        places *= np.sqrt(np.count_nonzero(places))  # at worst, all of them add up
+        if _clear(system, weights, partial(_past_last_place, system), places, workspace) is None:
+            yield Note(_WITHIN_LAST_PLACE.format("separation"))
+
+    def fields(self, finding: Finding, data: Dataset) -> Fields | None:
+        found = only_by_rounding(finding)
+        return None if found is None else self.Fields(only_by_rounding=found)
+
+    def lead(self, entry: Any) -> str | None:
+        return "separable only by rounding" if entry.only_by_rounding else None
 
 
-def _doubtful(finding: Finding, rounding: Floats) -> bool:
-    if not isinstance(plane := finding.evidence, Plane):
-        separation = finding.section(Separation)
-        return separation is not None and separation.extent is Extent.QUASI
-    reach = _sizes(plane.weights) @ np.tile(rounding, finding.problem.planes)
-    return bool(min(plane.gaps) <= reach)
+def only_by_rounding(finding: Finding) -> bool | None:
+    """None for a no, and for a yes whose work was stopped before this was known."""
+    if finding.sections and finding.section(OnlyByRounding):
+        return True
+    return False if isinstance(finding.evidence, Plane) and finding.stop is None else None
+
+
+def _reach(width: int, count: int) -> float:
+    """Noise of 1 gives lines a margin of at most about 1 + √(width / count), for β of length 1."""
+    return DEVIATIONS * (1 + np.sqrt(width / count))
 
 
 def _sizes(weights: NDArray[Any]) -> Floats:
-    return np.abs(approximate(weights[None])[0][0] if weights.dtype == object else weights)
+    return np.abs(approximate(weights[None])[0][0])
 
 
-def _rounding(system: System, scaled: bool = False) -> tuple[Any, Floats]:
-    """The entries of β that some lines touch, and how far rounding may have moved A there."""
-    matrix = system.lines.matrix
-    columns, stored = matrix.touched(system.lines.rows)
-    moved = matrix.rounding(np.abs(stored), columns) * (
-        system.scaling.scale[columns] if scaled else 1
-    )
-    block = with_ones(moved, np.float64)
-    block[:, -1] = 0
-    entries, spread = system.lines.spread(columns, block)
-    return entries, np.abs(spread)
+def _norm(sizes: Floats) -> Any:
+    """Along the last axis, without overflow."""
+    largest = np.maximum(sizes.max(axis=-1, keepdims=True), np.finfo(float).tiny)
+    return np.linalg.norm(sizes / largest, axis=-1) * largest[..., 0]
 
 
-def _clearance(system: System, weights: NDArray[Any]) -> Floats:
-    """Each line's margin, less the most that its rounding could take away."""
+def _past_noise(system: System, reach: Floats, weights: NDArray[Any]) -> Floats:
+    """The columns' errors are independent, so their squares add up."""
+    return system.margins(weights) - _norm(_sizes(weights) * reach)
+
+
+def _past_last_place(system: System, weights: NDArray[Any]) -> Floats:
+    """Every value may be off by half its last place, in the worst direction."""
     clearance, sizes = system.margins(weights), _sizes(weights)
     if (matrix := system.lines.matrix).sparse:  # its zeros are taken as exact
         moved, bias = abs(system.sparse()), matrix.shape[1]
@@ -93,8 +144,12 @@ def _clearance(system: System, weights: NDArray[Any]) -> Floats:
         moved.data = matrix.rounding(moved.data, columns % bias) * (columns < bias)
         return clearance - moved @ sizes
     for part in chunks(len(system), len(sizes)):
-        entries, moved = _rounding(system.only(part))
-        clearance[part] -= moved @ sizes[entries]
+        lines = system.lines.only(part)
+        columns, stored = matrix.touched(lines.rows)
+        block = with_ones(matrix.rounding(np.abs(stored), columns) * (stored != 0), np.float64)
+        block[:, -1] = 0
+        entries, moved = lines.spread(columns, block)
+        clearance[part] -= np.abs(moved) @ sizes[entries]
     return clearance
 
 
@@ -102,49 +157,53 @@ def _is_clear(system: System, clearance: Floats) -> bool:
     """A single plane's bias can share the room between its two sides."""
     if system.lines.planes > 1:
         return bool(clearance.min() > 0)
-    return bool(sum(clearance[system.lines.signs == y].min() for y in (1, -1)) > 0)
+    signs = system.lines.signs
+    return bool(sum(clearance[signs == y].min(initial=np.inf) for y in (1, -1)) > 0)
 
 
-def _has_room(system: System, weights: NDArray[Any], workspace: Workspace) -> bool:
-    """Whether these weights, or others that a short search finds, clear every line's rounding."""
+def _clear(
+    system: System, weights: NDArray[Any], past: Clearance, reach: Floats, workspace: Workspace
+) -> NDArray[Any] | None:
+    """These weights, or others that a short search finds, if they clear the rounding.
+
+    The search steers by each column's `reach`, in search units.
+    """
     from sepgpu.engine.working_set import WorkingSet, first_size
 
-    working = None
-    for _ in range(MAX_ROUNDS):
-        clearance = _clearance(system, weights)
-        if _is_clear(system, clearance):
-            return True
-        if len(weights) > MAX_WIDTH:
-            return False
-        if working is None:
-            working = WorkingSet.worst(clearance, first_size(len(weights)))
-        elif not working.admit(clearance):
-            return False
-        found = _clearing(system.only(working.positions), workspace)
-        if found is None or not np.isfinite(found).all():
-            return False
-        weights = found if system.lines.planes == 1 else whole(found)
-    return False
+    clearance = past(weights)
+    if _is_clear(system, clearance):
+        return weights
+    working = WorkingSet.worst(clearance, 2 * first_size(len(weights)))
+    for _ in range(MAX_ROUNDS if reach.any() else 0):
+        for found in _planes(system.only(working.positions), reach):
+            workspace.clock.check()
+            weights = found if system.lines.planes == 1 else whole(found)
+            clearance = past(weights)
+            if _is_clear(system, clearance):
+                return weights
+        if clearance[working.positions].min() <= 0 or not working.admit(clearance):
+            break
+    return None
 
 
-def _clearing(system: System, workspace: Workspace) -> Floats | None:
-    """β that clears the rounding of a few lines, if the interior-point method finds one."""
-    from sepgpu.kernels import interior
+def _planes(system: System, reach: Floats) -> Iterator[Floats]:
+    """Those along the search's path that separate these lines."""
+    from sepgpu.kernels import clearing
+    from sepgpu.kernels.written_lines import DenseLines, SparseLines
 
-    # With β = u - v for u, v > 0, rounding by h takes at most h·(u + v) from a margin.
-    excerpt, (entries, moved) = system.in_floats(), _rounding(system, scaled=True)
-    reach = np.zeros((len(system), system.lines.width))
-    reach[:, entries] = moved
-    lines, reach = excerpt.lines, reach[:, excerpt.entries]
-    d = lines.shape[1]
-    found = []
-
-    def see(_: int, iterate: interior.Iterate) -> bool:
-        workspace.clock.check()
-        if iterate.separated:
-            found.append(excerpt.lift(iterate.weights[:d] - iterate.weights[d:]))
-        return iterate.conflict
-
-    doubled = np.vstack([np.hstack([lines - reach, -lines - reach]), np.eye(2 * d)])
-    interior.follow(workspace.devices.cpu, [doubled], see)
-    return found[0] if found else None
+    matrix, lines = system.sparse(scaled=True), None
+    used = np.flatnonzero(np.bincount(matrix.indices))
+    matrix = matrix[:, used]
+    if len(used) <= DENSE_WIDTH:
+        lines = DenseLines(matrix.toarray())
+    path = clearing.planes(
+        lines or SparseLines(matrix, np.reciprocal, clearing.RESIDUAL, clearing.MOST_GRADIENTS),
+        len(system),
+        reach[used] + np.finfo(float).tiny,
+    )
+    for found in path:
+        weights = np.zeros(system.lines.width)
+        weights[used] = found
+        weights = system.scaling.lift(weights)
+        if (matrix @ found).min() > 0 and np.isfinite(weights).all():
+            yield weights

@@ -13,6 +13,7 @@ import numpy as np
 
 from sepgpu.data.limits import require_memory
 from sepgpu.data.matrix import Matrix, chunks
+from sepgpu.data.sparse import toward_zero
 from sepgpu.kernels.backend import Backend, HostArray
 from sepgpu.probes.kernels import tolerances as tol
 
@@ -55,15 +56,20 @@ def candidate_units(matrix: Matrix, thorough: bool) -> list[HostArray]:
         return [np.where(high == 0, 1.0, np.abs(high))]
     shared = np.full(len(ranges), ranges.max())
     own = np.where(varying, ranges, shared)
-    if not matrix.sparse:
-        # The share of the range keeps a column that is nearly always 0 from being blown up.
-        own *= _deviations(matrix.values, own) + tol.RANGE_SHARE
+    # The share of the range keeps a column that is nearly always 0 from being blown up.
+    own *= _deviations(matrix.values, own) + tol.RANGE_SHARE
     weak = np.quantile(own[varying], 0.25, method="lower")
     alike = own[varying].max() / (tol.ALIKE_UNITS if thorough else tol.UNLIKE_UNITS) < weak
     return [shared] if alike else [shared, own]
 
 
-def _deviations(values: HostArray, units: HostArray) -> HostArray:
+def _deviations(values: Any, units: HostArray) -> HostArray:
+    """The standard deviations, (d,), of dense or sparse rows' columns, in these units."""
+    if not isinstance(values, np.ndarray):
+        rows, count = toward_zero(values)[0], values.shape[0]
+        rows.data /= units[rows.indices]
+        variances = rows.power(2).sum(axis=0) / count - np.square(rows.sum(axis=0) / count)
+        return np.sqrt(np.maximum(variances, 0))
     centre = _mean(values, units)
     squares = (
         np.square(_from(centre, values[part], units)).sum(0) for part in chunks(*values.shape)
@@ -130,12 +136,11 @@ def _principal_axes(backend: Backend, rows: HostArray) -> HostArray:
 
 
 def _sparse(values: Any, units: HostArray) -> Basis:
-    """Centring or rotating would fill the rows in, so they are only scaled."""
+    """Centring or rotating would fill the rows in, so they are only moved toward 0, and scaled."""
     from scipy import sparse
 
-    n, d = values.shape
-    rows = sparse.csr_array(values, dtype=np.float64, copy=True)
+    rows, origin = toward_zero(values)
     rows.data /= units[rows.indices]
-    length = float(np.sqrt(rows.data @ rows.data / n)) or 1.0
+    length, n = float(np.linalg.norm(_deviations(values, units))) or 1.0, values.shape[0]
     widened = sparse.hstack([rows / length, np.ones((n, 1))], format="csr", dtype=np.float32)
-    return Basis(sparse.csr_array(widened), np.zeros(d), units, length, None)
+    return Basis(sparse.csr_array(widened), origin, units, length, None)

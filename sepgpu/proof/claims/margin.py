@@ -54,7 +54,7 @@ class Widest(Claim):
     @classmethod
     def read(cls, fields: Fields, data: Dataset, problem: Problem) -> Widest:
         bounds, lines = fields.max_margin, Lines.of(data, problem)
-        if problem.planes > 1 or problem.names(data).positive is None:
+        if problem.planes > 1 or problem.names(data).positive is None or problem.only_side(data):
             raise Refused("it has a margin, but its problem has no two sides")
         plane = whole(read_weights(bounds.w, bounds.b, data, problem))
         if planes.prove(lines, plane)[0] is None:

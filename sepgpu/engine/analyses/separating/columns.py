@@ -44,7 +44,7 @@ def on_few_columns(system: System, partition: Partition, workspace: Workspace) -
 
 def _narrower(system: System, partition: Partition, workspace: Workspace) -> Iterator[Integers]:
     separated = ~partition.tied
-    if len(used_columns(partition.weights, system.lines.matrix.shape[1])) == 1:
+    if len(used_columns(partition.weights, system.lines.matrix.shape[1])) <= 1:
         return
     is_needed = separated.copy()
     is_needed[partition.spanning] = True

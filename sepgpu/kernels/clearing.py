@@ -1,0 +1,37 @@
+"""Planes that keep ever further from the rows, in units of each column's uncertainty.
+
+This follows the path of the squared hinge loss under a shrinking ridge, which is heaviest on the
+least certain columns. If some plane has margins of 1 that the uncertainty moves by less than 1,
+the path ends on one like it.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from sepgpu.kernels import newton
+from sepgpu.kernels import tolerances as tol
+from sepgpu.kernels.backend import HostArray
+from sepgpu.kernels.cpu import CPU
+
+MAX_STEPS = 30
+SHRINK = 0.1  # of the ridge, in a step that still lowers the loss,
+LEAP = 1e-3  # and in one that does not
+LAST_PENALTY = 0.05  # for an uncertainty of 1 in the margins
+RESIDUAL, MOST_GRADIENTS = 1e-3, 500  # for lines too wide for a Gram matrix
+LEAST_RIDGE = 1e-14  # for each line: what keeps a Gram matrix definite
+
+
+def planes(lines: newton.Lines, count: int, uncertainty: HostArray) -> Iterator[HostArray]:
+    """For `count` lines with entries of about 1, and the `uncertainty` of each of their columns."""
+    weights, shortfalls = np.zeros((1, len(uncertainty))), np.ones((1, count))
+    last = np.maximum(LAST_PENALTY * uncertainty**2, LEAST_RIDGE * count)
+    ridge = np.maximum(np.square(uncertainty / uncertainty.max()), last)
+    for _ in range(MAX_STEPS):
+        step = newton.step(CPU, lines, weights, shortfalls, ridge[None])
+        weights, shortfalls = step.weights, 1 - lines.times(step.weights)
+        yield weights[0]
+        steady = abs(step.former_loss - step.loss) <= tol.STEADY_LOSS * step.loss
+        if steady and (ridge == last).all():
+            return
+        ridge = np.maximum(ridge * (LEAP if steady else SHRINK), last)
