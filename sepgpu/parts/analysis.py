@@ -5,12 +5,14 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import chain, islice
 from numbers import Integral
+from threading import current_thread
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sepgpu.data.matrix import Index, Matrix
+from sepgpu.engine.runtime.executor import THREAD_NAME
 from sepgpu.errors import InputError
 from sepgpu.kernels.device import cores
 from sepgpu.parts import fitting, inference, models, packing, pictures
@@ -119,16 +121,24 @@ def analyse(
     # The cores take a batch each, but UMAP's Numba code must not run in two threads at once.
     most_workers = 2 if device.platform == "gpu" else 8
     workers = 1 if "umap" in recipe.methods else min(cores(), most_workers)
-    pool = ThreadPoolExecutor(workers)
+    pool, interrupted = ThreadPoolExecutor(workers, initializer=_name_thread), False
     try:
         with one_blas_thread():
             groups = list(pool.map(survey, classes))
             batches = packing.plan(groups, cuts, depth, device.platform)
             results = chain.from_iterable(pool.map(run, batches))
             found = {(result.cut, result.label): result for result in results}
+    except KeyboardInterrupt:  # a batch may take minutes, so the busy workers are left behind
+        interrupted = True
+        raise
     finally:
-        pool.shutdown(cancel_futures=True)
+        pool.shutdown(wait=not interrupted, cancel_futures=True)
     return [found[cut.name, label] for cut in cuts for label in classes]
+
+
+def _name_thread() -> None:
+    """A command ends without waiting for a thread of this name."""
+    current_thread().name = THREAD_NAME
 
 
 def _measure(fitted: fitting.Fitted) -> Dependence:

@@ -1,5 +1,6 @@
 import json
 import re
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -28,6 +29,33 @@ def parts(*words):
 def data(tmp_path, draw):
     np.savez(tmp_path / "images.npz", X=draw(160).reshape(160, 36), y=np.tile(LABELS, 40))
     return tmp_path / "images.npz"
+
+
+@pytest.mark.slow
+def test_ctrl_c_does_not_wait_for_a_busy_worker(data):
+    # A shell's background job ignores SIGINT, and so would its children.
+    program = """if True:
+        import signal
+        from sepgpu.cli import main
+        from sepgpu.parts import inference
+
+        def replicates(*arguments, real=inference.replicates):
+            print("busy", flush=True)
+            return real(*arguments)
+
+        inference.replicates = replicates
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        main()
+    """
+    words = [sys.executable, "-c", program, "parts", "--data", data, "--resamples", "10000000"]
+    with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        try:
+            assert process.stdout.readline().startswith(b"busy")
+            process.send_signal(signal.SIGINT)
+            errors = process.communicate(timeout=5)[1]
+        finally:
+            process.kill()
+    assert (process.returncode, b"Traceback" in errors) == (130, False)
 
 
 @pytest.mark.smoke
