@@ -1,5 +1,7 @@
 import os
+import shutil
 import signal
+import subprocess
 
 import numpy as np
 import planted
@@ -49,6 +51,34 @@ def test_a_killed_worker_loses_nothing():
         assert "Dask" in results.device
         again = sepgpu.check_all(X, y, classes=[0, 1, 2], explain=True, scheduler=client)
         assert all(result.separation and sepgpu.verify(data, result) for result in again)
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="openssl makes the certificate")
+def test_a_cluster_behind_tls(run):
+    import dask
+
+    request = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test -keyout key -out cert"
+    subprocess.run(request.split(), check=True, capture_output=True)
+    files = {"ca-file": "cert"}
+    for role in ("client", "scheduler", "worker"):
+        files |= {f"{role}.cert": "cert", f"{role}.key": "key"}
+    tls = {f"distributed.comm.tls.{name}": file for name, file in files.items()}
+    with dask.config.set(tls):
+        security = distributed.Security(require_encryption=True)
+    X, y = [[0], [1], [2], [3]], [0, 1, 0, 2]
+    np.savez("a.npz", X=X, y=y)
+    behind = {"protocol": "tls", "security": security, "processes": False, "n_workers": 1}
+    with distributed.LocalCluster(**behind, **LOCAL) as cluster:
+        with distributed.Client(cluster.scheduler_address, security=security) as client:
+            results = sepgpu.check_all(X, y, scheduler=client)
+            assert [r.verdict == "separable" for r in results] == [False, True, True]
+            assert "Dask" in results.device and client.submit(abs, -1).result() == 1
+        with pytest.raises(sepgpu.InputError, match="client is closed"):
+            sepgpu.check_all(X, y, scheduler=client)
+        command = ["check", "a.npz", "--scheduler", cluster.scheduler_address]
+        assert "under distributed.comm.tls" in run(*command).err
+        with dask.config.set(tls):
+            assert run(*command).status == 0
 
 
 @pytest.mark.parametrize("lost", ["workers", "scheduler"])

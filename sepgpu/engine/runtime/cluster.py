@@ -20,6 +20,7 @@ LARGEST_BATCH = 4096
 CONNECT_SECONDS = 10
 POLL_SECONDS = 1
 ORPHAN_SECONDS = 60  # how long to wait for a worker when none is left
+_TLS_FIX = "; name the certificates in Dask's configuration, under distributed.comm.tls"
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
@@ -70,17 +71,22 @@ def _losing() -> Iterator[None]:
 
 @contextmanager
 def connect(address: Any, shared: Any) -> Iterator[Cluster]:
-    """The cluster at `address`, or a `Client`'s."""
+    """The cluster at `address`, or a `Client`'s, reached as that client reaches it."""
     try:
         from distributed import Client
     except ImportError:
         raise InputError('--scheduler needs Dask: pip install "dask[distributed]"') from None
+    security = None
+    if isinstance(address, Client):
+        if address.scheduler is None:
+            raise InputError("the Dask client is closed: connect a new one")
+        # The scheduler's own idea of its address would miss a tunnel or a proxy.
+        address, security = address.scheduler.address, address.security
     try:
-        if isinstance(address, Client):
-            address = address.scheduler_info()["address"]
-        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False, security=security)
     except (OSError, ValueError, TypeError, KeyError, RuntimeError) as error:
-        raise InputError(f"no Dask scheduler answers at {address}: {error}") from None
+        fix = _TLS_FIX if security is None and str(address).startswith("tls://") else ""
+        raise InputError(f"no Dask scheduler answers at {address}: {error}{fix}") from None
     cluster = None
     try:
         try:
