@@ -141,7 +141,7 @@ def parts(
     else:
         count = None if per_class in (None, "all") else int(per_class or 0)
         classes, sample = sampling.draw(data, count, seed), "drawn" if count else "all"
-        if count and (short := int((data.counts < count).sum())):
+        if count and (short := sum(len(own) < count for own in classes.values())):
             notify(f"Classes with under {count} images ({short}) use all that they have.")
 
     began = time.perf_counter()

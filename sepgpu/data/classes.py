@@ -36,22 +36,29 @@ def encode(raw: RawLabels, rows: slice | Codes, what: str, fix: str) -> Classes:
     counts = np.bincount(codes, minlength=len(raw.tag_sets))
     used = {k: raw.tag_sets[k] for k in np.flatnonzero(counts).tolist()}
     tags, tag_of = _tags(raw, used, counts, what, fix)
-    sets = {
-        k: tuple(tuple(sorted({tag_of[level] for level in levels})) for levels in own)
-        for k, own in used.items()
-    }
+
+    def as_tags(levels: Iterable[int]) -> tuple[int, ...]:
+        return tuple(sorted(set(map(tag_of.__getitem__, levels))))
+
+    sets = {k: (as_tags(own.carried), as_tags(own.unknown)) for k, own in used.items()}
     distinct = sorted(set(sets.values()))
     recoded = np.zeros(len(counts), np.intp)
     if len(distinct) > 1 and all(len(held) == 1 and not unknown for held, unknown in distinct):
         recoded[list(sets)] = [held[0] for held, _ in sets.values()]
-        notice = f"Each row has just one of {listing(tags, 5)}, so these are its classes."
-        return Classes(recoded[codes], tags, {}, {}, [notice])
+        notices = [f"Each row has just one of {listing(tags, 5)}, so these are its classes."]
+        if empty := [tags[k] for k in np.setdiff1d(range(len(tags)), recoded[codes]).tolist()]:
+            notices.append(f"No row is of class {listing(empty, 5)}.")
+        return Classes(recoded[codes], tags, {}, {}, notices)
 
     code_of = {own: code for code, own in enumerate(distinct)}
     recoded[list(sets)] = [code_of[own] for own in sets.values()]
+    shown = list(map(_shown, tags))
+
+    def name(some: Iterable[int]) -> str:
+        return "{" + ", ".join([shown[tag] for tag in some]) + "}"
+
     names = tuple(
-        set_name(tags[tag] for tag in held)
-        + (f", unknown {set_name(tags[tag] for tag in unknown)}" if unknown else "")
+        f"{name(held)}, unknown {name(unknown)}" if unknown else name(held)
         for held, unknown in distinct
     )
     holders, lacking = (_by_tag(tags, sets_of) for sets_of in zip(*distinct, strict=True))
@@ -68,7 +75,7 @@ def _tags(
     """The tags, sorted, and the index there of each of the raw levels that is one."""
     # Those that some row carries are named and counted like labels, with one entry for each use.
     members = np.array([level for own in used.values() for level in own.carried], np.intp)
-    uses = np.repeat(members, [counts[k] for k, own in used.items() for _ in own.carried])
+    uses = members.repeat(counts[list(used)].repeat([len(own.carried) for own in used.values()]))
     if not len(uses) and not raw.in_columns:
         raise InputError(f"{what} gives no row a tag: give at least one")
     tag_codes, tags = labels.encode(uses, raw.levels, what, fix, trusted=raw.trusted)
@@ -77,7 +84,7 @@ def _tags(
     if not raw.in_columns:
         return tags, tag_of.tolist()
     # Every column is a tag of its own, even if no row carries it, or another is spelled alike.
-    idle = np.setdiff1d(np.arange(len(raw.levels)), members)
+    idle = np.flatnonzero(np.bincount(members, minlength=len(raw.levels)) == 0)
     idle_codes, idle_tags = labels.classify(idle, raw.levels)
     tag_of[idle] = len(tags) + idle_codes
     names = np.array([*tags, *idle_tags], object)[tag_of].tolist()
@@ -96,9 +103,11 @@ def _by_tag(tags: Sequence[str], sets: Iterable[Iterable[int]]) -> ByTag:
     return dict(zip(tags, map(tuple, holders), strict=True))
 
 
-def set_name(tags: Iterable[str]) -> str:
-    """{cat, dog}. A tag is quoted where it could be taken for two."""
-    shown = [
-        tag if _PLAIN_TAG.fullmatch(tag) else json.dumps(tag, ensure_ascii=False) for tag in tags
-    ]
-    return "{" + ", ".join(shown) + "}"
+def lone_set(tag: str) -> str:
+    """The name of the set that holds this tag alone."""
+    return "{" + _shown(tag) + "}"
+
+
+def _shown(tag: str) -> str:
+    """A tag is quoted where it could be taken for two."""
+    return tag if _PLAIN_TAG.fullmatch(tag) else json.dumps(tag, ensure_ascii=False)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sepgpu.data.classes import set_name
+from sepgpu.data.classes import lone_set
 from sepgpu.data.dataset import Dataset
 from sepgpu.data.fingerprint import fingerprint
 
@@ -22,7 +22,7 @@ def same_data(data: Dataset, made_for: str) -> bool:
     if data.tags:
         return False
     tags = {name: (code,) for code, name in enumerate(data.classes)}
-    names = [set_name([name]) for name in data.classes]
+    names = list(map(lone_set, data.classes))
     return made_for == fingerprint(data.matrix, data.codes, names, tags)
 
 

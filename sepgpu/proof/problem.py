@@ -72,6 +72,10 @@ class Problem(Struct, frozen=True, gc=False):
         """No two may share both a class and a rival. `data` is the split's."""
         raise NotImplementedError
 
+    def comparison_table(self, data: Dataset) -> Index:
+        """The same as an array, (comparisons, 3)."""
+        return np.array(self.comparisons(data), np.intp).reshape(-1, 3)
+
     def only_side(self, data: Dataset) -> int:
         """1 or -1 if all its rows are on the positive or the negative side, and otherwise 0.
 
@@ -116,14 +120,19 @@ class Comparisons:
         own_splits = [problem.split for problem in problems]
         splits = list(dict.fromkeys(own_splits))
         parts = {split: dataset.split(split) for split in splits}
-        flat: list[int] = []  # a list of tuples would keep the garbage collector busy
-        counts = []
-        for problem in problems:
-            own = problem.comparisons(parts[problem.split])
-            counts.append(len(own))
-            for comparison in own:
-                flat += comparison
-        codes, winners, rivals = np.fromiter(flat, np.intp, len(flat)).reshape(-1, 3).T
+        if dataset.tags:  # each row may be a class of its own
+            tables = [problem.comparison_table(parts[problem.split]) for problem in problems]
+            counts, table = list(map(len, tables)), np.concatenate(tables)
+        else:
+            flat: list[int] = []  # a list of tuples would keep the garbage collector busy
+            counts = []
+            for problem in problems:
+                own = problem.comparisons(parts[problem.split])
+                counts.append(len(own))
+                for comparison in own:
+                    flat += comparison
+            table = np.fromiter(flat, np.intp, len(flat)).reshape(-1, 3)
+        codes, winners, rivals = table.T
         owners = np.repeat(np.arange(len(problems)), counts)
         places = np.fromiter(map(splits.index, own_splits), np.intp)
         groups = places[owners] * len(dataset.classes) + codes

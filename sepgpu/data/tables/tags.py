@@ -134,17 +134,16 @@ def from_marks(marks: Any, names: Sequence[str] = ()) -> RawLabels:
             f"the labels' {name(columns[mixed[0]])} has both 0 and -1, and either could mean "
             "unknown: write no as one of them throughout, and unknown as NaN or an empty cell"
         )
-    # A row's set holds j for a tag that it carries, and width + j for one that is unknown.
-    members, rows = (columns + width * unknown.astype(np.intp))[~negative], rows[~negative]
-    codes, sets = _distinct_sets(members, np.bincount(rows, minlength=count))
-    tag_sets = [
-        TagSet(
-            frozenset(j for j in held if j < width),
-            frozenset(j - width for j in held if j >= width),
-        )
-        for held in sets
-    ]
-    codes[np.array([len(own.unknown) == width for own in tag_sets])[codes]] = -1
+    (carrying, carried_sets), (lacking, unknown_sets) = (
+        _distinct_sets(columns[own], np.bincount(rows[own], minlength=count))
+        for own in (carried, unknown)
+    )
+    _, firsts, codes = np.unique(
+        carrying * len(unknown_sets) + lacking, return_index=True, return_inverse=True
+    )
+    pairs = zip(carrying[firsts].tolist(), lacking[firsts].tolist(), strict=True)
+    tag_sets = [TagSet(carried_sets[i], unknown_sets[j]) for i, j in pairs]
+    codes[np.bincount(rows[unknown], minlength=count) == width] = -1
     levels = names or [str(j) for j in range(width)]
     return RawLabels(codes, levels, trusted=True, tag_sets=tag_sets, in_columns=True)
 
@@ -158,6 +157,8 @@ def _not_marks(problem: str) -> InputError:
 
 def _distinct_sets(members: Codes, lengths: Codes) -> tuple[Codes, list[frozenset[int]]]:
     """Each row's index in a list of the distinct sets. It holds the next `lengths[row]` members."""
+    if not len(members):
+        return np.zeros(len(lengths), np.intp), [frozenset()]
     flat = members.tolist()
     index: dict[frozenset[int], int] = {}
     codes = [

@@ -1,6 +1,6 @@
 """One class against all the others."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import Self
 
 from sepgpu.data.dataset import Dataset
@@ -21,13 +21,9 @@ class Rest(Problem, frozen=True):
     def well_formed(self) -> bool:
         return len(self.members) == 1
 
-    def positive_classes(self, data: Dataset) -> Collection[int]:
-        return self.members
-
     def comparisons(self, data: Dataset) -> list[Comparison]:
-        positive = self.positive_classes(data)
         present = data.counts.nonzero()[0].tolist()
-        return [(code, 1, 0) if code in positive else (code, 0, 1) for code in present]
+        return [(code, 1, 0) if code in self.members else (code, 0, 1) for code in present]
 
     def only_side(self, data: Dataset) -> int:
         return 0 if data.counts[self.members[0]] else -1

@@ -1,8 +1,11 @@
 """The rows that carry one tag against those that are known not to."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
+
+import numpy as np
 
 from sepgpu.data.dataset import Dataset
+from sepgpu.data.matrix import Index
 from sepgpu.proof.kinds.rest import Rest
 from sepgpu.proof.problem import Comparison
 
@@ -16,12 +19,16 @@ class Tag(Rest, frozen=True):
     def labels(cls, data: Dataset) -> Sequence[str]:
         return tuple(data.tags)
 
-    def positive_classes(self, data: Dataset) -> Collection[int]:
-        return set(data.tags[self.labels(data)[self.members[0]]])
-
     def comparisons(self, data: Dataset) -> list[Comparison]:
-        unknown = set(data.unknown.get(self.labels(data)[self.members[0]], ()))
-        return [own for own in super().comparisons(data) if own[0] not in unknown]
+        return list(zip(*self.comparison_table(data).T.tolist(), strict=True))
+
+    def comparison_table(self, data: Dataset) -> Index:
+        tag = self.labels(data)[self.members[0]]
+        carried, known = np.zeros(len(data.classes), np.intp), data.counts > 0
+        carried[list(data.tags[tag])] = 1
+        known[list(data.unknown.get(tag, ()))] = False
+        codes = np.flatnonzero(known)
+        return np.column_stack([codes, carried[codes], 1 - carried[codes]])
 
     def only_side(self, data: Dataset) -> int:
         carrying, known = data.tag_counts[self.members[0]], data.known_counts[self.members[0]]
