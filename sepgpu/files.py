@@ -181,7 +181,18 @@ def _surrogate_pair(escape: bytes) -> bytes:
 
 
 def read_json(path: Path) -> Any:
+    """A file's JSON. No value is lost: a repeated key's earlier one is under "KEY (repeated)"."""
     try:
-        return json.loads(path.read_bytes())
+        return json.loads(path.read_bytes(), object_pairs_hook=_keeping_repeats)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not JSON: {error}") from None
+
+
+def _keeping_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Programs differ on which of two equal keys counts, so a certificate must not have both."""
+    kept: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in kept:
+            kept[f"{key} (repeated)"] = kept[key]
+        kept[key] = value
+    return kept

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -13,21 +14,23 @@ import typer
 from sepgpu.cli import certificates as stored
 from sepgpu.cli import options
 from sepgpu.cli.session import announce
-from sepgpu.data import certified, sources
+from sepgpu.data import certified, changes, sources
 from sepgpu.data.dataset import Dataset
 from sepgpu.data.options import ReadingOptions
 from sepgpu.documents.words import plural, some
 from sepgpu.engine.posing import pose
 from sepgpu.errors import InputError
 from sepgpu.proof import certificate
+from sepgpu.proof.claims import CLAIMS
 from sepgpu.proof.models import certificate as models
 from sepgpu.proof.notation import Refused
 from sepgpu.proof.planes import Plane
 from sepgpu.proof.problem import Problem
-from sepgpu.proof.verification import Verified
+from sepgpu.proof.verification import Verified, misfit, read_heading
 from sepgpu.report import terminal
 
-MOST_NAMED = 30  # missing problems, or coefficients
+MOST_NAMED = 30  # of missing problems, coefficients or files
+_ALSO_IN_RESULTS = {"format", "data", "model"}
 
 
 @options.with_reading
@@ -40,16 +43,19 @@ def verify(
     reading: ReadingOptions,
 ) -> None:
     """Check certificates exactly. By default the source is read as it was for them."""
-    paths = list(dict.fromkeys(path for named in certificates for path in _expand(named)))
+    found = [entry for named in certificates for entry in _expand(named)]
+    paths = list(dict.fromkeys(path for path, wanted in found if wanted))
     audit = _Audit(source, reading)
     for documents in stored.in_pieces(paths):
-        audit.check({path: doc for path, doc in documents.items() if not _is_results(path, doc)})
+        audit.check({path: doc for path, doc in documents.items() if not _is_results(doc)})
     if not audit.outcomes:
         raise InputError(f"{paths[0]} holds results: name the folder that --certificates saved")
     lines = audit.lines()
     refused = sum(isinstance(outcome, Refused) for outcome in audit.outcomes.values())
     total = len(audit.outcomes)
     lines.append(f"{total - refused:,} of {total:,} certificates verified.")
+    if passed := sorted({path for path, _ in found}.difference(audit.outcomes)):
+        lines.append(f"NOT CHECKED, as results, folders or not JSON: {some(passed, MOST_NAMED)}.")
     if len(certificates) > 1 or certificates[0].is_dir():
         lines += audit.missing()
     terminal.lines(lines)
@@ -84,17 +90,17 @@ class _Audit:
             groups[certified.recorded(data)].append(path)
         for recorded, paths in groups.items():
             if recorded not in self._readings:
-                self._readings[recorded] = self._read(recorded)
+                self._readings[recorded] = self._read(recorded, documents[paths[0]])
             if isinstance(reading := self._readings[recorded], Refused):
                 self.outcomes |= dict.fromkeys(paths, reading)
                 continue
             proofs = stored.verify(reading.dataset, [documents[path] for path in paths])
             for path, proof in zip(paths, proofs, strict=True):
-                if isinstance(proof, Verified):
-                    reading.proved[path] = proof.problem
-                self.outcomes[path] = (
-                    _claims(proof, reading) if isinstance(proof, Verified) else proof
-                )
+                if isinstance(proof, Refused):
+                    self.outcomes[path] = proof
+                    continue
+                reading.proved[path] = proof.problem
+                self.outcomes[path] = _claims(proof, reading, documents[path])
 
     def _check_model(self, document: Any) -> str | Refused:
         """The design is made afresh, from the source and the certificate's formula."""
@@ -112,22 +118,32 @@ class _Audit:
             except InputError as error:
                 if not Path(self.source).expanduser().exists():
                     raise
-                return Refused(f"its model cannot be made from this data: {error}")
+                return claimed.misfit(f"its model cannot be made from this data: {error}")
             models.check(constraints, claimed)
         except Refused as refusal:
             return refusal
         return _model_claims(claimed, certified.adopted(options.record(), given).spelled())
 
-    def _read(self, recorded: certified.RecordedReading) -> _Reading | Refused:
+    def _read(self, recorded: certified.RecordedReading, document: Any) -> _Reading | Refused:
         given = self.given.record()
         try:
             dataset = announce(certified.load(self.source, recorded, self.given))
         except InputError as error:
+            if self._was_once_read(document):
+                return misfit(f"the data cannot be read as it was: {error}", self.source)
             if not (adopted := certified.adopted(recorded.options.record(), given).spelled()):
                 raise
             sources.read(self.source, self.given, need_labels=False)  # raises if it is at fault
             return Refused(f"it cannot be read with {adopted}: {error}")
         return _Reading(dataset, certified.adopted(dataset.reading, given).spelled())
+
+    def _was_once_read(self, document: Any) -> bool:
+        """Whether the certificate names this file, which is of a kind whose reading has changed."""
+        source = Path(self.source).expanduser()
+        with suppress(Refused):
+            named = read_heading(document).data.name == source.name
+            return named and source.exists() and bool(changes.in_file(source.name))
+        return False
 
     def lines(self) -> list[str]:
         """A line for each file. One that stands in another problem's place is refused first."""
@@ -166,11 +182,15 @@ def _title(dataset: Dataset, problem: Problem) -> str:
     return problem.title(dataset) + (f" ({problem.split})" if problem.split else "")
 
 
-def _claims(proof: Verified, reading: _Reading) -> str:
+def _claims(proof: Verified, reading: _Reading, document: Any) -> str:
     verdict = "separable" if isinstance(proof.evidence, Plane) else "not separable"
     words = [_title(reading.dataset, proof.problem), verdict, *map(str, proof.claims)]
     if reading.adopted:
         words.append(f"for the data as read with {reading.adopted}")
+    if document["split"] != proof.problem.split:
+        words.append("but for its split's name, which this data does not have")
+    if document["data"].get("columns") and not reading.dataset.columns:
+        words.append("but for its columns' names, which this data does not have")
     return ", ".join(words)
 
 
@@ -193,17 +213,25 @@ def _model_claims(claimed: models.ModelCertificate, adopted: str) -> str:
     return ". ".join(filter(None, [*sentences, claimed.not_covered()]))
 
 
-def _expand(path: Path) -> list[Path]:
-    found = sorted(path.glob("*.json")) if path.is_dir() else [path] * path.exists()
-    if not found:
+def _expand(path: Path) -> list[tuple[Path, bool]]:
+    """A file, or all that a folder holds; and whether each may be a certificate."""
+    found = [(path, True)] * path.exists()
+    if path.is_dir():
+        found = [(p, p.suffix.lower() == ".json" and p.is_file()) for p in sorted(path.iterdir())]
+    if not any(wanted for _, wanted in found):
         raise InputError(f"there is no certificate at {path}: name a file, or a folder of them")
     return found
 
 
-def _is_results(path: Path, document: Any) -> bool:
-    """Whether it is what `--json` saves, and claims no verdict itself. Says so if it is."""
-    results = isinstance(document, dict) and {"command", "machine"} <= document.keys()
-    if results and "verdict" not in document:
-        terminal.notice(f"Passed over {path}, which holds results and is no certificate.")
-        return True
-    return False
+def _is_results(document: Any) -> bool:
+    """Whether it is what `--json` saves, with no field in which a certificate makes a claim."""
+    if not isinstance(document, dict) or not {"command", "machine"} <= document.keys():
+        return False
+    schemas = (
+        certificate.Yes,
+        certificate.No,
+        models.ModelCertificate,
+        *(c.Fields for c in CLAIMS),
+    )
+    claims = {"verdict"}.union(*(schema.__struct_fields__ for schema in schemas))
+    return not claims.intersection(document) - _ALSO_IN_RESULTS

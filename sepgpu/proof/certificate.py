@@ -6,15 +6,17 @@ import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from sepgpu.data.dataset import Dataset
+from sepgpu.data.options import ReadingOptions
+from sepgpu.errors import InputError
 from sepgpu.proof.claims.claim import Claim
 from sepgpu.proof.cores import Core
-from sepgpu.proof.notation import write_weights
+from sepgpu.proof.notation import Refused, write_weights
 from sepgpu.proof.planes import Plane
 from sepgpu.proof.problem import Names, Problem
 
@@ -22,13 +24,23 @@ FORMAT = 1
 LATEST_FORMAT = 2  # a certificate has this one only if a claim of its own needs it
 
 
-class Provenance(Struct, kw_only=True, omit_defaults=True):
-    """The data that a certificate was made for, and how it was read."""
+class Provenance(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+    """The data that a certificate was made for, and how it was read. `name` is only a reminder."""
 
     name: str = ""
     fingerprint: str
     columns: tuple[str, ...] | None = None
-    reading: dict[str, Any] = {}
+    reading: dict[str, str | bool | list[str]] = {}
+
+    def require_known_reading(self) -> None:
+        """Refuse an option that reading the data would pass over."""
+        try:
+            applied = ReadingOptions.from_record(self.reading).record()
+        except InputError as error:
+            raise Refused(f"its reading options are wrong: {error}") from None
+        if unknown := self.reading.keys() - applied.keys():
+            name = min(map(ascii, unknown))[:60]
+            raise Refused(f"it has a reading option, {name}, that cannot be applied")
 
 
 class Heading(Struct, kw_only=True, omit_defaults=True):
@@ -40,7 +52,7 @@ class Heading(Struct, kw_only=True, omit_defaults=True):
     format: int
     data: Provenance
     split: str | None
-    kind: str | None = None
+    kind: Annotated[str, Meta(min_length=1)] | None = None
     positive: str | None
     negative: str | None
     classes: tuple[str, ...] | None = None

@@ -17,6 +17,8 @@ def read_lines(
     """By their rows' `numbers` and, where the problem names its classes, their rivals' `labels`."""
     rows, classes = read_rows(numbers, data), problem.names(data).classes
     if classes is None:
+        if labels is not None:
+            raise Refused("it names rivals, but its problem has only two sides")
         rival_of = {code: rival for code, _, rival in problem.comparisons(data)}
         rivals = [rival_of.get(code, -1) for code in data.codes[rows].tolist()]
     else:

@@ -25,7 +25,7 @@ class Refused(Exception):
     """Why a certificate proves nothing about this data."""
 
 
-class Weights(Struct):
+class Weights(Struct, forbid_unknown_fields=True):
     """One plane or, where the problem names its `classes`, one for each of its scores."""
 
     w: list[str | list[str]]

@@ -24,7 +24,7 @@ from sepgpu.proof.sparse import Direction, along, as_stored, weighted_sum
 Place = Annotated[int, Meta(ge=0, lt=2**62)]
 
 
-class Change(Struct):
+class Change(Struct, forbid_unknown_fields=True):
     """A `Direction`, as a certificate has it."""
 
     entries: list[Place]
@@ -46,7 +46,7 @@ class Overlap:
     triangular: int
     changes: tuple[Direction, ...]
 
-    class Fields(Struct):
+    class Fields(Struct, forbid_unknown_fields=True):
         lines: list[Place]
         weights: list[str]
         pivots: list[Place]

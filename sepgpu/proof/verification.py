@@ -9,7 +9,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from sepgpu.data import former_labels
+from sepgpu.data import changes, former_labels
 from sepgpu.data.dataset import Dataset
 from sepgpu.proof import cores, planes
 from sepgpu.proof.certificate import FORMAT, LATEST_FORMAT, Heading, No, Yes
@@ -103,7 +103,9 @@ def read_heading(document: Any) -> Heading:
         raise Refused("it is not a JSON object")
     if type(version := document.get("format")) is int and not FORMAT <= version <= LATEST_FORMAT:
         raise Refused(f"it has format {version}, which needs another release of sepgpu")
-    return parsed(document, Heading)
+    heading: Heading = parsed(document, Heading)
+    heading.data.require_known_reading()
+    return heading
 
 
 def problem_of(dataset: Dataset, heading: Heading) -> Problem:
@@ -120,7 +122,7 @@ def problem_of(dataset: Dataset, heading: Heading) -> Problem:
             if dataset.split(other).fingerprint == heading.data.fingerprint:
                 named = f"the {split} split" if split else "all rows"
                 raise Refused(f"it names {named}, but was made for the {other} split's rows alone")
-        raise Refused("it was made for other data: the fingerprints differ")
+        raise misfit("it was made for other data: the fingerprints differ", heading.data.name)
     _check_columns(heading.data.columns, data)
     kinds = (kind for kind in KINDS if kind.kind == heading.kind_name and kind.suits(data))
     problems = (kind.named(data, split, heading.names) for kind in kinds)
@@ -132,6 +134,12 @@ def problem_of(dataset: Dataset, heading: Heading) -> Problem:
     if not posed or not all(data.counts[code] for code, _, _ in comparisons):
         raise Refused("one of its classes has no rows")
     return problem
+
+
+def misfit(reason: str, file_name: str) -> Refused:
+    """Refuses a certificate that does not fit the data. Its format does not tell its release."""
+    supposing = "If the data is the same, and an earlier release made the certificate"
+    return Refused(f"{reason}. {supposing}, then {changes.advice(file_name)}")
 
 
 def _check_columns(claimed: Sequence[str] | None, data: Dataset) -> None:

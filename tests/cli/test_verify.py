@@ -19,6 +19,7 @@ from sepgpu.engine.analyses import margin
 from sepgpu.engine.runtime.clock import Reason, Stopped
 
 FAULTS = Path(__file__).parents[1] / "cases" / "faults"
+STORED = Path(__file__).parents[1] / "separability" / "stored"
 THREE = "u,v,label\n0,0,a\n1,0,a\n5,0,b\n6,1,b\n0,7,c\n1,8,c\n"
 
 
@@ -87,6 +88,112 @@ def test_results_in_the_folder_are_passed_over(run, three):
     done = run("verify", "t.csv", "c")
     assert (done.status, "3 of 3" in done.out) == (0, True)
     assert run("verify", "t.csv", "c/results.json").status == 2
+
+
+def test_whatever_is_not_checked_is_named(run, three):
+    run("model", "t.csv", "label ~ u", "--json", "c/model.json")
+    Path("c/more.json").mkdir()
+    shutil.copy("c/a-b.json", "c/a-b.json.bak")
+    done = run("verify", "t.csv", "c")
+    assert (done.status, "3 of 3" in done.out) == (0, True)
+    (line,) = (line for line in done.out.splitlines() if line.startswith("NOT CHECKED"))
+    assert all(name in line for name in ("a-b.json.bak", "model.json", "more.json"))
+    Path("c/LOUD.JSON").write_text("{}")
+    assert run("verify", "t.csv", "c").status == 1
+
+
+@pytest.mark.parametrize("without", ["", "verdict", "kind"])
+@pytest.mark.parametrize("command", [["check", "t.csv"], ["model", "t.csv", "label ~ u"]])
+def test_a_certificate_cannot_pass_for_results(run, three, command, without):
+    run(*command, "--certificates", "d")
+    false = saved(min(Path("d").iterdir())) | {"command": "check", "machine": {}}
+    false.pop(without, None)
+    Path("c/false.json").write_text(json.dumps(false))
+    done = run("verify", "t.csv", "c")
+    assert (done.status, "false.json: REFUSED" in done.out) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("field", "before"),
+    [
+        ('"verdict"', '"verdict":"not_separable",'),
+        ('"lower"', '"lower":1e9,'),
+        ('"name"', '"name":"",'),
+    ],
+)
+def test_a_repeated_key_is_refused(run, three, field, before):
+    path = Path("c/a-b.json")
+    path.write_text(path.read_text().replace(field, before + field))
+    done = run("verify", "t.csv", path)
+    assert (done.status, "(repeated)" in done.out) == (1, True)
+    assert not sepgpu.verify(sepgpu.load("t.csv"), path)
+
+
+def objects_in(value):
+    if isinstance(value, dict):
+        yield value
+    for item in value.values() if isinstance(value, dict) else value:
+        if isinstance(item, dict | list):
+            yield from objects_in(item)
+
+
+@pytest.mark.parametrize("kind", ["margin", "removal", "softmax", "overlap", "model"])
+def test_an_unknown_field_is_refused_at_any_depth(kind):
+    table = {"x": [0, 1, 2, 3, 4, 5], "g": list("aabbcc"), "y": [1, 1, 0, 1, 1, 1]}
+    data = sepgpu.load(STORED / "table.csv", label="kind")
+    if kind == "model":
+        data, good = table, sepgpu.check_model(table, "y ~ g", drop_missing=True).certificate
+    elif kind == "overlap":
+        data, good = sepgpu.load(STORED / "format-2/table.csv"), saved(STORED / "format-2/1-0.json")
+    else:
+        asked = {"max_margin" if kind == "margin" else kind: True, "all_pairs": kind != "softmax"}
+        certificates = (r.certificate for r in sepgpu.check_all(data, explain=True, **asked))
+        good = max(certificates, key=lambda c: len([*objects_in(c)]))
+    assert sepgpu.verify(data, good)
+    for part in [*objects_in(good)]:
+        part["accuracy"] = "1"
+        assert not sepgpu.verify(data, good), part
+        del part["accuracy"]
+
+
+@pytest.mark.parametrize(
+    "reading", [{"label": 7}, {"drop_missing": "no"}, {"drop": [{"a": 1}]}, {"decimal": ";"}]
+)
+def test_a_reading_that_cannot_be_applied_is_refused(run, three, reading):
+    edit("c/a-b.json", data=saved("c/a-b.json")["data"] | {"reading": reading})
+    assert run("verify", "t.csv", "c/a-b.json").status == 1
+
+
+def test_a_pair_has_no_rivals():
+    X, y = [[0], [1], [2]], [0, 1, 0]
+    good = sepgpu.check(X, y, removal=True).certificate
+    assert not sepgpu.verify(X, y, good | {"rivals": ["0", "0", "0"]})
+    assert not sepgpu.verify(X, y, good | {"kind": ""})
+    good["removal"]["cores"][0]["rivals"] = []
+    assert not sepgpu.verify(X, y, good)
+
+
+def test_names_that_the_data_cannot_confirm_are_not_vouched_for(run):
+    np.savez("d.npz", X=[[0], [1]], y=[0, 1])
+    run("check", "d.npz", "--certificates", "c")
+    assert "but for" not in run("verify", "d.npz", "c").out
+    edit("c/1-0.json", split="test", data=saved("c/1-0.json")["data"] | {"columns": ["age"]})
+    said = run("verify", "d.npz", "c").text
+    assert "but for its split's name" in said
+    assert "but for its columns' names" in said
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [("spss_stay.sav", "durations"), ("r_usermissing_verdict.rds", "declared missing values")],
+)
+def test_a_certificate_that_rests_on_a_misreading_asks_for_a_new_run(run, name, cause):
+    pytest.importorskip("rdata" if name.endswith("rds") else "pyreadstat")
+    source = STORED / "misread" / name
+    done = run("verify", source, source.with_suffix(".json"))
+    assert done.status == 1
+    for words in ("reading has changed in this release", cause, "changelog", "Run the check again"):
+        assert words in done.text
 
 
 @pytest.mark.parametrize(

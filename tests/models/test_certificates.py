@@ -108,6 +108,10 @@ def test_solving_for_other_entries_keeps_the_solutions():
         lambda c: c.update(aliased=None, not_finite=None),
         lambda c: c["signs"].update(free=[0, 1, 2]),
         lambda c: c["signs"].update(free=[]),
+        lambda c: c["data"].update(columns=["age"]),
+        lambda c: c["constraints"].update(split="test"),
+        lambda c: c["constraints"]["data"].update(columns=list("abc")),
+        lambda c: c["constraints"]["data"].update(reading={"drop_missing": True}),
         lambda c: c["signs"]["free"].append(99),
         lambda c: c["signs"]["coefficients"].append(by_term(c)["g[T.d]"]),
         lambda c: c["signs"]["directions"][0]["factors"].pop(),
@@ -123,7 +127,7 @@ def test_solving_for_other_entries_keeps_the_solutions():
         lambda c: by_term(c)["g[T.c]"]["directions"].reverse(),
     ],
 )
-def test_a_changed_proof_of_the_signs_is_refused(good, change):
+def test_a_changed_certificate_is_refused(good, change):
     change(good)
     assert not sepgpu.verify(SITES, good)
 

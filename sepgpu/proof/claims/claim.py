@@ -13,6 +13,7 @@ class Claim(ABC):
     """A proved statement about a problem, which holds apart from the proof of its verdict.
 
     `Fields` are those that it adds to a certificate. `str` says in a few words what it is about.
+    A structure within them sets `forbid_unknown_fields`, so that nothing unchecked is accepted.
     """
 
     Fields: ClassVar[type[Struct]]

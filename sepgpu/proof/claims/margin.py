@@ -21,7 +21,7 @@ from sepgpu.proof.notation import Refused, read_numbers, read_rows, read_weights
 from sepgpu.proof.problem import Problem
 
 
-class Bounds(Struct):
+class Bounds(Struct, forbid_unknown_fields=True):
     lower: float
     upper: float
     w: list[str]

@@ -23,7 +23,7 @@ from sepgpu.proof.notation import Refused, read_rows, read_weights, write_weight
 from sepgpu.proof.problem import Problem
 
 
-class SharedCore(Struct, omit_defaults=True):
+class SharedCore(Struct, omit_defaults=True, forbid_unknown_fields=True):
     """A core's `rows` and `rivals`, as in a no, and how many times it counts."""
 
     rows: list[int]
@@ -31,7 +31,7 @@ class SharedCore(Struct, omit_defaults=True):
     rivals: list[str] | None = None
 
 
-class RemovalRecord(Struct, omit_defaults=True):
+class RemovalRecord(Struct, omit_defaults=True, forbid_unknown_fields=True):
     """`unfinished` proves nothing: it tells a run that resumes to search again."""
 
     rows: list[int]

@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 from msgspec import UNSET, Struct, UnsetType
 
+from sepgpu.data import changes
 from sepgpu.data.regression import Specification
 from sepgpu.proof import certificate, verification
 from sepgpu.proof.certificate import Provenance
@@ -33,6 +34,10 @@ class Named(Struct, frozen=True, forbid_unknown_fields=True):
     term: str
 
 
+class _Asked(Specification, frozen=True, forbid_unknown_fields=True):
+    """A `Specification` with nothing beside it."""
+
+
 class ModelCertificate(Struct, kw_only=True, forbid_unknown_fields=True):
     """`constraints` is the certificate of the problem that the model is posed as.
 
@@ -55,6 +60,13 @@ class ModelCertificate(Struct, kw_only=True, forbid_unknown_fields=True):
     def signed(self) -> list[Sign]:
         """The coefficients whose signs it gives."""
         return self.signs.coefficients if self.signs else []
+
+    def misfit(self, reason: str) -> Refused:
+        """Its refusal for not fitting the data. An earlier release's gets the likely cause."""
+        if self.format == FORMAT:
+            return Refused(reason)
+        advice = changes.advice(self.data.name, self.model.formula)
+        return Refused(f"{reason}. An earlier release made it. If the data is the same, {advice}")
 
     def not_covered(self) -> str:
         """A sentence on what it leaves unproved of the coefficients, or nothing."""
@@ -112,6 +124,11 @@ def read(document: Any) -> ModelCertificate:
     claimed: ModelCertificate = parsed(document, ModelCertificate)
     if (claimed.signs is UNSET) != (claimed.format < SIGNS_FORMAT):
         raise Refused(f"what it holds is not of format {claimed.format}")
+    parsed(document["model"], _Asked)
+    claimed.data.require_known_reading()
+    posed = verification.read_heading(claimed.constraints)
+    if posed.data.reading or (claimed.data.columns, posed.data.columns, posed.split) != (None,) * 3:
+        raise Refused("it says something of its data that nothing in it proves")
     return claimed
 
 
@@ -119,9 +136,9 @@ def check(constraints: Constraints, claimed: ModelCertificate) -> Verified:
     """What is proved of the posed problem. Raises `Refused` unless all that is claimed holds."""
     dataset, problem, _ = constraints.posed
     if claimed.data.fingerprint != dataset.fingerprint:
-        raise Refused("it was made for other data, or another model: the fingerprints differ")
+        raise claimed.misfit("it was made for other data or another model: the fingerprints differ")
     if claimed.model.family is not constraints.regression.outcome.family:
-        raise Refused("it does not name its family")
+        raise claimed.misfit("it does not name its family")
     (proof,) = verification.verify(dataset, [claimed.constraints])
     if isinstance(proof, Refused):
         raise proof
@@ -135,9 +152,9 @@ def check(constraints: Constraints, claimed: ModelCertificate) -> Verified:
         strict = constraints.strict(separation)
         found = finiteness.of(constraints, strict)
         if claimed.aliased != _named(constraints, found.aliased):
-            raise Refused("its list of aliased coefficients is wrong")
+            raise claimed.misfit("its list of aliased coefficients is wrong")
         if claimed.not_finite != _named(constraints, found.not_finite):
-            raise Refused("its list of coefficients that are not finite is wrong")
+            raise claimed.misfit("its list of coefficients that are not finite is wrong")
         if claimed.signs:
             signs.check(constraints, strict, found, claimed.signs)
     return proof
