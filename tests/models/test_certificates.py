@@ -180,3 +180,28 @@ def test_a_new_run_adds_the_signs_to_an_earlier_certificate(run):
     done = run("model", folder / "table.csv", "y ~ dose + age + site", "--certificates", "c")
     assert "Resuming" in done.err
     assert "site[T.c] +inf" in run("verify", folder / "table.csv", Path("c", name)).text
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("threshold.csv", "comparisons with a column"),
+        ("relevel.csv", "relevel's reference"),
+        ("ordered.rds", "ordered factors"),
+        ("two_shares.csv", "proportions"),
+    ],
+)
+def test_a_certificate_that_rests_on_a_misreading_asks_for_a_new_run(run, name, cause):
+    if name.endswith("rds"):
+        pytest.importorskip("rdata")
+    source = STORED / "misread" / name
+    done = run("verify", source, source.with_suffix(".json"))
+    assert done.status == 1
+    for words in ("reading has changed in this release", cause, "changelog", "Run the model again"):
+        assert words in done.text
+
+
+def test_a_certificate_of_this_release_blames_no_change(good, caplog):
+    assert not sepgpu.verify(SITES[1:], good)
+    assert "other data" in caplog.text
+    assert "release" not in caplog.text
