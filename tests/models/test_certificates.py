@@ -11,6 +11,7 @@ import pytest
 
 import sepgpu
 from sepgpu.models import signs
+from sepgpu.proof.claims.separation import Separation
 from sepgpu.proof.models import certificate
 from sepgpu.proof.models.elimination import Solutions
 
@@ -108,6 +109,17 @@ def test_solving_for_other_entries_keeps_the_solutions():
         lambda c: c.update(aliased=None, not_finite=None),
         lambda c: c["signs"].update(free=[0, 1, 2]),
         lambda c: c["signs"].update(free=[]),
+        lambda c: c["data"].update(fingerprint="0" * 64),
+        lambda c: c["data"].update(fingerprint="f" * 64),
+        lambda c: c["model"].update(family=None),
+        lambda c: c["separated_rows"].append(99),
+        lambda c: c["separated_rows"].pop(),
+        lambda c: c.update(signs=None, aliased=None, not_finite=[]),
+        lambda c: c.update(signs=None, aliased=c["not_finite"], not_finite=None),
+        lambda c: c["aliased"].append(c["not_finite"][0]),
+        lambda c: c["not_finite"].append(c["not_finite"][0]),
+        lambda c: [c["constraints"].pop(k) for k in Separation.Fields.__struct_fields__[:4]],
+        lambda c: c["constraints"].update(negative=None),
         lambda c: c["data"].update(columns=["age"]),
         lambda c: c["constraints"].update(split="test"),
         lambda c: c["constraints"]["data"].update(columns=list("abc")),
@@ -130,6 +142,20 @@ def test_solving_for_other_entries_keeps_the_solutions():
 def test_a_changed_certificate_is_refused(good, change):
     change(good)
     assert not sepgpu.verify(SITES, good)
+
+
+def test_the_fingerprint_covers_the_outcome(good):
+    other = sepgpu.check_model(SITES.assign(y=1 - SITES.y), "y ~ g").certificate
+    assert other["data"]["fingerprint"] != good["data"]["fingerprint"]
+
+
+@pytest.mark.parametrize("family", ["multinomial", "cumulative", "sequential"])
+def test_integers_too_long_for_floats_keep_their_signs(family):
+    table = pd.DataFrame({"y": [0, 0, 1, 1, 2, 2], "x": [1, 2, 2, 3, 4, 5]})
+    long = table.assign(x=table.x + 10**18)
+    short, found = (sepgpu.check_model(t, "y ~ x", family) for t in (table, long))
+    assert (found.coefficients, found.separated_rows) == (short.coefficients, short.separated_rows)
+    assert sepgpu.verify(long, found)
 
 
 def test_hundreds_of_levels_keep_the_proof_short():
