@@ -79,7 +79,7 @@ def model(
         tagged.require_known_format(tag)
     with sources.open_table(source, reading) as (table, name):
         regression = regressions.read(table, asked, reading, name)
-        copy = tagged.Copy(table, tag) if tag else None
+        copy = tagged.Copy(table, tag, reading) if tag else None
     for notice in regression.notices:
         terminal.notice(notice, "bold")
     document = _check(Constraints.of(regression), settings, outputs)

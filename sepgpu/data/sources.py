@@ -120,7 +120,7 @@ def open_table(
         if kind not in formats.TABLES:
             raise InputError("a model needs one table with named columns, such as CSV or Parquet")
         _refuse_unsuited(kind, options)
-        yield _read_table(file, kind, options), path.name
+        yield replace(_read_table(file, kind, options), path=file), path.name
 
 
 def _beside(source: Path, labels: Path) -> str:

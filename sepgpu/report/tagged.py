@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sepgpu import files
+from sepgpu.data.options import ReadingOptions
 from sepgpu.data.tables import cells
 from sepgpu.data.tables.columns import Column, ListColumn, NumberColumn, TextColumn
 from sepgpu.data.tables.table import SourceTable
@@ -33,7 +34,7 @@ def require_known_format(path: Path) -> None:
 class Copy:
     """A table's every row and column, read while its source is open, to be written to `path`."""
 
-    def __init__(self, table: SourceTable, path: Path) -> None:
+    def __init__(self, table: SourceTable, path: Path, options: ReadingOptions) -> None:
         self._path, self._rows, self._names = path, table.rows, list(table.names)
         self._typed = path.suffix.lower() == ".parquet"
         self._columns = [self._read(table, j) for j in range(len(table.names))]

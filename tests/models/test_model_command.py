@@ -39,7 +39,7 @@ def test_the_finding_comes_first_and_every_output_agrees(model, run):
     assert (found["separation"], found["separated_rows"]) == ("quasi", [4])
     assert Path("c", found["certificate"]).is_file()
     assert pd.read_csv("t.csv").separated.tolist() == [False] * 4 + [True, False]
-    assert Path("t.csv").read_text().splitlines()[1] == "0,1.50,a,'=1+1,False"
+    assert Path("t.csv").read_text().splitlines()[2] == "1,1.50,a,,False"
     page = Path("r.html").read_text()
     assert "T.&lt;b&gt;" in page
     assert "T.<b>" not in page + sepgpu.check_model("trial.csv", found["formula"])._repr_html_()
@@ -94,7 +94,7 @@ def test_the_advice_suits_the_model():
 
 
 @pytest.mark.parametrize(
-    "more", [("--tag", "trial.csv"), ("--tag", "a.csv", "--json", "a.csv"), ("--tag", "a.xlsx")]
+    "more", [("--tag", "trial.csv"), ("--tag", "a.csv", "--json", "a.csv"), ("--tag", "a.xyz")]
 )
 def test_a_bad_place_for_the_tags_is_refused(model, more):
     assert model(*more).status == 2

@@ -33,12 +33,12 @@ _PERIOD = {"minute": 60, "hour": 3600, "day": 86_400, "month": 2_629_800, "year"
 def read(path: Path, wanted: str | None) -> SourceTable:
     """The file's data frame, or the `wanted` one among several."""
     try:
-        return _to_table(_chosen(r_objects.load(path), wanted))
+        return _to_table(chosen(r_objects.load(path), wanted))
     except (IndexError, TypeError, AttributeError, OverflowError, lzma.LZMAError) as error:
         raise ValueError(str(error)) from None
 
 
-def _chosen(content: RObject, wanted: str | None) -> RObject:
+def chosen(content: RObject, wanted: str | None) -> RObject:
     several = content.kind in (Kind.PAIRS, Kind.LIST) and not _is_frame(content)
     objects = content.named() if several else {"": content}
     found = {name: value for name, value in objects.items() if _is_frame(value)}
@@ -61,7 +61,7 @@ def _to_table(frame: RObject) -> SourceTable:
     rows, named = len(row_names.values), row_names.kind == Kind.CHARACTER
     if rows == 2 and not named and row_names.values[0] == NA_INTEGER:  # c(NA, -n) stands for 1:n
         rows = abs(int(row_names.values[1]))
-    parts = [("", row_names)] * named + list(_flattened(frame, ""))
+    parts = [("", row_names)] * named + list(flattened(frame, ""))
     limits.require_shape(rows, len(parts), "it")
 
     names = [name for name, _ in parts]
@@ -81,18 +81,18 @@ def _to_table(frame: RObject) -> SourceTable:
     return SourceTable(names, rows, column, unnamed=int(named), changes=changes)
 
 
-def _flattened(frame: RObject, prefix: str) -> Iterator[tuple[str, RObject]]:
+def flattened(frame: RObject, prefix: str) -> Iterator[tuple[str, RObject]]:
     """The columns of a data frame within a data frame are named as R prints them: `outer.inner`."""
     names = frame.attribute("names") or [None] * len(frame.values)
     for j, (name, vector) in enumerate(zip(names, frame.values, strict=True)):
         name = prefix + (f"V{j + 1}" if name is None else name)
-        yield from _flattened(vector, f"{name}.") if _is_frame(vector) else [(name, vector)]
+        yield from flattened(vector, f"{name}.") if _is_frame(vector) else [(name, vector)]
 
 
 def _column(vector: RObject, rows: int, as_text: bool) -> Column:
     """A matrix is a list for each row, unless it has one column, as `scale` gives."""
     if vector.inherits("POSIXlt"):
-        vector = _as_posixct(vector)
+        vector = as_posixct(vector)
     if vector.kind not in (*_DTYPES, Kind.CHARACTER, Kind.LIST):
         raise CellError(0, "is neither a real number nor text: leave the column out with --drop")
     shape = [int(size) for size in vector.attribute("dim")] or [len(vector.values)]
@@ -183,7 +183,7 @@ def _labelled(vector: RObject) -> Column:
     )
 
 
-def _as_posixct(vector: RObject) -> RObject:
+def as_posixct(vector: RObject) -> RObject:
     """What `strptime` gives. Where the file does not say which time zone it is in, it is UTC."""
     zone: tzinfo = UTC
     with suppress(IndexError, ValueError, OSError, ZoneInfoNotFoundError):

@@ -20,7 +20,7 @@ from sepgpu.data.readers.layout import CellRow
 from sepgpu.data.tables.cells import Notation, decimal_mark
 from sepgpu.data.tables.changes import TableChange
 from sepgpu.data.tables.columns import TextColumn
-from sepgpu.data.tables.table import SourceTable
+from sepgpu.data.tables.table import Sheet, SourceTable
 from sepgpu.data.tables.times import duration_text
 from sepgpu.data.wording import listing, quote
 from sepgpu.errors import InputError
@@ -50,7 +50,7 @@ def read(path: Path, options: ReadingOptions) -> SourceTable:
         for title in wanted:
             page = book[title]
             page.reset_dimensions()  # some writers state them wrongly
-            rows = enumerate(([_value(cell, book.epoch) for cell in row] for row in page), 1)
+            rows = enumerate(([cell_value(cell, book.epoch) for cell in row] for row in page), 1)
             used = ((line, row) for line, row in rows if any(v is not None for v in row))
             top = list(islice(used, 50))
             if any(len(row) - row.count(None) > 1 for _, row in top):
@@ -66,7 +66,7 @@ def read(path: Path, options: ReadingOptions) -> SourceTable:
             )
             for line, row in chain(top, used)
         )
-        table = _to_table((row for row in written if any(row[1])), notation, options)
+        table = _to_table((row for row in written if any(row[1])), title, notation, options)
     if sheet is not None or len(titles) == 1:
         return table
     hidden = [name for name in titles if name not in wanted]
@@ -78,7 +78,9 @@ def read(path: Path, options: ReadingOptions) -> SourceTable:
     return replace(table, notices=[notice, *table.notices])
 
 
-def _to_table(rows: Iterator[CellRow], notation: Notation, options: ReadingOptions) -> SourceTable:
+def _to_table(
+    rows: Iterator[CellRow], title: str, notation: Notation, options: ReadingOptions
+) -> SourceTable:
     top = layout.first_rows(rows, lambda row: len(row[1]))
     found = layout.find_layout(top, options, "sheet row")
     width = len(found.header)
@@ -101,12 +103,13 @@ def _to_table(rows: Iterator[CellRow], notation: Notation, options: ReadingOptio
     def place(row: int) -> str:
         return f"sheet row {lines[row]}"
 
-    return SourceTable(
+    table = SourceTable(
         names, len(data), column, True, notation, place, found.notices, found.unnamed(kept)
     )
+    return replace(table, sheet=Sheet(title, found.data_after if any(found.header) else 0, lines))
 
 
-def _value(cell: Any, epoch: datetime) -> Any:
+def cell_value(cell: Any, epoch: datetime) -> Any:
     """A formula counts as its saved value. openpyxl takes 26 hours, shown as h:mm, for a date."""
     value = cell.value
     if isinstance(value, datetime) and value.year <= epoch.year + 2:

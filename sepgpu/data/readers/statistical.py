@@ -5,7 +5,7 @@ from __future__ import annotations
 import mmap
 import re
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -61,10 +61,33 @@ def identify(start: bytes, suffix: str) -> str | None:
     return next(by_content, None) or next(by_suffix, None)
 
 
+def kind_of(path: Path) -> str:
+    """Which of them a file has that is known to have one."""
+    with streams.open_bytes(path) as file:
+        return identify(file.read(64), Path(path.name.lower().removesuffix(".gz")).suffix) or ""
+
+
+def clock_of(kind: str, shown: str) -> Clock | None:
+    """What the numbers count, in a column whose display format is that of a date or a time."""
+    clocks = _CLOCKS.get(kind, _SAS_CLOCKS)
+    return next((clock for form, clock in clocks.items() if re.match(form, shown)), None)
+
+
+def labels_of_values(path: Path, kind: str, header: Any) -> dict[str, dict[Any, str]]:
+    """Each column's value labels. SAS keeps them in a file of their own."""
+    catalog = path.with_suffix(".sas7bcat")
+    if kind != "sas7bdat" or not catalog.is_file():
+        return header.variable_value_labels
+    formats = _library("pyreadstat").read_sas7bcat(catalog, output_format="dict")[1]
+    return {
+        name: formats.value_labels.get(label.rstrip("0123456789."), {})  # less its width
+        for name, label in header.variable_to_label.items()
+    }
+
+
 def read(path: Path, sheet: str | None) -> SourceTable:
     """`sheet` names one of the data frames in R's `.rda`."""
-    with streams.open_bytes(path) as file:
-        kind = identify(file.read(64), Path(path.name.lower().removesuffix(".gz")).suffix)
+    kind = kind_of(path)
     if kind == _R:
         return r_frames.read(path, sheet)
     if sheet is not None:
@@ -73,10 +96,7 @@ def read(path: Path, sheet: str | None) -> SourceTable:
         raise InputError("it is compressed: unpack it first, with gunzip")
     if kind == "xport":
         _refuse_members(path)
-    reader = partial(getattr(_library("pyreadstat"), f"read_{kind}"), path, output_format="dict")
-    catalog = path.with_suffix(".sas7bcat")  # SAS keeps value labels in a file of their own
-    labelled = kind == "sas7bdat" and catalog.is_file()
-    return _to_table(reader, _CLOCKS.get(kind or "", _SAS_CLOCKS), catalog if labelled else None)
+    return _to_table(path, kind)
 
 
 def _refuse_members(path: Path) -> None:
@@ -106,21 +126,14 @@ def _parsing() -> Iterator[None]:
         raise ValueError(str(error) or type(error).__name__) from None
 
 
-def _to_table(
-    reader: Callable[..., Any], clocks: dict[str, Clock], catalog: Path | None
-) -> SourceTable:
+def _to_table(path: Path, kind: str) -> SourceTable:
+    reader = partial(getattr(_library("pyreadstat"), f"read_{kind}"), path, output_format="dict")
     with _parsing():
         _, header = reader(metadataonly=True)
         cells = (header.number_rows or 0) * len(header.column_names)
         limits.require_memory(40 * cells, "the table")
         values, header = reader(disable_datetime_conversion=True)  # it wraps times at 24 hours
-        labelled = header.variable_value_labels
-        if catalog:
-            formats = _library("pyreadstat").read_sas7bcat(catalog, output_format="dict")[1]
-            labelled = {
-                name: formats.value_labels.get(label.rstrip("0123456789."), {})  # less its width
-                for name, label in header.variable_to_label.items()
-            }
+        labelled = labels_of_values(path, kind, header)
     names = list(values)
     rows = len(values[names[0]]) if names else 0
     limits.require_shape(rows, len(names), "it")
@@ -130,8 +143,7 @@ def _to_table(
     def column(j: int, as_text: bool) -> Column:
         name = names[j]
         cells = [None if cell == "" or cell != cell else cell for cell in values[name]]
-        shown = header.original_variable_types.get(name) or ""
-        clock = next((clock for form, clock in clocks.items() if re.match(form, shown)), None)
+        clock = clock_of(kind, header.original_variable_types.get(name) or "")
         if clock and isinstance(counts := columns.from_objects(cells), NumberColumn):
             changes.add(TableChange.DATES if clock.origin else TableChange.TIMES)
             return clock.as_text(counts) if as_text else clock.read(counts)

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import NamedTuple
 
 from sepgpu.data.tables.cells import Notation, is_surely_time
 from sepgpu.data.tables.changes import TableChange
@@ -13,6 +15,14 @@ from sepgpu.data.wording import describe, quote
 from sepgpu.errors import InputError
 
 _INDEX = "__index_level_"  # how pandas begins the name of a stored index that has none
+
+
+class Sheet(NamedTuple):
+    """Where a table lies in a workbook: the lines, from 1, of its header (or 0) and of its rows."""
+
+    title: str
+    header: int
+    lines: Sequence[int]
 
 
 @dataclass(frozen=True)
@@ -24,6 +34,7 @@ class SourceTable:
     data row in the file, for messages. The header gave the first `unnamed` columns no name.
     `index` holds the rows' names, where they are kept apart from the columns. `changes` gathers,
     as columns are read, the ways in which an earlier release read them otherwise.
+    `path` and `sheet` say where the table is stored, for `--tag` to copy it.
     """
 
     names: Sequence[str]
@@ -37,6 +48,8 @@ class SourceTable:
     index: SourceTable | None = None
     splits: Mapping[str, range] = field(default_factory=dict)
     changes: set[TableChange] = field(default_factory=set)
+    path: Path | None = None
+    sheet: Sheet | None = None
 
     def without_index(self) -> SourceTable:
         """The table with the columns that pandas made of an unnamed index moved to `index`."""
