@@ -68,7 +68,7 @@ def verify(data: Any, document: Any, keywords: Mapping[str, Any], reword: Wordin
         try:
             made = constraints(data, claimed.model, {**recorded, **keywords}, reword)
         except InputError as error:
-            raise Refused(
+            raise claimed.misfit(
                 f"its model cannot be made from this data: {reword(str(error))}"
             ) from None
         certificate.check(made, claimed)
@@ -77,4 +77,6 @@ def verify(data: Any, document: Any, keywords: Mapping[str, Any], reword: Wordin
         return False
     if adopted := certified.adopted(recorded, keywords).spelled():
         _log.warning("The certificate is for the data as read with %s.", reword(adopted))
+    if lacking := claimed.not_covered():
+        _log.warning("The certificate holds. %s", lacking)
     return True

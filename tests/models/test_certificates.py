@@ -231,3 +231,12 @@ def test_a_certificate_of_this_release_blames_no_change(good, caplog):
     assert not sepgpu.verify(SITES[1:], good)
     assert "other data" in caplog.text
     assert "release" not in caplog.text
+
+
+def test_python_s_verify_also_says_what_an_earlier_certificate_lacks(caplog):
+    folder = STORED / "unsigned"
+    path = min((folder / "certificates").iterdir())
+    assert sepgpu.verify(folder / "table.csv", path)
+    assert "does not cover the signs" in caplog.text
+    assert not sepgpu.verify(SITES, path)
+    assert "reading has changed in this release" in caplog.text
