@@ -37,16 +37,17 @@ def test_more_independent_rows_than_a_batch_holds():
 def test_rows_are_zero_just_where_their_products_are():
     rng = np.random.default_rng(0)
     X, weights = rng.integers(-1, 2, (80, 5)), np.array([2, -2, 0, 1, -1], object)
-    rows = rng.permutation(80)[:60]
-    assert integer_rows(X).is_zero(rows, weights).tolist() == (X[rows] @ weights == 0).tolist()
+    for rows in (rng.permutation(80)[:20] for _ in range(20)):
+        assert integer_rows(X).is_zero(rows, weights).tolist() == (X[rows] @ weights == 0).tolist()
 
 
 def test_a_sample_is_a_solution_and_not_a_special_one():
     solutions = Solutions()
     solutions.require_zero({0: 3, 1: -2, 2: 5})
-    beta = solutions.sample(4)
-    assert beta @ [3, -2, 5, 0] == 0
-    assert len({*beta, 0}) == 5
+    solutions.require_zero({3: 7, 1: 4, 0: 1})
+    beta = solutions.sample(5)
+    assert (beta @ [3, -2, 5, 0, 0], beta @ [1, 4, 0, 7, 0]) == (0, 0)
+    assert len({*beta, 0}) == 6
 
 
 def test_each_column_is_scaled_as_a_whole():
@@ -55,6 +56,12 @@ def test_each_column_is_scaled_as_a_whole():
     for j, ratios in enumerate([(2, 5, 60, 0), (2, 4, 1, 8), (2, 0, 7, 10**20)]):
         column = [form.get(j, 0) for form in forms]
         assert [entry * ratios[0] for entry in column] == [r * column[0] for r in ratios]
+
+
+@pytest.mark.parametrize("fraction", [1.25, 1.75])
+def test_no_fraction_is_taken_for_a_whole_number(fraction):
+    first, second = integer_rows(np.array([[1], [fraction]])).forms(np.arange(2))
+    assert second[0] == fraction * first[0]
 
 
 def test_a_column_that_differs_only_in_the_last_rows_is_not_aliased():

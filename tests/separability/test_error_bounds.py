@@ -4,7 +4,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, linalg
 
 from sepgpu.data.arrays import to_dataset
 from sepgpu.data.matrix import Matrix
@@ -140,3 +140,27 @@ def test_a_root_is_rounded_outwards_and_no_further(square):
     low, high = (margin._root(square, up) for up in (False, True))
     assert Fraction(low) ** 2 <= square <= Fraction(high) ** 2
     assert high == (low if square == Fraction(9, 4) else np.nextafter(low, np.inf))
+
+
+@pytest.mark.parametrize("diagonal", [0.01, 1.0, 100.0])
+def test_no_proof_relies_on_a_good_triangular_solve(monkeypatch, diagonal):
+    square = np.array([[diagonal, 0], [diagonal, diagonal]])
+    worst = np.array([2e-9, 1e-9]) / diagonal
+    assert is_within(square, 2, 1e-9, 9 * worst)
+    for shares in ([0.9, 0.9], [0.9, 1.1], [1e-3, 1e-3]):
+        solved = worst * shares
+        monkeypatch.setattr(linalg, "spsolve_triangular", lambda *_, solved=solved, **__: solved)
+        assert not is_within(square, 2, 1e-9, np.array([worst[0], 1]))
+
+
+def test_a_softmax_s_cores_are_those_that_exact_arithmetic_finds():
+    """Where no line has score 0, the last plane's equations are left out."""
+    rng, found = np.random.default_rng(0), set()
+    for _ in range(400):
+        count, lowest = rng.integers(2, 6), rng.integers(2)
+        scores = np.array([rng.choice(np.arange(lowest, 4), 2, False) for _ in range(count)])
+        matrix = Matrix.from_array(rng.integers(0, 2, (count, 1)) / 2)
+        lines = Lines(matrix, 3, np.arange(count), *scores.T)
+        found.add(is_core := cores.exact_weights(lines.integers()[1]) is not None)
+        assert (cores.prove(lines) is not None) == is_core
+    assert found == {True, False}

@@ -3,7 +3,8 @@
 Where it can, a test first verifies the nearest true one, so that nothing else causes the refusal.
 """
 
-from itertools import permutations
+from fractions import Fraction
+from itertools import permutations, product
 
 import numpy as np
 import pytest
@@ -168,3 +169,28 @@ def test_a_false_proof_of_overlap(change):
     claim["separating"] = {"w": ["0"], "b": "0"}
     assert holds([[1], [1]], [0, 1], **claim, overlap=true)
     assert not holds([[1], [1]], [0, 1], **claim, overlap=true | change)
+
+
+@pytest.mark.parametrize(
+    ("pivots", "change"),
+    [
+        ([1], {"entries": [0, 0], "factors": ["1", "-1"]}),  # would make any column 0
+        ([0, 1], {"entries": [0], "factors": ["1" + "0" * 400]}),  # overflows the residual
+    ],
+)
+def test_separable_rows_do_not_overlap(pivots, change):
+    proof = {"lines": [0, 1], "weights": ["1", "1"], "pivots": pivots, "triangular": 0}
+    claim = {"format": 2, "separation": "overlap", "separated_rows": []}
+    claim |= {"separating": {"w": ["0"], "b": "0"}, "overlap": proof | {"changes": [change]}}
+    assert holds([[1], [2]], [0, 1], w=["2"], b="-3")
+    assert not holds([[1], [2]], [0, 1], w=["2"], b="-3", **claim)
+
+
+def test_the_bounds_on_an_irrational_margin_are_the_floats_on_either_side():
+    X, y, plane = [[0, 0], [0.2, 0], [0, 0.2]], [0, 1, 1], {"w": ["10", "10"], "b": "-1"}
+    near = 0.005**0.5
+    floats = [np.nextafter(near, 0).item(), near, np.nextafter(near, 1).item()]
+    for lower, upper in product(floats, floats):
+        widest = {"lower": lower, "upper": upper, "support_rows": [0, 1, 2], "weights": ["1"] * 3}
+        true = Fraction(lower) ** 2 < Fraction(1, 200) < Fraction(upper) ** 2
+        assert holds(X, y, **plane, max_margin=plane | widest) == true
