@@ -41,13 +41,13 @@ class Family(StrEnum):
 class Change(StrEnum):
     """A reading that differs from an earlier release's, whose certificates may rest on that."""
 
-    PRECISION = "numbers are now compared at their column's precision"
-    ORDERED = "an ordered factor now has polynomial contrasts"
-    RELEVEL = "a number in relevel() is now a level's position"
-    POSITIONS = "as.numeric() of a factor now counts its levels from 1"
-    PROPORTIONS = "an outcome of two values between 0 and 1 is now read as proportions"
-    WHOLE_COLUMNS = "means, bases and knots now come from the rows before any are dropped"
-    MARGINS = "an interaction now has just the columns that R gives it"
+    PRECISION = "comparisons with a column, which are now made at its precision"
+    ORDERED = "ordered factors, which now have polynomial contrasts"
+    RELEVEL = "a number as relevel's reference, which is now a position"
+    POSITIONS = "as.numeric of a factor, which now counts its levels from 1"
+    PROPORTIONS = "an outcome of two values from 0 to 1, which now holds proportions"
+    WHOLE_COLUMNS = "means and bases, which now come from the rows before any are dropped"
+    MARGINS = "an interaction, which now has just the columns that R gives it"
 
 
 class Specification(Struct, frozen=True):

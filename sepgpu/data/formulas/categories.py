@@ -5,15 +5,16 @@ from __future__ import annotations
 from fractions import Fraction
 from itertools import pairwise
 from math import inf
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sepgpu.data import labels
 from sepgpu.data.formulas import calls, lists
 from sepgpu.data.formulas.calls import cannot
 from sepgpu.data.formulas.exact import Exact, Read
-from sepgpu.data.formulas.factors import Factor, Kind
+from sepgpu.data.formulas.factors import Factor, Kind, crossed
 from sepgpu.data.formulas.syntax import TREATMENT, Node
 from sepgpu.data.regression import Change
 from sepgpu.data.tables import cells
@@ -75,6 +76,12 @@ def contrasted(variables: Variables, node: Node) -> Factor:
                 return _against(made, _position(variables, made, base))
         reference = calls.arguments(reference, first="reference")["reference"]
     return _against(made, code(made, reference))
+
+
+def interaction(variables: Variables, node: Node) -> Factor:
+    """A combination that does not occur never has a column, so `drop=` changes nothing."""
+    parts = [part for part in node.parts if (part.kind, part.word) != ("keyword", "drop")]
+    return crossed([variables.factor(part) for part in parts or node.parts])
 
 
 def relevel(variables: Variables, node: Node) -> Factor:
@@ -154,7 +161,7 @@ def as_numeric(variables: Variables, node: Node) -> Exact:
     return Read(value.codes + 1)
 
 
-def _as_numbers(text: Factor) -> labels.Codes | None:
+def _as_numbers(text: Factor) -> NDArray[Any] | None:
     """Each row's number, if every level spells one."""
     try:
         column = cells.interpret(TextColumn(text.codes, list(text.levels)), cells.Notation("."))

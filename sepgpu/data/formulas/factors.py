@@ -8,6 +8,7 @@ from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sepgpu.data import labels
 from sepgpu.data.formulas import bases
@@ -46,6 +47,10 @@ class Factor(NamedTuple):
         return cls(truth.astype(np.intp), TRUTH, Kind.LOGICAL, True)
 
     @classmethod
+    def of_texts(cls, texts: NDArray[np.str_]) -> Factor:
+        return cls(*labels.classify(*labels.distinct(texts)), Kind.CHARACTER)
+
+    @classmethod
     def of_numbers(cls, x: Exact) -> Factor:
         """A level for each value. As in R, fractions that agree in 15 digits are one value."""
         values = x.shown()
@@ -55,7 +60,7 @@ class Factor(NamedTuple):
         return cls(*labels.classify(codes, levels), ranked=True)
 
     @property
-    def missing(self) -> Index:
+    def missing(self) -> NDArray[np.bool_]:
         return self.codes < 0
 
     def take(self, rows: Index) -> Factor:
@@ -90,7 +95,7 @@ class Factor(NamedTuple):
                 return int(found[0])
         return None
 
-    def texts(self) -> Index:
+    def texts(self) -> NDArray[np.str_]:
         """Each row's level."""
         return np.array(self.levels)[self.codes]
 

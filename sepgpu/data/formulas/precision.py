@@ -30,7 +30,7 @@ class Precision(IntEnum):
     @classmethod
     def of(cls, values: NDArray[Any]) -> Precision:
         """A column's. Stata's and SAS's readers widen a float32, which its values then show."""
-        if values.dtype.kind != "f" or numbers.small_and_whole(values).all():
+        if values.dtype.kind != "f" or numbers.small_and_whole(values.astype(float)).all():
             return cls.EXACT
         if values.dtype != np.float64:
             return cls(values.dtype.itemsize)

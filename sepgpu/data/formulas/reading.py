@@ -99,9 +99,10 @@ def draft(
         table.rows,
         name,
         options.record(),
-        (*table.notices, *notices, *variables.scope.notices),
+        tuple(dict.fromkeys([*table.notices, *notices, *variables.scope.notices])),
         design.row_names(table, ids or naming) if ids or naming else None,
     )
+    variables.scope.notices.clear()
     return Draft(bare, expanded, variables)
 
 

@@ -28,9 +28,9 @@ class Scope:
         self.changes: set[Change] = set()
         self._precisions: dict[str, Precision] = {}
         self._decimals: dict[str, set[str]] = {}
-        for group in {frozenset(self._numeric(node)) for v in used for node in _meetings(v)}:
-            for pair in combinations(group, 2):
-                self._reconcile(*pair)
+        for node in dict.fromkeys(node for variable in used for node in _meetings(variable)):
+            for one, other in combinations(dict.fromkeys(self._numeric(node)), 2):
+                self._reconcile(one, other, any_rows=_chooses_columns(node))
 
     def column(self, name: str, rows: Index) -> Exact | Factor:
         """A column's values on some of its complete rows."""
@@ -61,34 +61,46 @@ class Scope:
     def _numeric(self, node: Node) -> list[str]:
         return [n for n in node.columns() if isinstance(self.columns.get(n), NumberColumn)]
 
-    def _values(self, name: str) -> Index:
+    def _numbers(self, name: str) -> NumberColumn:
         column = self.columns[name]
         assert isinstance(column, NumberColumn)
-        return column.values[~column.missing]
+        return column
 
     def _precision(self, name: str) -> Precision:
         if name not in self._precisions:
-            self._precisions[name] = Precision.of(self._values(name))
+            column = self._numbers(name)
+            self._precisions[name] = Precision.of(column.values[~column.missing])
         return self._precisions[name]
 
-    def _reconcile(self, one: str, other: str) -> None:
+    def _reconcile(self, one: str, other: str, any_rows: bool) -> None:
         """Where two columns both hold 0.1, it means the decimal in each, throughout the model.
 
-        Their difference is then 0 there, and is still exactly a combination of the two.
+        Their difference is then 0 there, and is still exactly a combination of the two. They must
+        hold it on the same row, unless `any_rows` will do.
         """
-        first, second = self._values(one), self._values(other)
-        if first.dtype.kind == second.dtype.kind == "f":
-            precisions = self._precision(one), self._precision(other)
-            if precisions[0] != precisions[1]:
-                shared = shared_decimals(first, precisions[0], second, precisions[1])
-                for name in (one, other):
-                    self._decimals.setdefault(name, set()).update(shared)
+        first, second = self._numbers(one), self._numbers(other)
+        if not first.values.dtype.kind == second.values.dtype.kind == "f":
+            return
+        if (own := self._precision(one)) == (theirs := self._precision(other)):
+            return
+        rows, coarser = ~first.missing & ~second.missing, min(own, theirs)
+        if not any_rows:
+            rows &= coarser.rounded(first.values) == coarser.rounded(second.values)
+        shared = shared_decimals(first.values[rows], own, second.values[rows], theirs)
+        for name in (one, other):
+            self._decimals.setdefault(name, set()).update(shared)
 
 
 def _meetings(node: Node) -> Iterator[Node]:
-    """The sums, quotients and choices in a variable: there, equal values must be equal exactly."""
-    if node.kind in ("sum", "/") or calls.function(node) in _CHOICES:
+    """A variable's differences, quotients and choices, in which equal values must be so exactly."""
+    is_difference = node.kind == "sum" and any(part.kind == "-" for part in node.parts)
+    if is_difference or node.kind == "/" or _chooses_columns(node):
         yield node
-    else:
-        for part in node.parts:
-            yield from _meetings(part)
+    for part in node.parts:
+        yield from _meetings(part)
+
+
+def _chooses_columns(node: Node) -> bool:
+    """Whether it takes some rows from one column, and some from another."""
+    choices = node.parts[calls.function(node) == "ifelse" :]
+    return calls.function(node) in _CHOICES and sum(any(c.columns()) for c in choices) > 1

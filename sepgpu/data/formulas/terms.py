@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from sepgpu.data.formulas.syntax import Node, fault
@@ -43,7 +44,7 @@ class Terms(NamedTuple):
 
     def mere_levels(self) -> set[str]:
         """The columns that are never used as numbers, so that they may mix numbers and words."""
-        used = [variable for term in self.terms for variable in term] + self.offsets
+        used = [*dict.fromkeys(chain.from_iterable(self.terms)), *self.offsets]
         used += [effect.slope for effect in self.effects if effect.slope]
         used += [g for effect in self.effects for g in effect.groups if g.kind != "name"]
         return self.columns().difference(*map(_not_levels, used))
@@ -54,7 +55,7 @@ class Terms(NamedTuple):
 
     def variables(self) -> list[Node]:
         """Each variable that the model uses, once."""
-        used = [variable for term in self.terms for variable in term]
+        used = list(dict.fromkeys(chain.from_iterable(self.terms)))
         used += [variable for effect in self.effects for variable in effect.groups]
         used += [effect.slope for effect in self.effects if effect.slope]
         return list(dict.fromkeys(used + self.offsets + self.random))
@@ -163,7 +164,7 @@ class _Expansion:
             every = tuple(variable for term in left for variable in term)
             return _distinct(left + self._product([every], right))
         product = self._product(left, right)
-        return _distinct(left + right + product) if operator == "*" else product
+        return _distinct(left + right + product) if operator == "*" else _distinct(product)
 
     def _power(self, base: Node, exponent: Node) -> list[Term]:
         if exponent.kind != "number" or not exponent.word.isdecimal() or not int(exponent.word):
@@ -180,7 +181,7 @@ class _Expansion:
                 f"expands past the limit of {MOST_PRODUCTS:,} columns of interactions: "
                 "use fewer, or lower the power after ^"
             )
-        return _distinct(tuple(dict.fromkeys(a + b)) for a in left for b in right)
+        return [tuple(dict.fromkeys(a + b)) for a in left for b in right]
 
 
 def _distinct(terms: Iterable[Term]) -> list[Term]:

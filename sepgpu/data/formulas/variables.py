@@ -10,8 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from sepgpu.data import labels
-from sepgpu.data.formulas import bases, calls, categories, factors, lists, precision
+from sepgpu.data.formulas import bases, calls, categories, lists, precision
 from sepgpu.data.formulas.calls import arguments, cannot, flag
 from sepgpu.data.formulas.exact import Exact, Read
 from sepgpu.data.formulas.factors import TRUTH, Factor, Kind
@@ -57,6 +56,7 @@ _CATEGORIES: dict[str, Callable[[Variables, Node], Value]] = {
     "C": categories.contrasted,
     "relevel": categories.relevel,
     "cut": categories.cut,
+    "interaction": categories.interaction,
 }
 # A row's value of these depends on the other rows.
 OF_WHOLE_COLUMNS = frozenset(
@@ -361,11 +361,9 @@ class Variables:
             case "I":
                 return self._value(arguments(node)["x"])
             case "as.character":
-                return self.factor(arguments(node)["x"])._replace(kind=Kind.CHARACTER)
+                return Factor.of_texts(self.factor(arguments(node)["x"]).texts())
             case "as.integer" | "floor" | "ceiling":
                 return self._whole(node, name)
-            case "interaction":
-                return factors.crossed([self.factor(part) for part in node.parts])
             case "quantile":
                 first, *others = lists.items(self, node)
                 if others:
@@ -414,8 +412,7 @@ class Variables:
         yes, no = self._branch(nodes[0], test), self._branch(nodes[1], ~test)
         if isinstance(yes, Exact) and isinstance(no, Exact):
             return _chosen(test, *self._met(nodes, yes, no))
-        texts = np.where(test, *(self.factor(branch).texts() for branch in nodes))
-        return Factor(*labels.classify(*labels.distinct(texts)), Kind.CHARACTER)
+        return Factor.of_texts(np.where(test, *(self.factor(part).texts() for part in nodes)))
 
     def _branch(self, node: Node, chosen: Any) -> Exact | Factor:
         """Text, or numbers. Those need be finite only where they are `chosen`."""
