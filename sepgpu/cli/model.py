@@ -68,8 +68,7 @@ def model(
     from sepgpu.data import sources
     from sepgpu.data.formulas import reading as regressions
     from sepgpu.data.formulas.specifying import specification
-    from sepgpu.models import checking
-    from sepgpu.proof.models.constraints import Constraints
+    from sepgpu.models import building, checking
     from sepgpu.report import model as model_report
     from sepgpu.report import tagged, terminal
 
@@ -78,11 +77,15 @@ def model(
     if tag:
         tagged.require_known_format(tag)
     with sources.open_table(source, reading) as (table, name):
-        regression = regressions.read(table, asked, reading, name)
+        draft = regressions.draft(table, asked, reading, name)
         copy = tagged.Copy(table, tag, reading) if tag else None
-    for notice in regression.notices:
+    built = building.build(draft, settings, keep_on_interrupt=True)
+    for notice in built.constraints.regression.notices:
         terminal.notice(notice, "bold")
-    document = _check(Constraints.of(regression), settings, outputs)
+    if built.stopped is None:
+        document = _check(built.constraints, built.settings, outputs)
+    else:
+        document = built.stopped.document()
     found = document.model
     outputs.save(document)
     if copy and found.separated_rows is None:

@@ -97,7 +97,7 @@ def solve(
 ) -> Results:
     """Decide every problem. Those that are `known` are only ruled on and analysed."""
     require_addresses()
-    start, clock = perf_counter(), Clock(settings.time_limit)
+    start, clock = perf_counter(), settings.clock()
     ledger, interrupted = _Ledger(listener or Listener()), False
     resumed = {verified.problem: _resumed(verified) for verified in known}
     findings = [resumed.get(problem) or Finding(problem) for problem in problems]

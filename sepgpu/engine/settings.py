@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
+from sepgpu.engine.runtime.clock import Clock
 from sepgpu.errors import InputError
 from sepgpu.kernels import device
 
@@ -18,6 +19,7 @@ class Settings:
     time_limit: float | None = None
     analyses: Mapping[str, bool | None] = field(default_factory=dict)  # None: if it is instant
     proofs_only: bool = False  # whether to stop before the rulings and the analyses
+    whole_limit: float | None = None  # where `time_limit` is only what is left of it
 
     def __post_init__(self) -> None:
         device.validate(self.device)
@@ -30,4 +32,9 @@ class Settings:
         """These settings, with what is left of the time limit."""
         if self.time_limit is None:
             return self
-        return replace(self, time_limit=max(self.time_limit - seconds, 0))
+        left = max(self.time_limit - seconds, 0)
+        return replace(self, time_limit=left, whole_limit=self.whole_limit or self.time_limit)
+
+    def clock(self) -> Clock:
+        """One that starts now, and names the limit that the user gave."""
+        return Clock(self.whole_limit or self.time_limit, self.time_limit)

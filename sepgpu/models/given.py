@@ -11,9 +11,12 @@ from sepgpu.data import certified, sources
 from sepgpu.data.formulas import reading as regressions
 from sepgpu.data.host import is_frame
 from sepgpu.data.options import ReadingOptions
-from sepgpu.data.regression import Specification
+from sepgpu.data.regression import Regression, Specification
 from sepgpu.data.tables import frames
+from sepgpu.engine.run import Listener
+from sepgpu.engine.settings import Settings
 from sepgpu.errors import InputError
+from sepgpu.models import building, checking
 from sepgpu.models.result import ModelResult
 from sepgpu.proof.models import certificate
 from sepgpu.proof.models.constraints import Constraints
@@ -24,20 +27,46 @@ _log = logging.getLogger("sepgpu")
 Wording = Callable[[str], str]  # rewords a message for the caller
 
 
+def check(
+    data: Any,
+    asked: Specification,
+    settings: Settings,
+    keywords: Mapping[str, Any],
+    reword: Wording,
+) -> ModelResult:
+    """Read `data` with the reading options in `keywords`, and check the model."""
+    built = building.build(_draft(data, asked, keywords, reword), settings)
+    _announce(built.constraints.regression)
+    if built.stopped is not None:
+        return built.stopped
+    return checking.check(built.constraints, built.settings, Listener(notice=_log.warning))
+
+
 def constraints(
     data: Any, asked: Specification, keywords: Mapping[str, Any], reword: Wording
 ) -> Constraints:
     """Read `data` with the reading options in `keywords`, and log the notices."""
+    regression = _draft(data, asked, keywords, reword).finished()
+    _announce(regression)
+    return Constraints.of(regression)
+
+
+def _draft(
+    data: Any, asked: Specification, keywords: Mapping[str, Any], reword: Wording
+) -> regressions.Draft:
     options = ReadingOptions.from_keywords(keywords, files=True)
     if isinstance(data, str | os.PathLike):
         with sources.open_table(data, options) as (table, name):
-            regression = regressions.read(table, asked, options, name)
+            draft = regressions.draft(table, asked, options, name)
     else:
-        regression = regressions.read(frames.to_table(_as_frame(data)), asked, options)
-    notices = tuple(map(reword, regression.notices))
-    for notice in notices:
+        draft = regressions.draft(frames.to_table(_as_frame(data)), asked, options)
+    notices = tuple(map(reword, draft.bare.notices))
+    return draft._replace(bare=replace(draft.bare, notices=notices))
+
+
+def _announce(regression: Regression) -> None:
+    for notice in regression.notices:
         _log.warning(notice)
-    return Constraints.of(replace(regression, notices=notices))
 
 
 def _as_frame(data: Any) -> Any:

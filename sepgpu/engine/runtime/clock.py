@@ -74,7 +74,8 @@ class Clock:
     def __init__(self, limit: float | None = None, left: float | None = None) -> None:
         """`left` is what remains of the `limit`, if the run began elsewhere."""
         self.limit = limit
-        self.deadline = math.inf if limit is None else perf_counter() + (left or limit)
+        left = limit if left is None else left
+        self.deadline = math.inf if limit is None or left is None else perf_counter() + left
         self.phases = dict.fromkeys(Phase, 0.0)
         self.halted = threading.Event()
         self._lock = threading.Lock()
