@@ -7,6 +7,7 @@ from sepgpu.data.regression import INTERCEPT, Family
 from sepgpu.documents.table import Alarm, Cell, Label, Table, Text
 from sepgpu.documents.words import is_cut, plural, some
 from sepgpu.engine.analyses.analysis import listed_rows
+from sepgpu.models import formula_words
 from sepgpu.models.schema import Coefficient, Estimate, Model
 from sepgpu.proof.claims.separation import Extent
 
@@ -20,7 +21,7 @@ _ESTIMATES = {
 }
 _MEANINGS = {
     Estimate.EITHER: "Either sign: a fit may run to +∞ or −∞, or stop anywhere.",
-    Estimate.IN_DOUBT: "In doubt: only the data's rounding keeps it finite, so a fit runs away.",
+    Estimate.IN_DOUBT: "In doubt: it would diverge but for the data's rounding, so a fit runs away.",
     Estimate.ALIASED: "Aliased: a combination of earlier columns{effects}, so it is left out.",
 }
 _PENALISED = {
@@ -76,6 +77,10 @@ def _overlap(model: Model) -> str:
     given = ", in the numbers as given" if nearly is None else ""
     aliased = sum(c.estimate is Estimate.ALIASED for c in model.coefficients)
     without = f", once {plural(aliased, 'aliased column')} {_is(aliased)} left out" * (aliased > 0)
+    if formula_words.is_mixed(model):
+        return (
+            f"No separation in the fixed part: by itself it has finite estimates{given}{without}."
+        )
     return f"No separation: the maximum-likelihood estimates are finite{given}{without}."
 
 
@@ -191,6 +196,7 @@ def about_rows(model: Model, rest: str = "--tag marks them all.") -> Iterator[st
             "which a computation such as standardising or PCA leaves, make them overlap the "
             "others. Treat them as separated. scale(), poly() and bs() in the formula are exact."
         )
+    yield from formula_words.about_bars(model)
     if model.family is Family.LOG_BINOMIAL and model.separation is Extent.OVERLAP:
         yield "A log-binomial maximum may still lie on the boundary, where a fitted risk is 1."
     yield from model.notes
@@ -225,6 +231,8 @@ def next_steps(model: Model) -> Iterator[str]:
             steps[-1] += ", and make a common one the first, which all others are compared with"
     if infinite or not decided or not steps:
         method = _PENALISED.get(model.family, "a penalty or a weakly informative prior")
+        if formula_words.is_mixed(model):
+            method = "a weakly informative prior on the coefficients (in R, blme or brms)"
         steps.append(f"keep every row and term, and get finite estimates from {method}")
     if infinite:
         yield "Whatever a fit prints for a coefficient that is not finite is where it stopped."
@@ -236,4 +244,11 @@ def _dropping(model: Model, any_infinite: bool) -> str:
     if model.nearly_separated_rows:
         return "drop the separated rows and the nearly separated ones, and check again"
     lost = ", and the others can no longer be estimated" * any_infinite
-    return f"drop the separated rows: the finite estimates stay the same{lost}"
+    redundant = "and any column that they leave constant or redundant"
+    if remade := formula_words.remade(model):
+        return (
+            f"make the model's columns from all rows, and only then drop the separated rows, "
+            f"{redundant}: a fit then gives the finite estimates{lost}. Do not run the formula "
+            f"on fewer rows: that would change {some(remade, MOST_NAMED)}, and so the estimates"
+        )
+    return f"drop the separated rows, {redundant}: the finite estimates stay the same{lost}"
