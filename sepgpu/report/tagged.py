@@ -1,11 +1,10 @@
-"""`--tag`: the user's table again, with a column that marks the separated rows."""
+"""`--tag`: the user's table again, cell for cell, with a column that marks the separated rows."""
 
 from __future__ import annotations
 
-import csv
-import io
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,116 +12,103 @@ import numpy as np
 
 from sepgpu import files
 from sepgpu.data.options import ReadingOptions
-from sepgpu.data.tables import cells
-from sepgpu.data.tables.columns import Column, ListColumn, NumberColumn, TextColumn
+from sepgpu.data.readers import formats, statistical
+from sepgpu.data.readers.formats import FileFormat
 from sepgpu.data.tables.table import SourceTable
-from sepgpu.errors import InputError
 
 if TYPE_CHECKING:
     from sepgpu.models.schema import Model
+    from sepgpu.report.tagging.job import Job, Write
 
-_DELIMITERS = {".csv": ",", ".tsv": "\t", ".txt": "\t", "": ","}
-_FORMULA = re.compile(r"\s*[-=+@].*[(!|]|\s*=.", re.DOTALL)  # what a spreadsheet would run
+MARKS = ("separated", "nearly_separated")
+
+# For each module of `tagging`, the suffixes that it writes.
+_SUFFIXES = {
+    "delimited": (".csv", ".tsv", ".tab", ".txt", ""),
+    "records": (".jsonl", ".ndjson", ".json"),
+    "columnar": (".parquet", ".pq", ".feather", ".arrow"),
+    "workbook": (".xlsx",),
+    "packages": (".dta", ".sav", ".zsav", ".xpt", ".xport"),
+    "r": (".rds", ".rda", ".rdata"),
+}
+_READERS = {
+    FileFormat.DELIMITED: "delimited",
+    FileFormat.JSON_LINES: "records",
+    FileFormat.JSON_ARRAY: "records",
+    FileFormat.PARQUET: "columnar",
+    FileFormat.WORKBOOK: "workbook",
+    FileFormat.STATISTICAL: "packages",
+}
+_COMPRESSORS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}  # of text
+_IN_PLACE_OF = {
+    ".por": "a .sav file, since the names in a .por file have at most 8 letters",
+    ".sas7bdat": "an .xpt file, which SAS reads",
+    **dict.fromkeys((".xls", ".xlsm", ".xlsb", ".ods"), "an .xlsx file"),
+}
+_ANY = "a .csv, .tsv, .parquet, .feather, .jsonl, .xlsx, .dta, .sav, .xpt or .rds file"
 
 
 def require_known_format(path: Path) -> None:
     """Refuse, before any work, a name that promises a format which is not written."""
-    if path.suffix.lower() not in (*_DELIMITERS, ".parquet"):
-        raise InputError(f"--tag cannot write {path.suffix}: name a .csv, .tsv or .parquet file")
+    suffix, module, compressor = _target(path)
+    if not module:
+        problem = f"--tag does not write {suffix}; name {_IN_PLACE_OF.get(suffix, _ANY)}"
+    elif compressor and module not in ("delimited", "records"):
+        problem = f"--tag compresses only text; name it {path.with_suffix('')}"
+    elif module == "packages" and not find_spec("pyreadstat"):
+        problem = "that needs pyreadstat: pip install 'sepgpu[stats]'"
+    else:
+        return
+    raise files.WriteError(f"cannot write {path}: {problem}")
+
+
+def _target(path: Path) -> tuple[str, str | None, str | None]:
+    """The suffix that names the format, the module that writes it, and the one that compresses."""
+    compressor = _COMPRESSORS.get(path.suffix.lower())
+    suffix = (path.with_suffix("") if compressor else path).suffix.lower()
+    module = next((name for name, own in _SUFFIXES.items() if suffix in own), None)
+    return suffix, module, compressor
 
 
 class Copy:
-    """A table's every row and column, read while its source is open, to be written to `path`."""
+    """A table's every row and column, read while its source is open, to be written to `path`.
+
+    Making this refuses a table that the format of `path` cannot hold.
+    """
 
     def __init__(self, table: SourceTable, path: Path, options: ReadingOptions) -> None:
-        self._path, self._rows, self._names = path, table.rows, list(table.names)
-        self._typed = path.suffix.lower() == ".parquet"
-        self._columns = [self._read(table, j) for j in range(len(table.names))]
+        from sepgpu.report.tagging.frame import CannotHoldError
+        from sepgpu.report.tagging.job import Job
 
-    def _read(self, table: SourceTable, j: int) -> Column:
-        """Text keeps each cell's spelling. In Parquet, numbers that were written are numbers."""
-        column = table.read(j, as_text=True)
-        if self._typed and table.written and isinstance(column, TextColumn):
-            present = [level for level in column.levels if not cells.is_gap(level)]
-            if present and all(cells.is_plain(level, ".") for level in present):
-                return cells.interpret(column, cells.Notation("."))
-        return column
+        assert table.path
+        suffix, target, self._compressor = _target(path)
+        self._path, self._job = path, Job(table, table.path, options, suffix, MARKS)
+        try:
+            self._write = _prepared(self._job, str(target))
+        except CannotHoldError as error:
+            raise files.WriteError(f"--tag cannot write {path}: {error}") from None
 
     def write(self, model: Model, notice: Callable[[str], None]) -> None:
         """Add `separated`, and `nearly_separated` if any row is so."""
-        marks = {"separated": model.separated_rows or []}
-        if model.nearly_separated_rows:
-            marks["nearly_separated"] = model.nearly_separated_rows
-        names, columns = list(self._names), list(self._columns)
-        for name, rows in marks.items():
-            while name in names:
-                former = f"{name}_before"
-                while former in names:
-                    former += "_"
-                names[names.index(name)] = former
-                notice(f"The table's own column {name} is written as {former}.")
-            marked = np.zeros(self._rows, bool)
-            marked[rows] = True
-            names.append(name)
-            columns.append(NumberColumn(marked, np.zeros(self._rows, bool)))
-        if self._typed:
-            files.write(self._path, _as_parquet(names, columns))
-        else:
-            files.write(self._path, self._as_text(names, columns, notice))
-
-    def _as_text(
-        self, names: Sequence[str], columns: Sequence[Column], notice: Callable[[str], None]
-    ) -> bytes:
-        quoted = []
-
-        def inert(text: str) -> str:
-            if not _FORMULA.match(text):
-                return text
-            quoted.append(text)
-            return "'" + text
-
-        def written(column: Column) -> list[Any]:
-            if isinstance(column, TextColumn):
-                column = TextColumn(column.codes, list(map(inert, column.levels)))
-            return _values(column)
-
-        out = io.StringIO()
-        delimiter = _DELIMITERS[self._path.suffix.lower()]
-        writer = csv.writer(out, delimiter=delimiter, lineterminator="\n")
-        writer.writerow(map(inert, names))
-        writer.writerows(zip(*map(written, columns), strict=True))
-        if quoted:
-            notice("Text that a spreadsheet would run is written with an apostrophe in front.")
-        return out.getvalue().encode(errors="backslashreplace")
+        found = [model.separated_rows or [], *filter(None, [model.nearly_separated_rows])]
+        every = np.arange(self._job.table.rows)
+        marks = {name: np.isin(every, rows) for name, rows in zip(MARKS, found, strict=False)}
+        content = self._write(marks)
+        if self._compressor:
+            content = import_module(self._compressor).compress(content)
+        files.write(self._path, content)
+        for text in self._job.notices():
+            notice(text)
 
 
-def _values(column: Column) -> list[Any]:
-    """Python's own values, with None for a gap."""
-    if isinstance(column, TextColumn):
-        return np.array([*column.levels, None], object)[column.codes].tolist()
-    if isinstance(column, ListColumn):
-        items, ends = _values(column.items), np.cumsum(column.lengths).tolist()
-        values = [items[end - size : end] for end, size in zip(ends, column.lengths, strict=True)]
-    else:
-        values = column.values.tolist()
-    return [None if gap else v for v, gap in zip(values, column.missing.tolist(), strict=True)]
-
-
-def _as_parquet(names: Sequence[str], columns: Sequence[Column]) -> bytes:
-    import pyarrow as pa
-    from pyarrow import parquet
-
-    def array(column: Column) -> Any:
-        if isinstance(column, TextColumn) and column.declared:
-            codes = pa.array(column.codes, pa.int32(), column.missing)
-            levels = pa.array(column.levels, pa.string())
-            return pa.DictionaryArray.from_arrays(codes, levels, ordered=column.ordered)
-        if not isinstance(column, NumberColumn):
-            return pa.array(_values(column))
-        if column.values.dtype == object:  # integers beyond 64 bits
-            return pa.array(_values(column.as_text()))
-        return pa.array(column.values, mask=column.missing)
-
-    out = io.BytesIO()
-    parquet.write_table(pa.table(list(map(array, columns)), names=list(names)), out)
-    return out.getvalue()
+def _prepared(job: Job, target: str) -> Write:
+    """Add to the source as it is stored, where the format allows. Otherwise convert each column."""
+    source = _READERS[formats.identify(job.source)]
+    if source == "packages" and statistical.kind_of(job.source) == "r":
+        source = "r"
+    reading: Any = import_module(f"sepgpu.report.tagging.{source}")
+    writing: Any = import_module(f"sepgpu.report.tagging.{target}")
+    if source == target and (write := reading.extender(job)):
+        return write
+    frame = reading.read(job)
+    return writing.writer(frame.named(job.make_room(frame.names)), job)
