@@ -41,7 +41,8 @@ def separate(X: Any, y: Any, keywords: Mapping[str, Any]) -> tuple[Any, ReadingO
 
 def _lists_columns(X: Any, y: Any) -> bool:
     """Whether `y` is a list of a frame's column names, and cannot be a label for each row."""
-    if not isinstance(y, list | tuple) or not is_frame(X):
+    is_index = is_frame(y) and hasattr(y, "nlevels")  # as pandas gives a frame's columns
+    if not (is_index or isinstance(y, list | tuple)) or not is_frame(X):
         return False
     table = frames.to_table(X)
     may_be_names = len(y) != table.rows and all(isinstance(name, str) for name in y)

@@ -10,6 +10,10 @@ _DROPPED_ROWS = (
     "it was made when --drop-missing dropped every row with any unknown tag, and each tag now "
     "has its own known rows: run the check again, into a new folder"
 )
+_LAST_LABEL = (
+    "it was made for other data or labels: the fingerprints differ. Earlier releases kept only the "
+    "last --label, and took the others as features: run the check again, into a new folder"
+)
 
 
 def same_data(data: Dataset, made_for: str) -> bool:
@@ -27,12 +31,12 @@ def same_data(data: Dataset, made_for: str) -> bool:
 
 
 def misreading(data: Dataset, made_for: str) -> str | None:
-    """What has changed, if a certificate's fingerprint is of these labels as they were misread."""
-    if not data.unknown:
-        return None
-    partly_known = [code for codes in data.unknown.values() for code in codes]
-    rows = np.flatnonzero(~np.isin(data.codes, partly_known))
-    if not len(rows):
-        return None
-    former = fingerprint(data.matrix.take(rows), data.codes[rows], data.classes, data.tags)
-    return _DROPPED_ROWS if made_for == former else None
+    """What has changed, if a certificate with another fingerprint may rest on misread labels."""
+    if data.unknown:
+        partly_known = [code for codes in data.unknown.values() for code in codes]
+        rows = np.flatnonzero(~np.isin(data.codes, partly_known))
+        if len(rows) and made_for == fingerprint(
+            data.matrix.take(rows), data.codes[rows], data.classes, data.tags
+        ):
+            return _DROPPED_ROWS
+    return _LAST_LABEL if isinstance(data.reading.get("label"), list) else None

@@ -59,6 +59,8 @@ def _holds_lists(y: Any) -> bool:
 def _from_array(y: Any, rows: int) -> RawLabels:
     _require_rows(y.shape, rows)
     dense = isinstance(y, np.ndarray)
+    if y.dtype.names and y.ndim == 1:
+        return _from_table(frames.to_table(y), rows)
     if y.shape[1:] > (1,):
         if hasattr(y, "mask") and y.dtype.kind in "biuf":
             y = y.astype(np.float64).filled(np.nan)

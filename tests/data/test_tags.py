@@ -31,6 +31,7 @@ HOT = [[1, 1], [1, 1], [0, 0], [0, 1]]
         pd.DataFrame(HOT, columns=["cat", "dog"])[["dog", "cat"]].astype(bool),
         pd.DataFrame({"cat": ["Yes", "yes", "no", "NO"], "dog": [1, 1, -1, 1]}),
         pl.DataFrame({"cat": ["+1", "1.0", "-1", "-1"], "dog": ["T", "T", "F", "T"]}),
+        pd.DataFrame(HOT, columns=["cat", "dog"]).to_records(index=False),
         {"cat": [1, 1, 0, 0], "dog": np.array([True, True, False, True])},
     ],
 )
@@ -66,6 +67,7 @@ def test_several_label_columns(tmp_path):
     every = [load(path, label=["cat", "dog"]) for path in tmp_path.iterdir()]
     every += [to_dataset(frame, ["cat", "dog"]), to_dataset(frame, label=frame.columns[::2])]
     every += [to_dataset(pl.from_pandas(frame), label=("CAT", 0, "dog"))]
+    every += [to_dataset(frame, frame.columns[::2])]
     for data in every:
         assert (data.columns, data.fingerprint) == (("x",), to_dataset(X, TAGS).fingerprint)
     one = to_dataset(frame, label=["dog", "dog"])

@@ -39,7 +39,8 @@ def test_a_repeated_label_gives_tags(run):
     assert yeses() == {"smiling": True, "hat": True, "young": False}
     assert saved()["data"]["columns"] == 6
     assert run("verify", source, "proofs").status == 0
-    assert run("verify", source, "proofs", *labels[1:]).status == 1
+    refused = run("verify", source, "proofs", *labels[1:])
+    assert refused.status == 1 and "kept only the last --label" in refused.text
     assert "Resuming: 3 of 3" in run("check", source, *labels[::-1], *SAVING).err
 
 
