@@ -60,6 +60,8 @@ def logistic(X: Any, signs: NDArray[Any]) -> Verdict:
     """scikit-learn's unpenalised L-BFGS, in float32 and without blank columns. It cannot say no."""
     from sklearn.linear_model import LogisticRegression
 
+    if (signs == signs[0]).all():  # a constant tag, which it refuses to fit
+        return Verdict.UNDECIDED
     X = X[:, np.flatnonzero(abs(X).sum(axis=0))].astype(np.float32)
     X /= abs(X).max()
     with warnings.catch_warnings(action="ignore"):  # of the iterations, and of an infinite C

@@ -106,7 +106,9 @@ def main() -> None:
 
 def _exit(status: int | None) -> None:
     """End, without waiting for a worker that was left behind, deep in a library call."""
-    if any(thread.name == THREAD_NAME for thread in threading.enumerate()):
+    others = [thread for thread in threading.enumerate() if thread is not threading.main_thread()]
+    interrupted = status == 130
+    if any(thread.name == THREAD_NAME or (interrupted and not thread.daemon) for thread in others):
         sys.stdout.flush()
         os._exit(status or 0)
     sys.exit(status)

@@ -5,14 +5,12 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import chain, islice
 from numbers import Integral
-from threading import current_thread
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sepgpu.data.matrix import Index, Matrix
-from sepgpu.engine.runtime.executor import THREAD_NAME
 from sepgpu.errors import InputError
 from sepgpu.kernels.device import cores
 from sepgpu.parts import fitting, inference, models, packing, pictures
@@ -121,7 +119,7 @@ def analyse(
     # The cores take a batch each, but UMAP's Numba code must not run in two threads at once.
     most_workers = 2 if device.platform == "gpu" else 8
     workers = 1 if "umap" in recipe.methods else min(cores(), most_workers)
-    pool, interrupted = ThreadPoolExecutor(workers, initializer=_name_thread), False
+    pool, interrupted = ThreadPoolExecutor(workers), False
     try:
         with one_blas_thread():
             groups = list(pool.map(survey, classes))
@@ -134,11 +132,6 @@ def analyse(
     finally:
         pool.shutdown(wait=not interrupted, cancel_futures=True)
     return [found[cut.name, label] for cut in cuts for label in classes]
-
-
-def _name_thread() -> None:
-    """A command ends without waiting for a thread of this name."""
-    current_thread().name = THREAD_NAME
 
 
 def _measure(fitted: fitting.Fitted) -> Dependence:

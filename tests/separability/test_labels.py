@@ -10,6 +10,7 @@ from scipy import sparse
 from scipy.optimize import linprog
 
 import sepgpu
+from sepgpu.bench import peers
 
 CASES = Path(__file__).parents[1] / "cases" / "faults" / "labels"
 STORED = Path(__file__).with_name("stored") / "labels"
@@ -133,6 +134,11 @@ def test_a_constant_tag_is_no_finding_about_the_columns(run):
         assert (problem["referee"], problem["separating_columns"]) == ("optimal", [])
         assert not problem.keys() & {"chance", "max_margin", "evidence"}
     assert run("verify", "a.npz", "proofs").status == 0
+
+
+def test_the_peers_take_a_constant_tag():
+    answers = [peers.solve(name, np.eye(2), np.ones(2))[0] for name in ("highs", "logistic")]
+    assert answers == ["separable", "undecided"]
 
 
 def test_false_certificates_of_such_tags_are_refused():
