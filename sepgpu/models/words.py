@@ -21,7 +21,7 @@ _ESTIMATES = {
 }
 _MEANINGS = {
     Estimate.EITHER: "Either sign: a fit may run to +∞ or −∞, or stop anywhere.",
-    Estimate.IN_DOUBT: "In doubt: it would diverge but for the data's rounding, so a fit runs away.",
+    Estimate.IN_DOUBT: "In doubt: but for the data's rounding it diverges, so a fit runs away.",
     Estimate.ALIASED: "Aliased: a combination of earlier columns{effects}, so it is left out.",
 }
 _PENALISED = {
