@@ -300,6 +300,7 @@ def _from_archive(
     if labels is None and need_labels and not in_columns:
         raise archive.incomplete()
     parts = {split: (array, labels[split] if labels else None) for split, array in rows.items()}
+    y: Any
     X, y, splits = array_files.SplitsOnDisk(parts).read()
     if len(options.label_names) > 1 and not in_columns:  # an array for each tag
         y = {

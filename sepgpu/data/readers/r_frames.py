@@ -18,7 +18,6 @@ from sepgpu.data import labels, limits
 from sepgpu.data.readers import r_objects
 from sepgpu.data.readers.r_objects import NA_INTEGER, Kind, RObject
 from sepgpu.data.tables import columns, times, value_labels
-from sepgpu.data.tables.changes import TableChange
 from sepgpu.data.tables.columns import CellError, Column, ListColumn, NumberColumn, TextColumn
 from sepgpu.data.tables.table import SourceTable
 from sepgpu.data.wording import listing, quote
@@ -65,20 +64,15 @@ def _to_table(frame: RObject) -> SourceTable:
     limits.require_shape(rows, len(parts), "it")
 
     names = [name for name, _ in parts]
-    changes = {TableChange.SAME_NAMES} if len(set(names)) < len(names) else set()
 
     def column(j: int, as_text: bool) -> Column:
         name, vector = parts[j]
-        if vector.inherits("haven_labelled_spss"):
-            changes.add(TableChange.DECLARED_MISSING)
-        elif vector.attribute("class") and not vector.inherits("factor"):
-            changes.add(TableChange.R_CLASSES)
         try:
             return _column(vector, rows, as_text)
         except (IndexError, TypeError, AttributeError, OverflowError) as error:
             raise ValueError(f"column {quote(name)}: {error}") from None
 
-    return SourceTable(names, rows, column, unnamed=int(named), changes=changes)
+    return SourceTable(names, rows, column, unnamed=int(named))
 
 
 def flattened(frame: RObject, prefix: str) -> Iterator[tuple[str, RObject]]:

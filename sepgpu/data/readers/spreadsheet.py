@@ -18,7 +18,6 @@ from sepgpu.data.options import ReadingOptions
 from sepgpu.data.readers import layout
 from sepgpu.data.readers.layout import CellRow
 from sepgpu.data.tables.cells import Notation, decimal_mark
-from sepgpu.data.tables.changes import TableChange
 from sepgpu.data.tables.columns import TextColumn
 from sepgpu.data.tables.table import Sheet, SourceTable
 from sepgpu.data.tables.times import duration_text
@@ -70,7 +69,6 @@ def read(path: Path, options: ReadingOptions) -> SourceTable:
     if sheet is not None or len(titles) == 1:
         return table
     hidden = [name for name in titles if name not in wanted]
-    table.changes.update([TableChange.HIDDEN_SHEETS] if hidden else [])
     others = f" (hidden: {listing(hidden)})" if hidden else ""
     notice = (
         f"Reading sheet {quote(title)} of {listing(wanted)}{others}; choose another with --sheet."

@@ -18,7 +18,6 @@ import numpy as np
 from sepgpu.data import limits
 from sepgpu.data.readers import r_frames, r_objects, streams
 from sepgpu.data.tables import columns, value_labels
-from sepgpu.data.tables.changes import TableChange
 from sepgpu.data.tables.columns import Column, NumberColumn
 from sepgpu.data.tables.table import SourceTable
 from sepgpu.data.tables.times import Clock
@@ -138,14 +137,11 @@ def _to_table(path: Path, kind: str) -> SourceTable:
     rows = len(values[names[0]]) if names else 0
     limits.require_shape(rows, len(names), "it")
 
-    changes = set[TableChange]()
-
     def column(j: int, as_text: bool) -> Column:
         name = names[j]
         cells = [None if cell == "" or cell != cell else cell for cell in values[name]]
         clock = clock_of(kind, header.original_variable_types.get(name) or "")
         if clock and isinstance(counts := columns.from_objects(cells), NumberColumn):
-            changes.add(TableChange.DATES if clock.origin else TableChange.TIMES)
             return clock.as_text(counts) if as_text else clock.read(counts)
         read = value_labels.column(cells, labelled.get(name, {}))
         single = header.readstat_variable_types[name] == "float"
@@ -153,4 +149,4 @@ def _to_table(path: Path, kind: str) -> SourceTable:
             return replace(read, values=read.values.astype(np.float32))
         return read
 
-    return SourceTable(names, rows, column, changes=changes)
+    return SourceTable(names, rows, column)

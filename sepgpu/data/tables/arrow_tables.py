@@ -11,7 +11,6 @@ import pyarrow as pa
 
 from sepgpu.data import pixels
 from sepgpu.data.tables import arrow
-from sepgpu.data.tables.changes import TableChange
 from sepgpu.data.tables.columns import CellError, Column, ListColumn, NumberColumn, TextColumn
 from sepgpu.data.tables.table import SourceTable
 from sepgpu.data.wording import quote
@@ -25,13 +24,8 @@ def to_table(schema: Any, rows: int, fetch: Callable[[int], Any]) -> SourceTable
     def column(j: int, as_text: bool) -> Column:
         if features.get(names[j], {}).get("_type") == "Image":
             return _images(fetch(j), names[j])
-        if isinstance(schema.field(j).type, pa.BaseExtensionType):
-            table.changes.add(TableChange.EXTENSIONS)
         read = arrow.read(fetch(j), as_text, schema.field(j).metadata)
-        if names[j] not in classes:
-            return read
-        table.changes.add(TableChange.CLASS_LABELS)
-        return _named(read, classes[names[j]])
+        return _named(read, classes[names[j]]) if names[j] in classes else read
 
     table = SourceTable(names, rows, column).without_index()
     index = _described(schema, b"pandas").get("index_columns", ())

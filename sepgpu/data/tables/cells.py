@@ -124,7 +124,7 @@ def _is_time(cell: str) -> bool:
     return bool(_TIME.fullmatch(cell))
 
 
-def is_surely_time(cell: str) -> bool:
+def _is_surely_time(cell: str) -> bool:
     """1:40 may be a ratio or a score, but not 01:40, 1:00, 1:40:05 or 1:40 PM."""
     parts = _TIME.fullmatch(cell) if ":" in cell else None
     if not parts:
@@ -174,7 +174,7 @@ def _interpret(levels: list[str], text: TextColumn, notation: Notation) -> Numbe
             return _numbers(levels, read, mark, notation)
     counts = np.bincount(text.codes + 1, minlength=len(levels) + 1)[1:]
     kinds = {"numbers": is_number, "dates": is_date}
-    if any(map(is_surely_time, cells.values())):
+    if any(map(_is_surely_time, cells.values())):
         kinds["times"] = _is_time
     for kind, fits in kinds.items():
         words = [k for k, cell in cells.items() if not fits(cell)]

@@ -8,8 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from sepgpu.data.tables.cells import Notation, is_surely_time
-from sepgpu.data.tables.changes import TableChange
+from sepgpu.data.tables.cells import Notation
 from sepgpu.data.tables.columns import CellError, Column, TextColumn
 from sepgpu.data.wording import describe, quote
 from sepgpu.errors import InputError
@@ -32,8 +31,7 @@ class SourceTable:
     `column(j, as_text)` gives one; `as_text` asks for labels, not measurements. A `written` table
     is a text file or a sheet, which has no way but a word such as NA to mark a gap. `line` finds a
     data row in the file, for messages. The header gave the first `unnamed` columns no name.
-    `index` holds the rows' names, where they are kept apart from the columns. `changes` gathers,
-    as columns are read, the ways in which an earlier release read them otherwise.
+    `index` holds the rows' names, where they are kept apart from the columns.
     `path` and `sheet` say where the table is stored, for `--tag` to copy it.
     """
 
@@ -47,7 +45,6 @@ class SourceTable:
     unnamed: int = 0
     index: SourceTable | None = None
     splits: Mapping[str, range] = field(default_factory=dict)
-    changes: set[TableChange] = field(default_factory=set)
     path: Path | None = None
     sheet: Sheet | None = None
 
@@ -68,10 +65,7 @@ class SourceTable:
 
     def read(self, j: int, as_text: bool = False) -> Column:
         with self.reporting(j):
-            column = self.column(j, as_text)
-        if isinstance(column, TextColumn) and any(map(is_surely_time, column.levels[:9])):
-            self.changes.add(TableChange.TIMES)
-        return column
+            return self.column(j, as_text)
 
     @contextmanager
     def reporting(self, j: int, text: TextColumn | None = None) -> Iterator[None]:
