@@ -40,13 +40,21 @@ def separate(X: Any, y: Any, keywords: Mapping[str, Any]) -> tuple[Any, ReadingO
 
 
 def _lists_columns(X: Any, y: Any) -> bool:
-    """Whether `y` is a list of a frame's column names, and cannot be a label for each row."""
+    """Whether `y` is a list of a frame's column names, rather than a label for each row."""
     is_index = is_frame(y) and hasattr(y, "nlevels")  # as pandas gives a frame's columns
     if not (is_index or isinstance(y, list | tuple)) or not is_frame(X):
         return False
-    table = frames.to_table(X)
-    may_be_names = len(y) != table.rows and all(isinstance(name, str) for name in y)
-    return may_be_names and not set(table.names).isdisjoint(y)
+    if not all(isinstance(name, str) for name in y):
+        return False
+    table, names = frames.to_table(X), set(y)
+    if len(y) != table.rows:
+        return not names.isdisjoint(table.names)
+    if len(names) == len(y) and names < set(table.names):
+        raise InputError(
+            "y names columns of X, and also has one entry for each row: give the columns to "
+            "--label, or give the labels as a NumPy array"
+        )
+    return False
 
 
 def one_class(rows: int) -> NDArray[np.str_]:

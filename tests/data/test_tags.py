@@ -73,6 +73,8 @@ def test_several_label_columns(tmp_path):
     one = to_dataset(frame, label=["dog", "dog"])
     assert (one.classes, one.reading) == (("0", "1"), {"label": "dog"})
     assert to_dataset(frame[["x"]], ["x", "x", "z", "z"]).classes == ("x", "z")
+    with pytest.raises(InputError, match="also has one entry for each row"):
+        to_dataset(frame[1:3], ["cat", "dog"])
     with pytest.raises(InputError, match="no column 'cta'"):
         to_dataset(frame, ["cta", "dog"])
     with pytest.raises(InputError, match="name different columns"):
