@@ -130,6 +130,13 @@ def test_the_faulty_files_of_r(faults):
     assert "99 is refused" in read("r_labelled_partial.rds").notices[-1]
 
 
+@pytest.mark.parametrize("formula", ["y ~ m", "y ~ ."])
+def test_a_matrix_is_a_term(faults, formula):
+    result = sepgpu.check_model(faults / "files" / "r_matrix.rds", formula)
+    assert [c["term"] for c in result.coefficients] == ["Intercept", "m[0]", "m[1]"]
+    assert result.separation == "overlap"
+
+
 @pytest.mark.usefixtures("pyreadstat")
 @pytest.mark.parametrize(
     ("suffix", "names"),

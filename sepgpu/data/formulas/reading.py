@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sepgpu.data import gaps, labels, limits
-from sepgpu.data.formulas import bar, coding, syntax, terms
+from sepgpu.data.formulas import bar, coding, matrices, syntax, terms
 from sepgpu.data.formulas.exact import Exact
 from sepgpu.data.formulas.factors import TRUTH, Factor, Kind
 from sepgpu.data.formulas.outcomes import OutcomeReader, require_not_negative
@@ -76,6 +76,7 @@ def draft(
     expanded = terms.expand(right, others)
     if left.kind == "name" and (left,) in expanded.terms:
         raise syntax.fault(f"has {quote(left.word)} on both sides: remove it after the ~")
+    table, expanded = matrices.spread(table, expanded)
     places = _places(table.names, [left, right, *weights, *expanded.variables()], asked)
     used = taken | expanded.columns()
     places = {name: j for name, j in places.items() if name in used}
