@@ -260,8 +260,7 @@ def check_model(
 
     asked = specification(formula, family, weights, order)
     settings = checking.settings(device, referee, time_limit)
-    constraints = given.constraints(data, asked, reading, in_python)
-    return checking.check(constraints, settings, run.Listener(notice=_log.warning))
+    return given.check(data, asked, settings, reading, in_python)
 
 
 @python_errors()

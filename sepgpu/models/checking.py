@@ -43,7 +43,7 @@ def check(
     on_rows: Callable[[ModelResult], None] = lambda result: None,
 ) -> ModelResult:
     """Find the separated rows, which `on_rows` hears of, and then the coefficients."""
-    start, clock = perf_counter(), Clock(asked.time_limit)
+    start, clock = perf_counter(), asked.clock()
     dataset, problem, _ = constraints.posed
     results = run.solve(
         dataset,

@@ -2,6 +2,7 @@
 
 import json
 import re
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -226,3 +227,20 @@ def test_an_interruption_while_the_design_is_made_is_saved(run, monkeypatch, fam
     options = "--family", family, "--order", "bus,car,walk", "--json", "r.json"
     assert run("model", FAULTS / "mlogit_bar.csv", "mode ~ income", *options).status == 130
     assert json.loads(Path("r.json").read_text())["interrupted"]
+
+
+def test_the_time_limit_covers_making_the_design_in_python(wide):
+    result = sepgpu.check_model(wide, WIDE, time_limit=0.6)
+    assert (result.separation, result.certificate) == (None, None)
+    assert "while the design matrix was being made" in result.reason
+    for thread in threading.enumerate():
+        if thread.name == "design":
+            thread.join(5)
+            assert not thread.is_alive()
+
+
+def test_text_with_value_labels_is_no_ordered_factor(tmp_path):
+    table = pd.DataFrame({"y": [0, 1, 0, 1], "sex": list("ffmm")})
+    write = pytest.importorskip("pyreadstat").write_sav
+    write(table, tmp_path / "t.sav", variable_value_labels={"sex": {"f": "woman", "m": "man"}})
+    assert sepgpu.check_model(tmp_path / "t.sav", "y ~ sex").coefficients[1]["term"] == "sex[T.man]"

@@ -27,7 +27,7 @@ def column(cells: list[Any], value_labels: Mapping[Any, str]) -> Column:
         code = {value: k for k, value in enumerate(distinct)}
         codes = np.array([code.get(cell, -1) for cell in cells], np.intp)
         numbers = None if isinstance(distinct[0], str) else distinct
-        return TextColumn(codes, names, declared=True, ordered=True, numbers=numbers)
+        return TextColumn(codes, names, declared=True, ordered=bool(numbers), numbers=numbers)
     plain = columns.from_objects(cells)
     if isinstance(plain, NumberColumn) and (named := set(distinct) & value_labels.keys()):
         some = listing([f"{value:g} is {value_labels[value]}" for value in sorted(named)], 3)
