@@ -110,6 +110,7 @@ def test_numbers_are_read_under_their_decimal_mark(suffix):
         ("1e-3 2.5E4 -inf", [0.001, 25000, -np.inf]),
         ("0.10000000000000001 3.000000000000000444e-01 1", [0.1, 0.1 + 0.2, 1]),
         ("9007199254740993 1 .", [2**53 + 1, 1, None]),
+        ("0.30000000000000004 1e-07 3", [0.1 + 0.2, 1e-7, 3]),
         ("TRUE FALSE TRUE", [True, False, True]),
         *(
             (kept, kept.split())
@@ -214,6 +215,13 @@ def test_spss_keeps_what_it_says_of_its_columns(through):
     assert again.column_labels[:4] == said.column_labels
     for name, ranges in said.missing_ranges.items():
         assert sorted(map(str, again.missing_ranges[name])) == sorted(map(str, ranges))
+
+
+def test_a_renamed_column_keeps_its_measure():
+    table = pd.DataFrame({"y": Y, "separated": Y})
+    pyreadstat.write_sav(table, "in.sav", variable_measure={"separated": "ordinal"})
+    tag("in.sav", "t.sav")
+    assert package("t.sav")[1].variable_measure["separated_before"] == "ordinal"
 
 
 @pytest.mark.parametrize("order", "<>")

@@ -46,6 +46,11 @@ def read(job: Job) -> Frame:
     variables, header = _read(job.source, kind)
     if _BY_KIND[kind] is _BY_SUFFIX.get(job.suffix):
         return Frame(variables, header)
+    for variable in variables:
+        if re.match("%-?t[wmqh]", variable.display):
+            job.note(
+                "Stata's weeks, months and quarters are counts from 1960 in {}.", variable.name
+            )
     return Frame([replace(_dated(variable, kind), display="") for variable in variables])
 
 
@@ -162,8 +167,9 @@ def _write(variables: Sequence[Variable], path: Path, package: Package, own: Any
         about["compress" if job.suffix == ".zsav" else "row_compress"] = True
         if own:
             about["note"] = own.notes
-            about["variable_measure"] = own.variable_measure
-            about["variable_display_width"] = own.variable_display_width
+            for key in ("variable_measure", "variable_display_width"):  # a name may have changed
+                kept = zip(variables, getattr(own, key).values(), strict=False)
+                about[key] = {variable.name: value for variable, value in kept}
     elif own:
         about["table_name"] = own.table_name
     table = pandas.DataFrame({v.name: _series(v, package, pandas) for v in variables})

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -115,11 +116,11 @@ def _letters(vector: RObject) -> dict[int, str]:
 
 def _array(vector: RObject) -> Any:
     if vector.kind == Kind.LIST:
-        cells = [None if item is NULL else _array(item).to_pylist() for item in vector.values]
+        cells = _items(vector)
         try:
             return pa.array(cells)
         except pa.ArrowException:  # its lists are of several types
-            return pa.array([None if cell is None else list(map(str, cell)) for cell in cells])
+            return pa.array([None if c is None else json.dumps(c, default=str) for c in cells])
     if vector.kind not in r_serial.NUMBERS:
         return pa.array(vector.values, pa.string())
     values = np.asarray(vector.values, r_serial.NUMBERS[Kind(vector.kind)])
@@ -139,6 +140,18 @@ def _array(vector: RObject) -> Any:
     if times is not None:
         return times
     return pa.array(values != 0 if vector.kind == Kind.LOGICAL else values, mask=gaps)
+
+
+def _items(vector: RObject) -> Any:
+    """A list's items as Python's own values. One that has names is a dictionary."""
+    if vector.kind != Kind.LIST:
+        return None if vector is NULL else _array(vector).to_pylist()
+    return [
+        dict(zip(names, _items(item), strict=True))
+        if (names := item.attribute("names")) and len(set(names)) == len(names)
+        else _items(item)
+        for item in vector.values
+    ]
 
 
 def _times(vector: RObject, numbers: Any) -> Any:

@@ -20,6 +20,7 @@ from sepgpu.report.tagging.frame import Variable
 # code, such as 12e45, does not.
 _NUMERAL = re.compile(r"-?(?!0\d)(?P<digits>[\d.,'’\s]+?)((?<=\d)[eE](?P<power>[-+]?\d+))?")
 _SHORT = re.compile(r"-?(0|[1-9]\d{0,6})(\.\d{1,8})?")
+_FLOAT = re.compile(r"-?\d+(\.\d+)?(e[-+]\d+)?")
 _NOT_FINITE = re.compile(r"[-+]?(inf|infinity|nan)", re.IGNORECASE)
 _TRUTH = {"true": True, "false": False}
 
@@ -53,8 +54,8 @@ def _values(levels: list[str], notation: Notation) -> Any:
 def _numbers(present: list[str], notation: Notation) -> Sequence[Any] | None:
     if not present:
         return None
-    if notation.mark == "." and all(map(_SHORT.fullmatch, present)):
-        values: list[Any] = [float(cell) if "." in cell else int(cell) for cell in present]
+    if notation.mark == "." and all(map(_is_usual, present)):
+        values: list[Any] = [int(c) if c.lstrip("-").isdigit() else float(c) for c in present]
     else:
         parts = [_NUMERAL.fullmatch(cell) for cell in present]
         if not all(part and not _is_code(part) for part in parts):
@@ -70,6 +71,11 @@ def _numbers(present: list[str], notation: Notation) -> Sequence[Any] | None:
             return None
     fractions = [value for value in values if value != math.floor(value)]
     return values if len(set(fractions)) == len(fractions) else None  # 1.10 is not 1.1
+
+
+def _is_usual(cell: str) -> bool:
+    """Whether it is a short number, or a float as Python writes it. These need no closer look."""
+    return bool(_SHORT.fullmatch(cell) or (_FLOAT.fullmatch(cell) and repr(float(cell)) == cell))
 
 
 def _is_code(parts: re.Match[str]) -> bool:
