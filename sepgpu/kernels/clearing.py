@@ -14,7 +14,9 @@ from sepgpu.kernels import tolerances as tol
 from sepgpu.kernels.backend import HostArray
 from sepgpu.kernels.cpu import CPU
 
-MAX_STEPS = 30
+MAX_STEPS = 100
+LINE_SEARCH_STEPS = 12  # under a slight ridge, a rough line search stalls at each new line
+WHOLE_STEP = 0.5  # after a shorter one, a steady loss is no sign of convergence
 SHRINK = 0.1  # of the ridge, in a step that still lowers the loss,
 LEAP = 1e-3  # and in one that does not
 LAST_PENALTY = 0.05  # for an uncertainty of 1 in the margins
@@ -26,11 +28,13 @@ def planes(lines: newton.Lines, count: int, uncertainty: HostArray) -> Iterator[
     """For `count` lines with entries of about 1, and the `uncertainty` of each of their columns."""
     weights, shortfalls = np.zeros((1, len(uncertainty))), np.ones((1, count))
     last = np.maximum(LAST_PENALTY * uncertainty**2, LEAST_RIDGE * count)
-    ridge = np.maximum(np.square(uncertainty / uncertainty.max()), last)
+    ridge = np.maximum(last, 1)
     for _ in range(MAX_STEPS):
-        step = newton.step(CPU, lines, weights, shortfalls, ridge[None])
+        step = newton.step(CPU, lines, weights, shortfalls, ridge[None], LINE_SEARCH_STEPS)
         weights, shortfalls = step.weights, 1 - lines.times(step.weights)
         yield weights[0]
+        if step.length < WHOLE_STEP:
+            continue
         steady = abs(step.former_loss - step.loss) <= tol.STEADY_LOSS * step.loss
         if steady and (ridge == last).all():
             return

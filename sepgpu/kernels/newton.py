@@ -60,8 +60,12 @@ def step(
     weights: DeviceArray,
     shortfalls: DeviceArray,
     ridge: DeviceArray,
+    trials: int = LINE_SEARCH_STEPS,
 ) -> Step:
-    """From `weights`, (b, d), which leave `shortfalls`, (b, m). `ridge` broadcasts to (b, d)."""
+    """From `weights`, (b, d), which leave `shortfalls`, (b, m). `ridge` broadcasts to (b, d).
+
+    The line search tries so many lengths.
+    """
     with np.errstate(all="ignore"):  # a direction that is not finite is not followed
         direction = lines.solve(shortfalls, weights, ridge)
         size = backend.dot(direction, direction)
@@ -72,7 +76,7 @@ def step(
             shortfalls, slopes = shortfalls.take(near, axis=1), slopes.take(near, axis=1)
         pulled = direction * ridge
         pull, stiffness = backend.dot(pulled, weights), backend.dot(pulled, direction)
-        length = _line_search(backend, shortfalls, slopes, pull, stiffness)
+        length = _line_search(backend, shortfalls, slopes, pull, stiffness, trials)
         before, after = (
             backend.fused(_left, shortfalls, slopes, moved)
             for moved in (backend.xp.zeros(length.shape, length.dtype), length)
@@ -82,11 +86,16 @@ def step(
 
 
 def _line_search(
-    backend: Backend, shortfalls: DeviceArray, slopes: DeviceArray, pull: Any, stiffness: Any
+    backend: Backend,
+    shortfalls: DeviceArray,
+    slopes: DeviceArray,
+    pull: Any,
+    stiffness: Any,
+    trials: int,
 ) -> DeviceArray:
     """The t that minimises Σ max(0, shortfall - t·slope)² + 2t·pull + t²·stiffness."""
     length = backend.filled(len(slopes), 1, slopes.dtype)
-    for _ in range(LINE_SEARCH_STEPS):
+    for _ in range(trials):
         acting = backend.fused(_acting, shortfalls, slopes, length)
         gain, curvature = backend.dot(acting, shortfalls), backend.dot(acting, slopes)
         length = backend.fused(_better_length, length, gain, curvature, pull, stiffness)
