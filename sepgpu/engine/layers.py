@@ -39,11 +39,7 @@ def layer_for(problem: Problem, workspace: Workspace, backend: Backend) -> tuple
         )
         rows = DenseRows(backend, resident.rows[: len(numbers), :])
     else:
-        from scipy.sparse import csr_array, diags_array, hstack
-
-        scaled = csr_array(matrix.values[numbers]) @ diags_array(scaling.scale)
-        ones = csr_array(np.ones((len(numbers), 1)))
-        rows = SparseRows(hstack([scaled, ones], format="csr", dtype=np.float32))
+        rows = SparseRows(scaling.sparse(matrix.values[numbers]).astype(np.float32))
     return Layer(rows, winner_of[data.codes[numbers]], scores), numbers
 
 

@@ -132,10 +132,6 @@ class System:
         rows, places = np.unique(lines.rows, return_inverse=True)
         stored = lines.matrix.values
         stored = stored if len(rows) == stored.shape[0] else stored[rows]
-        if scaled and self.scaling.shift.any():
-            stored = stored - self.scaling.shift
-        block = with_bias(stored)
-        if scaled:
-            block.data *= np.append(self.scaling.scale, 1)[block.indices]
+        block = self.scaling.sparse(stored) if scaled else with_bias(stored)
         require_memory(60 * block.nnz / len(rows) * len(lines), "the search on these rows")
         return spread(lines, block[places])

@@ -26,10 +26,12 @@ class Scaling:
     def of(cls, matrix: Matrix) -> Scaling:
         low, high = matrix.extremes
         # A column that reaches 0 stays uncentred, so that its zeros remain zeros.
-        offset = np.flatnonzero(((low > 0) | (high < 0)) & (not matrix.sparse))
+        offset = np.flatnonzero((low > 0) | (high < 0))
         shift = np.zeros(len(low))
         if len(offset):
-            sample = matrix.values[:: max(1, matrix.shape[0] // 64), offset]
+            sample = (
+                matrix.take(slice(None, None, max(1, matrix.shape[0] // 64))).select(offset).dense()
+            )
             shift[offset] = np.sort(sample, axis=0)[len(sample) // 2]
         exponent = np.frexp(np.maximum(high - shift, shift - low))[1]
         return cls(
@@ -45,6 +47,17 @@ class Scaling:
         np.subtract(stored, self.shift[columns], out=out[:, :-1])
         out *= np.append(self.scale[columns], 1)
         return out
+
+    def sparse(self, stored: Any) -> Any:
+        """(x, 1) in search units, as a CSR array of float64, for dense or sparse `stored` rows."""
+        from sepgpu.proof.sparse import with_bias
+
+        block = with_bias(stored)
+        if self.shift.any():  # a shifted column has no 0, so nothing is filled in
+            block.data -= np.append(self.shift, 0)[block.indices]
+            block.eliminate_zeros()
+        block.data *= np.append(self.scale, 1)[block.indices]
+        return block
 
     def lift(self, weights: NDArray[Any]) -> NDArray[np.float64]:
         """β, or a stack of them, from search units to the data's own.
