@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from msgspec import Struct
 
 from sepgpu.cli import certificates as stored
 from sepgpu.cli import options
@@ -227,11 +228,7 @@ def _is_results(document: Any) -> bool:
     """Whether it is what `--json` saves, with no field in which a certificate makes a claim."""
     if not isinstance(document, dict) or not {"command", "machine"} <= document.keys():
         return False
-    schemas = (
-        certificate.Yes,
-        certificate.No,
-        models.ModelCertificate,
-        *(c.Fields for c in CLAIMS),
-    )
+    schemas: list[type[Struct]] = [certificate.Yes, certificate.No, models.ModelCertificate]
+    schemas += [claim.Fields for claim in CLAIMS]
     claims = {"verdict"}.union(*(schema.__struct_fields__ for schema in schemas))
     return not claims.intersection(document) - _ALSO_IN_RESULTS
