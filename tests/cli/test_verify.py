@@ -60,7 +60,7 @@ def test_false_extras_are_refused():
     assert not sepgpu.verify(X[:2], y[:2], yes | {"rows": [0, 1]})
 
 
-@pytest.mark.parametrize("columns", [["v", "u"], ["u"], ["u", "age"]])
+@pytest.mark.parametrize("columns", [["v", "u"], ["u"], ["u", "v", "w"], ["u", "age"], ["u", "z"]])
 def test_false_column_names_are_refused(run, three, columns):
     edit("c/a-b.json", data=saved("c/a-b.json")["data"] | {"columns": columns})
     assert run("verify", "t.csv", "c/a-b.json").status == 1

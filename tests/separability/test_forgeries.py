@@ -194,3 +194,46 @@ def test_the_bounds_on_an_irrational_margin_are_the_floats_on_either_side():
         widest = {"lower": lower, "upper": upper, "support_rows": [0, 1, 2], "weights": ["1"] * 3}
         true = Fraction(lower) ** 2 < Fraction(1, 200) < Fraction(upper) ** 2
         assert holds(X, y, **plane, max_margin=plane | widest) == true
+
+
+@pytest.mark.parametrize(("positive", "negative", "stray"), list(permutations(range(3))))
+def test_a_core_with_a_row_of_a_third_class(positive, negative, stray):
+    X, y = [[0], [1], [0], [1]], [positive, negative, stray, stray]
+    names = {"positive": str(positive), "negative": str(negative)}
+    for rows in ([0, 2], [1, 3], [2, 3]):
+        assert not holds(X, y, **names, rows=rows)
+
+
+@pytest.mark.parametrize("rivals", [["0", "0"], ["1", "1"], ["x", "0"], ["1"], ["1", "0", "2"]])
+def test_a_core_with_rivals_that_are_none(rivals):
+    X, y, classes = [[0], [0], [5]], [0, 1, 2], texts(0, 1, 2)
+    assert holds(X, y, classes=classes, rows=[0, 1], rivals=["1", "0"])
+    assert not holds(X, y, classes=classes, rows=[0, 1], rivals=rivals)
+
+
+def test_weights_of_another_shape():
+    w, b = [["0"], ["1"], ["9"]], texts(0, -3, 9)
+    for planes, biases in ((3, 2), (2, 3), (3, 3), (1, 2), (1, 1)):
+        assert not holds(LINE, SIDES, classes=["0", "1"], w=w[:planes], b=b[:biases])
+    assert not holds(LINE, SIDES, classes=["0", "1"], w=["0", "1"], b=b[:2])
+    for w, b in (([["1"]], "-3"), (["1"], ["-3"]), ([], "1,-3"), (["1/1", "0"], "-3")):
+        assert not holds(LINE, SIDES, w=w, b=b)
+
+
+def test_a_core_with_a_row_that_was_dropped():
+    X, y = [[0], [np.nan], [1], [2]], [0, 1, 1, 0]
+    good = sepgpu.check(X, y, drop_missing=True).certificate
+    assert sepgpu.verify(X, y, good, drop_missing=True)
+    for rows in ([0, 1, 3], [0, 2, 4]):
+        assert not sepgpu.verify(X, y, good | {"rows": rows}, drop_missing=True)
+
+
+def test_a_yes_for_a_class_or_a_split_that_is_not_there(tmp_path):
+    path = tmp_path / "d.npz"
+    np.savez(path, x_train=[[0], [1], [2]], y_train=[0, 1, 2], x_test=[[0], [1]], y_test=[0, 1])
+    data = sepgpu.load(path)
+    good = {"format": 1, "data": {"fingerprint": data.split("test").fingerprint}, "split": "test"}
+    good |= {"verdict": "separable", "positive": "1", "negative": "0", "w": ["2"], "b": "-1"}
+    assert sepgpu.verify(data, good)
+    for change in ({"negative": "2"}, {"split": "other"}, {"kind": "rest"}, {"kind": "softmax"}):
+        assert not sepgpu.verify(data, good | change), change
