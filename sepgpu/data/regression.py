@@ -51,12 +51,18 @@ class Change(StrEnum):
 
 
 class Specification(Struct, frozen=True):
-    """What the user asked. `weights` names a column, and `order` lists the outcome's levels."""
+    """What the user asked. `weights` names a column, and `order` lists the outcome's levels.
+
+    Certificates that lack `exact_logarithms` were made with each one rounded by itself. The terms
+    that are `left_out` have columns of zeros.
+    """
 
     formula: str
     family: Family | None = None
     weights: str | None = None
     order: tuple[str, ...] | None = None
+    exact_logarithms: bool = False
+    left_out: tuple[str, ...] = ()
 
 
 class Design(NamedTuple):
@@ -66,6 +72,7 @@ class Design(NamedTuple):
     first column is the intercept, or fixed effects absorb it. `sound_digits` has the columns that
     were computed from coarsely rounded ones, and so show more digits than they have.
     `groups`, (n,), has each row's level of the fixed effect with the most intercepts, if any.
+    The `rounded` terms hold a function that sepgpu had to round.
     """
 
     matrix: Matrix
@@ -73,6 +80,7 @@ class Design(NamedTuple):
     constant: bool
     sound_digits: Mapping[int, int]
     groups: Index | None
+    rounded: frozenset[str] = frozenset()
 
     @property
     def has_intercept(self) -> bool:

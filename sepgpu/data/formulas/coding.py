@@ -49,9 +49,13 @@ def without_columns(rows: int) -> Design:
 def design(terms: Terms, variables: Variables, check: Callable[[], None]) -> Design:
     """Fixed effects take the intercept's place. `check` may raise, to stop the work."""
     rows, values = len(variables.rows), dict[Node, Value]()
+    inexact, rounded = set[Node](), set[str]()
     for variable in dict.fromkeys(v for term in terms.terms for v in term):
         check()
+        before = variables.scope.roundings
         values[variable] = variables.value(variable)
+        if variables.scope.roundings > before and not isinstance(values[variable], Factor):
+            inexact.add(variable)
     absorbed = any(effect.slope is None for effect in terms.effects)
     constant = terms.intercept or absorbed
     coded = list(_coded(terms.terms, values, constant, variables.scope, check))
@@ -67,7 +71,9 @@ def design(terms: Terms, variables: Variables, check: Callable[[], None]) -> Des
         for piece in _pieces(term, own, coding, len(names), rows):
             check()
             pieces.append(piece)
-        names += [":".join(reversed(parts)) for parts in product(*reversed(axes))]
+        own_names = [":".join(reversed(parts)) for parts in product(*reversed(axes))]
+        names += own_names
+        rounded.update(own_names if inexact.intersection(term) else ())
     width, grouped = len(names), list[Index]()
     for effect in terms.effects:
         groups = variables.groups(effect.groups)
@@ -79,7 +85,20 @@ def design(terms: Terms, variables: Variables, check: Callable[[], None]) -> Des
         raise fault("leaves no coefficient to estimate: add a term, or keep the intercept")
     limits.require_shape(rows, width, "the design matrix")
     matrix, finest = _assembled(pieces, rows, width, check), max(grouped, key=np.max, default=None)
-    return Design(matrix, tuple(names), constant, _sound_digits(pieces), finest)
+    return Design(matrix, tuple(names), constant, _sound_digits(pieces), finest, frozenset(rounded))
+
+
+def without(made: Design, terms: Sequence[str]) -> Design:
+    """With zeros in these terms' columns, which makes them aliased."""
+    if not terms:
+        return made
+    if unknown := set(terms).difference(made.terms[made.has_intercept :]):
+        raise fault(f"has no term {quote(min(unknown))} to leave out")
+    gone, values = [made.terms.index(term) for term in terms], made.matrix.values.copy()
+    values.data[np.isin(values.indices, gone)] = 0
+    values.eliminate_zeros()
+    long = {j: column for j, column in made.matrix.long.items() if j not in gone}
+    return made._replace(matrix=Matrix(values, made.matrix.decimal, long))
 
 
 def _coded(

@@ -8,6 +8,7 @@ from difflib import get_close_matches
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import structs
 from numpy.typing import NDArray
 
 from sepgpu.data import gaps, labels, limits
@@ -45,6 +46,7 @@ class Draft(NamedTuple):
         for offset in self.terms.offsets:
             self.variables.value(offset)  # it changes no verdict, provided that it is finite
         made, scope = coding.design(self.terms, self.variables, check), self.variables.scope
+        made = coding.without(made, self.bare.specification.left_out)
         notices = tuple(dict.fromkeys([*self.bare.notices, *scope.notices]))
         return replace(self.bare, design=made, notices=notices, changes=(*sorted(scope.changes),))
 
@@ -87,13 +89,14 @@ def draft(
         notices += [] if used_name in groups else _remarks(used_name, column, rows)
     notices += _powers(right)
     variables = Variables(Scope(columns, [left, *expanded.variables()]), rows)
+    variables.scope.exact_logarithms = asked.exact_logarithms
     counted = _counted(variables, weights[0]) if weights else np.ones(len(rows), bool)
     outcome = OutcomeReader(left, asked, variables, counted).read()
     bar.require_fixed_effects(expanded, variables, outcome.family)
     if outcome.family.has_thresholds:
         expanded = expanded._replace(intercept=True)
     bare = Regression(
-        Specification(asked.formula, outcome.family, asked.weights, asked.order),
+        structs.replace(asked, family=outcome.family),
         coding.without_columns(len(rows)),
         outcome,
         rows,

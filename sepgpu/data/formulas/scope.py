@@ -24,6 +24,8 @@ class Scope:
 
     def __init__(self, columns: Mapping[str, NumberColumn | Factor], used: Iterable[Node]) -> None:
         self.columns = columns
+        self.exact_logarithms = True
+        self.roundings = 0  # how many columns have had to be rounded
         self.notices: list[str] = []
         self.changes: set[Change] = set()
         self._precisions: dict[str, Precision] = {}

@@ -29,7 +29,8 @@ def specification(
     elif order is not None and not isinstance(order, Iterable):
         raise InputError("--order: give a list of the outcome's levels, lowest first")
     levels = None if order is None else tuple(map(str, order))
-    return Specification(formula, None if family is None else Family(family), weights, levels)
+    family = None if family is None else Family(family)
+    return Specification(formula, family, weights, levels, exact_logarithms=True)
 
 
 def _split(order: str) -> list[str]:

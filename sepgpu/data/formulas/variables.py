@@ -10,10 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from sepgpu.data.formulas import bases, calls, categories, lists, precision
+from sepgpu.data.formulas import bases, calls, categories, lists, logarithms, precision
 from sepgpu.data.formulas.calls import arguments, cannot, flag
 from sepgpu.data.formulas.exact import Exact, Read
 from sepgpu.data.formulas.factors import TRUTH, Factor, Kind
+from sepgpu.data.formulas.logarithms import Logarithm
 from sepgpu.data.formulas.precision import Precision, is_constant
 from sepgpu.data.formulas.scope import Scope
 from sepgpu.data.formulas.syntax import FLAGS, Node, fault
@@ -38,6 +39,7 @@ _ROUNDED: dict[str, Callable[[Any], Any]] = {
     "sin": lambda x: x.sin(),
     "cos": lambda x: x.cos(),
 }
+_BASES: dict[str, Fraction | int | None] = {"log": None, "log1p": None, "log2": 2, "log10": 10}
 _OF_ONE: dict[str, Callable[[Exact], Exact]] = {
     "abs": lambda x: Exact(np.abs(x.integers), x.unit, x.digits),
     "center": lambda x: x - bases.mean(x),
@@ -320,7 +322,9 @@ class Variables:
 
     def _quotient(self, node: Node, top: Exact, bottom: Exact) -> Exact:
         self._require_finite(node, bottom.signs() != 0)
-        return top / bottom
+        quotient = top / bottom
+        self.scope.roundings += isinstance(quotient, Read)
+        return quotient
 
     def _power(self, node: Node) -> Exact:
         base, exponent = self.number(node.parts[0]), self.constant(node.parts[1])
@@ -333,8 +337,44 @@ class Variables:
 
     def _rounded(self, node: Node, x: Exact, function: Callable[[Any], Any]) -> Exact:
         floats = x.through(function)
+        self.scope.roundings += 1
         self._require_finite(node, np.isfinite(floats))
         return Read(floats)
+
+    def _logarithm(self, node: Node, name: str) -> Exact:
+        given = arguments(node, "base") if name == "log" else arguments(node)
+        x = self.number(given["x"])
+        x = x + bases.ONE if name == "log1p" else x
+        self._require_finite(node, x.signs() > 0)
+        self.scope.roundings += 1
+        found = logarithms.natural(x) if name == "log1p" else self._natural(given["x"], x)
+        base = self.constant(given["base"]) if "base" in given else _BASES[name]
+        if base is not None:
+            if base <= 0 or base == 1:
+                raise cannot(node, "write a positive base other than 1")
+            found = Logarithm.of(found / logarithms.natural(Exact.constant(base)))
+        return found
+
+    def _natural(self, node: Node, x: Exact) -> Exact:
+        """The logarithm of a node's positive value `x`, by parts where it is a product of them."""
+        name, parts = calls.function(node), node.parts
+        if name == "exp":
+            return self.number(arguments(node)["x"])
+        if node.kind == "()" or name in ("I", "sqrt"):
+            parts = (arguments(node)["x"],) if name else parts
+            powers = [Fraction(1, 2 if name == "sqrt" else 1)]
+        elif node.kind == "^":
+            parts, powers = parts[:1], [self.constant(parts[1])]
+        elif node.kind in ("*", "/"):
+            powers = [Fraction(1), Fraction(1 if node.kind == "*" else -1)]
+        else:
+            return logarithms.natural(x)
+        factors = [self.number(part) for part in parts]
+        if not all((factor.signs() > 0).all() for factor in factors):
+            return logarithms.natural(x)
+        each = zip(parts, factors, powers, strict=True)
+        terms = (self._natural(part, own) * Exact.constant(power) for part, own, power in each)
+        return Logarithm.of(reduce(operator.add, terms))
 
     def _require_finite(self, node: Node, finite: Any) -> None:
         if not finite.all():
@@ -345,6 +385,8 @@ class Variables:
 
     def _call(self, node: Node) -> Value:
         name = calls.function(node)
+        if name in _BASES and self.scope.exact_logarithms:
+            return self._logarithm(node, name)
         if name == "log" and len(node.parts) == 2:
             given = arguments(node, "base")
             base = float(Exact.constant(self.constant(given["base"])).through(_ROUNDED[name])[0])
