@@ -18,7 +18,7 @@ from sepgpu.data.numbers import LARGEST_EXACT_FLOAT
 
 BITS = 46  # after the point, so that float64 holds any logarithm below 128 exactly
 FINE_BITS = 192  # for a column with values so close that those would put them out of order
-MOST_FACTORED = 1 << 64  # a larger factor that is neither 2 nor 5 is treated as a prime
+MOST_FACTORED = 1 << 50  # 15 digits. What is left beyond that, after 2s and 5s, counts as a prime.
 
 
 class Logarithm(Exact):

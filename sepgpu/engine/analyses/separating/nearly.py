@@ -100,9 +100,10 @@ def _cancelling(lines: Any, noise: Floats, clock: Clock) -> Index | None:
     sample = covering(lines)
     for some in (sample, np.arange(lines.shape[0]))[: 1 + (len(sample) < lines.shape[0])]:
         walled = vstack([lines[some], walls, -walls], format="csr")
-        tied = centre(walled, tol.FAR_ABOVE_NOISE, clock.check).tied
+        tied, weights, _ = centre(walled, tol.FAR_ABOVE_NOISE, clock.check)
         if not len(tied):
             return None
-        if len(tied := tied[tied < len(some)]):
-            return some[tied]
+        tied, weights = tied[tied < len(some)], weights[tied < len(some)]
+        if len(tied):  # the lighter ones may be held by noise that few tied lines magnify
+            return some[tied[weights >= np.median(weights)]]
     return tied
