@@ -33,7 +33,7 @@ def of(values: Any) -> tuple[Doubles, Doubles]:
         return np.zeros(columns), np.ones(columns)
     sizes, places = _sample(values)
     counts = np.maximum(np.bincount(places, minlength=columns), 1)
-    typical = np.bincount(places, sizes / counts[places], columns)
+    typical = np.bincount(places, sizes / counts[places], columns).astype(np.float64)
     fractional = sizes != np.rint(sizes)
     return _relative(sizes[fractional], places[fractional], columns), typical
 

@@ -36,8 +36,8 @@ def left_out(constraints: Constraints, check: doubt.Check) -> Constraints:
     if suspects:
         none = np.zeros(len(constraints.rows), bool)
         suspects -= set(finiteness.of(constraints, none, check).aliased)
-    terms = {names[j].term for j in suspects}
-    if not (terms := tuple(term for term in regression.design.terms if term in terms)):
+    found = {names[j].term for j in suspects}
+    if not (terms := tuple(term for term in regression.design.terms if term in found)):
         return constraints
     notice = "{} is a combination of other columns, up to the last digits, so it is left out."
     return Constraints.of(

@@ -13,6 +13,7 @@ from sepgpu.engine.findings import Finding
 from sepgpu.engine.results import Result, Results
 from sepgpu.engine.runtime.clock import Clock, Reason, Stop, Stopped
 from sepgpu.engine.settings import Settings
+from sepgpu.models import aliases
 from sepgpu.models.result import Findings, ModelResult
 from sepgpu.proof.models.constraints import Constraints
 
@@ -53,7 +54,7 @@ def build(draft: Draft, settings: Settings, keep_on_interrupt: bool = False) -> 
 
 
 def _constraints(draft: Draft, clock: Clock) -> Constraints:
-    made = Constraints.of(draft.finished(clock.check))
+    made = aliases.left_out(Constraints.of(draft.finished(clock.check)), clock.check)
     clock.check()
     dataset = made.posed.dataset
     clock.check()

@@ -53,7 +53,7 @@ def _scaled(integers: list[int], bits: int) -> list[int]:
 
     @cache
     def of_prime(prime: int) -> int:
-        return int((arb(prime).log() * (1 << bits) + 0.5).mid().floor().unique_fmpz())
+        return int((arb(prime).log() * (1 << bits) + 0.5).mid().floor().unique_fmpz() or 0)
 
     def of_integer(integer: int) -> int:
         twos, fives = (integer & -integer).bit_length() - 1, 0

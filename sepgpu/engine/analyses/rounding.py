@@ -110,7 +110,7 @@ class Rounding(Analysis):
 
 def only_by_rounding(finding: Finding) -> bool | None:
     """None for a no, and for a yes whose work was stopped before this was known."""
-    if finding.sections and finding.section(OnlyByRounding):
+    if any(isinstance(section, OnlyByRounding) for section in finding.sections):
         return True
     return False if isinstance(finding.evidence, Plane) and finding.stop is None else None
 
