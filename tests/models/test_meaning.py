@@ -141,6 +141,7 @@ def test_a_polynomial_of_high_degree_separates_just_what_its_span_does():
         ("relevel.csv", "y ~ I(factor(kids) > 1)", "have no order"),
         ("relevel.csv", "y ~ I(kids > '1')", "compare it with a number"),
         ("relevel.csv", "y ~ cut(kids, c(0, 2, 3))", "row 0 is in no interval"),
+        ("two_columns.csv", "y ~ max(before, after)", "use pmin, pmax"),
         ("relevel.csv", "y ~ cut(kids, seq(0, 3, 0))", "give a step"),
         ("relevel.csv", "y ~ factor(kids, levels=1:3)", "add '0'"),
         ("hurdle.csv", "I(count > 0) ~ as.numeric(habitat)", r"as.numeric\(factor\(habitat\)\)"),

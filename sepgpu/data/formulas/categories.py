@@ -184,9 +184,7 @@ def cut(variables: Variables, node: Node) -> Exact | Factor:
     )
     codes = np.full(len(variables.rows), -1)
     for k, (limit, _) in enumerate(breaks):
-        signs = (
-            -limit if limit in (-inf, inf) else variables.against(given["x"], x, Fraction(limit))
-        )
+        signs = -limit if isinstance(limit, float) else variables.against(given["x"], x, limit)
         closed_above = right != (ends and k == (0 if right else len(breaks) - 1))
         codes += np.greater(signs, 0) if closed_above else np.greater_equal(signs, 0)
     if (outside := (codes < 0) | (codes == len(breaks) - 1)).any():

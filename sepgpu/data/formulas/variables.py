@@ -396,7 +396,10 @@ class Variables:
         if name in _OF_ONE:
             return _OF_ONE[name](self.number(arguments(node)["x"]))
         if name in _SUMMARIES:
-            return _SUMMARIES[name](self.number(arguments(node, "na.rm")["x"]))
+            given = arguments(node, "na.rm")
+            if sum(part.kind != "keyword" for part in node.parts) > 1:
+                raise cannot(node, "it takes one column; row by row, use pmin, pmax or + and /")
+            return _SUMMARIES[name](self.number(given["x"]))
         if name in _CATEGORIES:
             return _CATEGORIES[name](self, node)
         match name:
