@@ -38,18 +38,6 @@ class Family(StrEnum):
         return self.has_thresholds or self is Family.SEQUENTIAL
 
 
-class Change(StrEnum):
-    """A reading that differs from an earlier release's, whose certificates may rest on that."""
-
-    PRECISION = "comparisons with a column, which are now made at its precision"
-    ORDERED = "ordered factors, which now have polynomial contrasts"
-    RELEVEL = "a number as relevel's reference, which is now a position"
-    POSITIONS = "as.numeric of a factor, which now counts its levels from 1"
-    PROPORTIONS = "an outcome of two values from 0 to 1, which now holds proportions"
-    WHOLE_COLUMNS = "means and bases, which now come from the rows before any are dropped"
-    MARGINS = "an interaction, which now has just the columns that R gives it"
-
-
 class Specification(Struct, frozen=True):
     """What the user asked. `weights` names a column, and `order` lists the outcome's levels.
 
@@ -98,10 +86,7 @@ class Outcome(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Regression:
-    """The complete rows of a table. `row_numbers`, (n,), are theirs among its `source_rows`.
-
-    `changes` has the ways in which an earlier release may have read it otherwise.
-    """
+    """The complete rows of a table. `row_numbers`, (n,), are theirs among its `source_rows`."""
 
     specification: Specification
     design: Design
@@ -112,4 +97,3 @@ class Regression:
     reading: Mapping[str, Any]
     notices: tuple[str, ...]
     row_names: NDArray[Any] | None = None
-    changes: tuple[Change, ...] = ()

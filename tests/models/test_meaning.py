@@ -103,6 +103,14 @@ def test_a_difference_of_two_columns_is_aliased_with_them(first, second):
     assert estimates(result) == "finite finite finite aliased aliased"
 
 
+def test_a_long_chain_of_choices_is_quick():
+    table = {"k": np.arange(60) % 30, "y": np.arange(60) // 30}
+    chain = "".join(f"ifelse(k == {k}, 'level {k}', " for k in range(29))
+    assert len(sepgpu.check_model(table, f"y ~ {chain}'last'{')' * 29}").coefficients) == 30
+    with pytest.raises(sepgpu.InputError, match="not finite"):
+        sepgpu.check_model(table, f"y ~ {chain}log(-k){')' * 29}")
+
+
 def test_exact_columns_are_compared_exactly():
     times = np.array([0, 0, 1, 1]) + 1_700_000_000_000_000_000
     table = {"t": times, "half": [1e6, 1e6, 1e6 + 0.5, 1e6 + 0.5], "y": [0, 1, 1, 1]}

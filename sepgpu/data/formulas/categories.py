@@ -16,7 +16,6 @@ from sepgpu.data.formulas.calls import cannot
 from sepgpu.data.formulas.exact import Exact, Read
 from sepgpu.data.formulas.factors import Factor, Kind, crossed
 from sepgpu.data.formulas.syntax import TREATMENT, Node
-from sepgpu.data.regression import Change
 from sepgpu.data.tables import cells
 from sepgpu.data.tables.columns import CellError, NumberColumn, TextColumn
 from sepgpu.data.wording import listing, quote
@@ -94,7 +93,6 @@ def relevel(variables: Variables, node: Node) -> Factor:
         return _against(made, code(made, reference))
     position, named = _position(variables, made, reference), made.find(reference.word)
     if named not in (None, position):
-        variables.scope.changes.add(Change.RELEVEL)
         variables.scope.notices.append(
             f"In {node}, {reference} is a position, as in R, so the reference level is "
             f"{quote(made.levels[position])}. For the level itself, write '{reference}'."
@@ -156,8 +154,6 @@ def as_numeric(variables: Variables, node: Node) -> Exact:
             f"{node} counts the levels from 1, as in R. For the numbers that they spell, write "
             f"{node.word}(as.character({argument}))."
         )
-    if value.levels == ("False", "True"):
-        variables.scope.changes.add(Change.POSITIONS)
     return Read(value.codes + 1)
 
 

@@ -26,7 +26,7 @@ from sepgpu.data.formulas.syntax import Node, fault
 from sepgpu.data.formulas.terms import Term, Terms
 from sepgpu.data.formulas.variables import Value, Variables
 from sepgpu.data.matrix import Index, Matrix
-from sepgpu.data.regression import INTERCEPT, Change, Design
+from sepgpu.data.regression import INTERCEPT, Design
 from sepgpu.data.wording import quote
 
 MOST_FACTORS = 10  # in one term
@@ -127,7 +127,6 @@ def _coded(
                 if (numeric, frozenset(subset)) in spanned:
                     continue
                 if left_out := [factor for factor in contrasted if factor not in subset]:
-                    scope.changes.add(Change.MARGINS)
                     scope.notices.append(_without_first_level(term, left_out[0]))
                     continue
                 spanned.add((numeric, frozenset(subset)))
@@ -187,7 +186,6 @@ def _ordered_columns(
             limit = f"polynomial contrasts need at most {MOST_ORDERED_LEVELS} levels"
             raise cannot(variable, f"it is an ordered factor, and {limit}; write {unordered}")
         found[variable] = polynomial_contrasts(factor)
-        scope.changes.add(Change.ORDERED)
         if variable.kind == "name":
             scope.notices.append(
                 f"{variable} is an ordered factor, so it has polynomial contrasts, as in R. To "

@@ -11,7 +11,7 @@ from sepgpu.data.formulas.exact import Exact
 from sepgpu.data.formulas.factors import Factor
 from sepgpu.data.formulas.syntax import Node, fault
 from sepgpu.data.formulas.variables import Variables
-from sepgpu.data.regression import ALL, NONE, SOME, Change, Family, Outcome, Specification
+from sepgpu.data.regression import ALL, NONE, SOME, Family, Outcome, Specification
 from sepgpu.data.wording import listing, quote
 from sepgpu.errors import InputError
 
@@ -55,11 +55,9 @@ class OutcomeReader:
         if asked.family not in _BINARY and not (asked.family is None and two):
             return False
         between = ((distinct > 0) & (distinct < 1)).any()
-        if not between or distinct[0] < 0 or distinct[-1] > 1 or (two and asked.order):
-            return False
-        if two:
-            self._variables.scope.changes.add(Change.PROPORTIONS)
-        return True
+        return bool(
+            between and distinct[0] >= 0 and distinct[-1] <= 1 and not (two and asked.order)
+        )
 
     def _from_counts(self, family: Family) -> Outcome:
         if len(self._node.parts) != 2 or family not in _BINARY:

@@ -58,16 +58,14 @@ def compared(a: Exact, b: Exact, precision: Precision) -> NDArray[np.int8]:
     return (first > second).astype(np.int8) - (first < second)
 
 
-def aligned(constant: Fraction, x: Exact, precision: Precision) -> Fraction:
-    """The value of `x` that equals `constant` at this precision, or else `constant`.
-
-    Only the constant moves, so x − 0.1 is still exactly a combination of x and the intercept.
-    """
-    if precision is Precision.EXACT:
+def nearest(constant: Exact, x: Exact, among: NDArray[np.bool_]) -> Exact:
+    """The value of `x`, on some rows, that is nearest to a constant; with no rows, the constant."""
+    if not among.any():
         return constant
-    tied = compared(x, Exact.constant(constant), precision) == 0
-    values = [k * x.unit for k in set(x.integers[tied].tolist())] if tied.any() else []
-    return min(sorted(values), key=lambda value: abs(value - constant), default=constant)
+    written = constant.integers[0] * constant.unit
+    values = [k * x.unit for k in sorted(set(x.integers[among].tolist()))]
+    value = min(values, key=lambda value: abs(value - written))
+    return constant if value == written else Exact.constant(value)
 
 
 def shared_decimals(

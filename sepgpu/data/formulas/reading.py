@@ -48,7 +48,7 @@ class Draft(NamedTuple):
         made, scope = coding.design(self.terms, self.variables, check), self.variables.scope
         made = coding.without(made, self.bare.specification.left_out)
         notices = tuple(dict.fromkeys([*self.bare.notices, *scope.notices]))
-        return replace(self.bare, design=made, notices=notices, changes=(*sorted(scope.changes),))
+        return replace(self.bare, design=made, notices=notices)
 
 
 def read(

@@ -13,21 +13,19 @@ from sepgpu.data.formulas.factors import Factor
 from sepgpu.data.formulas.precision import Precision, shared_decimals, with_decimals
 from sepgpu.data.formulas.syntax import Node
 from sepgpu.data.matrix import Index
-from sepgpu.data.regression import Change
 from sepgpu.data.tables.columns import NumberColumn
 
 _CHOICES = ("ifelse", "pmax", "pmin", "maximum", "minimum")
 
 
 class Scope:
-    """`columns` have all the table's rows. Reading adds to `notices` and to `changes`."""
+    """`columns` have all the table's rows. Reading adds to `notices`."""
 
     def __init__(self, columns: Mapping[str, NumberColumn | Factor], used: Iterable[Node]) -> None:
         self.columns = columns
         self.exact_logarithms = True
         self.roundings = 0  # how many columns have had to be rounded
         self.notices: list[str] = []
-        self.changes: set[Change] = set()
         self._precisions: dict[str, Precision] = {}
         self._decimals: dict[str, set[str]] = {}
         for node in dict.fromkeys(node for variable in used for node in _meetings(variable)):
@@ -42,10 +40,7 @@ class Scope:
         read = Read(column.values[rows])
         if not self._decimals.get(name):
             return read
-        meant = with_decimals(read, self._precision(name), self._decimals[name])
-        if meant is not read:
-            self.changes.add(Change.PRECISION)
-        return meant
+        return with_decimals(read, self._precision(name), self._decimals[name])
 
     def complete_rows(self, node: Node) -> Index | None:
         """The rows that have all of a node's columns; None if it names none."""

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from fractions import Fraction
 from functools import reduce
 from typing import Any
 
 import numpy as np
 
-from sepgpu.data.formulas import bases, calls, categories, lists, logarithms, precision
+from sepgpu.data.formulas import bases, calls, categories, comparisons, lists, logarithms, precision
 from sepgpu.data.formulas.calls import arguments, cannot, flag
 from sepgpu.data.formulas.exact import Exact, Read
 from sepgpu.data.formulas.factors import TRUTH, Factor, Kind
@@ -19,7 +20,6 @@ from sepgpu.data.formulas.precision import Precision, is_constant
 from sepgpu.data.formulas.scope import Scope
 from sepgpu.data.formulas.syntax import FLAGS, Node, fault
 from sepgpu.data.matrix import Index
-from sepgpu.data.regression import Change
 from sepgpu.data.wording import listing, quote
 from sepgpu.errors import InputError
 
@@ -65,14 +65,6 @@ OF_WHOLE_COLUMNS = frozenset(
     [*_SUMMARIES, "quantile", "center", "scale", "standardize", "poly", "bs"]
 )
 _OF_ALL_LEVELS = frozenset(["factor", "as.factor", "ordered", "as.ordered", "C", "relevel"])
-_COMPARISONS = {
-    "==": operator.eq,
-    "!=": operator.ne,
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
-}
 CONSTANTS = frozenset(["TRUE", "FALSE", "True", "False", "Inf"])  # unless a column has the name
 _KNOWN = (
     "I, C, factor, ordered, relevel, cut, interaction, as.numeric, scale, center, poly, bs, "
@@ -81,14 +73,20 @@ _KNOWN = (
 
 
 class Variables:
-    """Evaluates on some `rows` of the `scope`, which are complete."""
+    """Evaluates on some `rows` of the `scope`, which are complete.
 
-    def __init__(self, scope: Scope, rows: Index) -> None:
-        self.scope, self.rows = scope, rows
+    They are `in_branch` if they are just those on which an `ifelse` takes one branch.
+    """
+
+    def __init__(self, scope: Scope, rows: Index, in_branch: bool = False) -> None:
+        self.scope, self.rows, self._in_branch = scope, rows, in_branch
+        self._parts: dict[Node, Value] = {}  # of the present variable
         self._columns: dict[str, Exact | Factor] = {}
+        self._floats: dict[Node, Exact] = {}
 
     def value(self, node: Node) -> Value:
         """A variable, with a value on every row. A factor has only the levels that occur."""
+        self._parts.clear()
         found = self.evaluated(node)
         if isinstance(found, Exact) and is_constant(found) and len(self.rows) > 1:
             return Exact(np.repeat(found.integers, len(self.rows)), found.unit)
@@ -97,7 +95,9 @@ class Variables:
     def evaluated(self, node: Node) -> Value:
         """A variable or a constant. A factor keeps the levels that do not occur."""
         try:
-            return self._value(node)
+            if node not in self._parts:
+                self._parts[node] = self._value(node)
+            return self._parts[node]
         except OverflowError:
             raise cannot(
                 node, "its numbers are too large or too small; rescale the column"
@@ -111,8 +111,6 @@ class Variables:
         if isinstance(found, Factor):
             return found if every_level else found.used()
         made = Factor.of_numbers(found)
-        if found.shown().dtype.kind == "f" and len(made.levels) < len(np.unique(found.floats())):
-            self.scope.changes.add(Change.PRECISION)
         return made._replace(codes=np.broadcast_to(made.codes, len(self.rows)))
 
     def widened(self, node: Node) -> Variables:
@@ -171,10 +169,6 @@ class Variables:
             raise cannot(node, f"write a whole number from 1 to {most:,} there")
         return int(count)
 
-    def against(self, node: Node, x: Exact, constant: Fraction) -> Any:
-        """The signs of `x`, the node's value, less a constant."""
-        return self._signs(x, Exact.constant(constant), self.scope.precision(node, x))
-
     def _value(self, node: Node) -> Value:
         match node.kind:
             case "name" if node.word in self.scope.columns:
@@ -192,7 +186,7 @@ class Variables:
             case "call":
                 return self._on_own_rows(node)
             case "sum":
-                return self._sum(node.parts)
+                return comparisons.total(self, node.parts)
             case "-":
                 return -self.number(node.parts[0])
             case "*":
@@ -201,7 +195,7 @@ class Variables:
                 return self._quotient(node, *map(self.number, node.parts))
             case "^":
                 return self._power(node)
-        return Factor.of_truth(np.broadcast_to(self._truth(node), len(self.rows)))
+        return Factor.of_truth(np.broadcast_to(comparisons.truth(self, node), len(self.rows)))
 
     def _on_own_rows(self, call: Node) -> Value:
         name = calls.function(call)
@@ -213,112 +207,22 @@ class Variables:
             wider = self
         if wider is self:
             return self._call(call)
-        if name in OF_WHOLE_COLUMNS:
-            self.scope.changes.add(Change.WHOLE_COLUMNS)
         return _taken(wider._call(call), np.searchsorted(wider.rows, self.rows))
 
-    def _sum(self, parts: Sequence[Node]) -> Exact:
-        """A constant cancels the value that it equals: x − 0.1 is 0 where x is 0.1."""
-        total = self.number(parts[0])
-        for k, part in enumerate(parts[1:], 1):
-            before = parts[0] if k == 1 else Node("sum", tuple(parts[:k]))
-            if part.kind == "-":
-                total = operator.sub(*self._met([before, part.parts[0]], total))
-            elif is_constant(added := self.number(part)) == is_constant(total):
-                total += added
-            elif is_constant(added):
-                total -= self._aligned(-added, before, total)
-            else:
-                total = added - self._aligned(-total, part, added)
-        return total
+    def as_floats_give(self, node: Node, x: Exact) -> Exact:
+        """A node's value `x`; but for a logarithm, which has fewer bits, the nearest floats."""
+        name = calls.function(node)
+        if name not in _BASES or len(node.parts) > 1 or not isinstance(x, Logarithm):
+            return x
+        if node not in self._floats:
+            self._floats[node] = Read(self.number(arguments(node)["x"]).through(_ROUNDED[name]))
+        return self._floats[node]
 
-    def _met(self, nodes: Sequence[Node], *known: Exact) -> list[Exact]:
-        """The nodes' numbers, of which the first are `known`, with constants aligned to columns."""
-        values = [*known, *map(self.number, nodes[len(known) :])]
-        columns = [pair for pair in zip(nodes, values, strict=True) if not is_constant(pair[1])]
-        for k, own in enumerate(nodes):
-            for node, x in columns if is_constant(values[k]) else ():
-                if (inside := self._same_transform(own, node)) is not None:
-                    values[k] = self.number(inside)
-                values[k] = self._aligned(values[k], node, x)
-        return values
-
-    def _same_transform(self, constant: Node, column: Node) -> Node | None:
-        """Beside log(x), log(0.1) with its 0.1 aligned to x."""
-        name = calls.function(constant)
-        if name not in _ROUNDED or name != calls.function(column) or len(column.parts) > 1:
-            return None
-        if len(constant.parts) > 1 or "keyword" in (constant.parts[0].kind, column.parts[0].kind):
-            return None
-        inner, _ = self._met([constant.parts[0], column.parts[0]])
-        return constant._replace(parts=(Node.of(inner.integers[0] * inner.unit),))
-
-    def _aligned(self, constant: Exact, node: Node, x: Exact) -> Exact:
-        written = constant.integers[0] * constant.unit
-        meant = precision.aligned(written, x, self.scope.precision(node, x))
-        if meant == written:
-            return constant
-        self.scope.changes.add(Change.PRECISION)
-        return Exact.constant(meant)
-
-    def _signs(self, a: Exact, b: Exact, at: Precision) -> Any:
-        signs = precision.compared(a, b, at)
-        if at is not Precision.EXACT and not signs.all():
-            self.scope.changes.add(Change.PRECISION)
-        return signs
-
-    def _truth(self, node: Node) -> Any:
-        if node.kind in ("!", "&", "|"):
-            first, *others = (self.number(part).signs() != 0 for part in node.parts)
-            return {"!": np.logical_not, "&": np.logical_and, "|": np.logical_or}[node.kind](
-                first, *others
-            )
-        if node.kind == "%in%":
-            return self._among(node.parts[0], lists.items(self, node.parts[1]))
-        if node.kind not in _COMPARISONS:
-            raise cannot(node, "write a column, a number or a function there")
-        return _COMPARISONS[node.kind](self._compared(node, *node.parts), 0)
-
-    def _compared(self, node: Node, left: Node, right: Node) -> Any:
-        """The signs of left − right. Levels that differ, and have no order, give 1."""
-        if left.kind == "text" and right.kind != "text":
-            return -self._compared(node, right, left)
-        a, b = self._value(left), self._value(right)
-        if isinstance(b, Factor) and isinstance(a, Exact) and is_constant(a):
-            return -self._compared(node, right, left)
-        if right.kind == "text" or (_has_levels(a) and isinstance(b, Exact) and is_constant(b)):
-            if isinstance(a, Exact) and node.kind not in ("==", "!="):
-                raise cannot(node, f"{quote(str(left))} holds numbers; compare it with a number")
-            factor = self.factor(left, every_level=True)
-            _require_order(node, factor)
-            return np.sign(factor.codes - categories.code(factor, right))
-        if isinstance(a, Factor) and isinstance(b, Factor) and (_has_levels(a) or _has_levels(b)):
-            if node.kind in ("==", "!="):
-                return (a.texts() != b.texts()).astype(np.int8)
-            _require_order(node, a)
-            if a.levels != b.levels:
-                raise cannot(node, "the two have different levels; compare each with a level")
-            return np.sign(a.codes - b.codes)
-        x, y = (v if isinstance(v, Exact) else self.number(n) for n, v in ((left, a), (right, b)))
-        if is_constant(x) != is_constant(y) and calls.function(left) == calls.function(right) != "":
-            x, y = self._met([left, right], x, y)
-        sides = [(n, v) for n, v in ((left, x), (right, y)) if not is_constant(v)]
-        at = min((self.scope.precision(n, v) for n, v in sides), default=Precision.EXACT)
-        return self._signs(x, y, at)
-
-    def _among(self, node: Node, items: Sequence[Node]) -> Any:
-        """`%in%`. As in R, an item need not occur. A word that does not may be a slip."""
-        value = self._value(node)
-        if isinstance(value, Exact) and all(item.kind != "text" for item in items):
-            equal = (self.against(node, value, self.constant(item)) == 0 for item in items)
-            return reduce(np.logical_or, equal)
-        factor = self.factor(node, every_level=True)
-        codes = [factor.find(categories.spelled(item)) for item in items]
-        if set(codes) == {None}:
-            categories.code(factor, items[0])
-        if absent := [i.word for i, k in zip(items, codes, strict=True) if k is None and i.word]:
-            self.scope.notices.append(f"No row has {listing(absent)} in {quote(str(node))}.")
-        return np.isin(factor.codes, [code for code in codes if code is not None])
+    def against(self, node: Node, x: Exact, constant: Fraction) -> Any:
+        """The signs of `x`, the node's value, less a constant."""
+        at = self.scope.precision(node, x)
+        x = x if at is Precision.EXACT else self.as_floats_give(node, x)
+        return precision.compared(x, Exact.constant(constant), at)
 
     def _quotient(self, node: Node, top: Exact, bottom: Exact) -> Exact:
         self._require_finite(node, bottom.signs() != 0)
@@ -423,11 +327,13 @@ class Variables:
                 return self._either(node)
             case "pmax" | "maximum":
                 return reduce(
-                    lambda a, b: _chosen((a - b).signs() > 0, a, b), self._met(node.parts)
+                    lambda a, b: _chosen((a - b).signs() > 0, a, b),
+                    comparisons.met(self, node.parts),
                 )
             case "pmin" | "minimum":
                 return reduce(
-                    lambda a, b: _chosen((a - b).signs() < 0, a, b), self._met(node.parts)
+                    lambda a, b: _chosen((a - b).signs() < 0, a, b),
+                    comparisons.met(self, node.parts),
                 )
             case "poly":
                 return self._polynomials(node)
@@ -456,22 +362,28 @@ class Variables:
         nodes = [given["yes"], given["no"]]
         yes, no = self._branch(nodes[0], test), self._branch(nodes[1], ~test)
         if isinstance(yes, Exact) and isinstance(no, Exact):
-            return _chosen(test, *self._met(nodes, yes, no))
-        return Factor.of_texts(np.where(test, *(self.factor(part).texts() for part in nodes)))
+            return _chosen(test, *comparisons.met(self, nodes, yes, no))
+        texts = ((v if isinstance(v, Factor) else Factor.of_numbers(v)).texts() for v in (yes, no))
+        return Factor.of_texts(np.where(test, *texts))
 
     def _branch(self, node: Node, chosen: Any) -> Exact | Factor:
-        """Text, or numbers. Those need be finite only where they are `chosen`."""
-        try:
-            value = self._value(node)
-        except InputError:
-            if not chosen.any():
-                raise
-            part = Variables(self.scope, self.rows[chosen]).number(node)
-            spread = np.maximum(np.cumsum(chosen) - 1, 0)
-            return _at(part, np.minimum(spread, len(part.integers) - 1))
-        if isinstance(value, Factor) and value.kind is Kind.CHARACTER and _has_levels(value):
+        """Its value need be finite only where it is `chosen`, as in ifelse(x > 0, log(x), 0)."""
+        if not chosen.any() or chosen.all():
+            return self._text_or_number(node)
+        if not self._in_branch:
+            with suppress(InputError):
+                return self._text_or_number(node)
+        part = Variables(self.scope, self.rows[chosen], in_branch=True)._text_or_number(node)
+        spread = _taken(part, np.maximum(np.cumsum(chosen) - 1, 0))
+        assert not isinstance(spread, list)
+        return spread
+
+    def _text_or_number(self, node: Node) -> Exact | Factor:
+        value = self.evaluated(node)
+        is_text = isinstance(value, Factor) and value.kind is Kind.CHARACTER
+        if isinstance(value, Factor) and is_text and comparisons.has_levels(value):
             return value
-        return value if isinstance(value, Exact) else self.number(node)
+        return self.number(node)
 
     def _polynomials(self, node: Node) -> list[Exact]:
         given = arguments(node, "degree", "raw")
@@ -491,7 +403,7 @@ class Variables:
         if low == high:
             raise cannot(node, "the column is constant; leave it out")
         if "knots" in given:
-            _, *met = self._met([given["x"], *lists.items(self, given["knots"])], x)
+            _, *met = comparisons.met(self, [given["x"], *lists.items(self, given["knots"])], x)
             if not all(map(is_constant, met)):
                 raise cannot(given["knots"], "list numbers there")
             knots = [knot.integers[0] * knot.unit for knot in met]
@@ -519,19 +431,3 @@ def _taken(value: Value, places: Index) -> Value:
     if isinstance(value, list):
         return [_at(column, places) for column in value]
     return value if is_constant(value) else _at(value, places)
-
-
-def _has_levels(value: Value) -> bool:
-    """Whether it is a factor that stands for no numbers."""
-    if not isinstance(value, Factor) or value.kind is Kind.LABELLED:
-        return False
-    return not set(value.levels) <= set(TRUTH)
-
-
-def _require_order(comparison: Node, factor: Factor) -> None:
-    if comparison.kind not in ("==", "!=") and factor.kind not in (Kind.ORDERED, Kind.LABELLED):
-        raise cannot(
-            comparison,
-            f"the levels {listing(factor.levels, 3)} have no order; use %in% c(…), "
-            "ordered(f, levels=c(…)), or as.numeric(as.character(f)) if they are numbers",
-        )
