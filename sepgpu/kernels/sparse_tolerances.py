@@ -31,7 +31,8 @@ ABOVE_NOISE = 40  # a single value of this many times the noise is not
 FAR_ABOVE_NOISE = 20.0  # the margin at which the centre sets a line aside, when noise is walled in
 SURE_ENTRY = 2  # times the noise: a direction's entry that is larger is its own
 ENDING_ENTRY = 100  # times that: an entry at which a dependence among columns can end
-HEAVY_WEIGHT = 300  # times the noise: a line with this share of the weights is surely tied
+HEAVY_WEIGHT = 300  # times the noise: a line with less of the weights may not be tied
+LEAST_HEIGHT = 1e-6  # of a nearly separated line that is looked for, in search units
 
 # The widest margin.
 FIRST_PULL = 10.0  # towards margins of 1, for rows of length 1

@@ -42,8 +42,7 @@ def separated(
         some, weights = system.positions(core.rows, core.rivals), core.weights
     else:
         some, weights = overlap.lines, (overlap.weights / max(overlap.weights)).astype(float)
-    # A line that only noise brings into a cancelling sum has a weight as small as that noise.
-    is_heavy = weights > tol.HEAVY_WEIGHT * noise.max() * np.linalg.norm(weights)
+    is_heavy = _is_heavy(system, some, weights, noise, clock)
     fine = tol.WITHIN_NOISE * noise.max() < tol.FLAT
     if overlap is not None and fine and _is_plain(overlap, is_heavy):
         return none
@@ -67,6 +66,23 @@ def separated(
             return None if found is None else outside
         tied = np.append(tied, np.flatnonzero(outside)[found])
     return None
+
+
+def _is_heavy(system: System, some: Index, weights: Floats, noise: Floats, clock: Clock) -> Mask:
+    """Which of some lines that cancel do so for another reason than the noise.
+
+    One that only noise brings in has the weight noise / height, which is not tiny if its height is
+    small. It stands out along a direction in which the weighted lines are flat. Those are too few
+    to fix that direction well, so then none of them is trusted.
+    """
+    shares = weights / np.linalg.norm(weights)
+    is_heavy: Mask = shares > tol.HEAVY_WEIGHT * noise.max()
+    if shares.min() < noise.max() / tol.LEAST_HEIGHT:
+        lines = _lines(system, some)
+        weighted = (diags_array(shares * np.sqrt(len(some))) @ lines).tocsr()
+        basis = flat.directions(weighted, noise, clock.check)
+        is_heavy &= flat.heights(lines, basis, noise).nnz == 0
+    return is_heavy
 
 
 def _is_plain(overlap: Overlap, is_heavy: Mask) -> bool:
