@@ -253,3 +253,11 @@ def test_text_with_value_labels_is_no_ordered_factor(tmp_path):
     write = pytest.importorskip("pyreadstat").write_sav
     write(table, tmp_path / "t.sav", variable_value_labels={"sex": {"f": "woman", "m": "man"}})
     assert sepgpu.check_model(tmp_path / "t.sav", "y ~ sex").coefficients[1]["term"] == "sex[T.man]"
+
+
+def test_earlier_certificates_of_models_with_dropped_rows(run):
+    """Their polynomials span the same as today's. Their knots came from too few rows."""
+    folder = ROOT / "tests" / "models" / "stored" / "gaps"
+    assert run("verify", folder / "table.csv", folder / "poly.json").status == 0
+    done = run("verify", folder / "table.csv", folder / "bs.json")
+    assert (done.status, "Run the model again" in done.text) == (1, True)

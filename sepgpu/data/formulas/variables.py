@@ -60,10 +60,9 @@ _CATEGORIES: dict[str, Callable[[Variables, Node], Value]] = {
     "cut": categories.cut,
     "interaction": categories.interaction,
 }
+_CENTRED = ("center", "scale", "standardize", "poly")
 # A row's value of these depends on the other rows.
-OF_WHOLE_COLUMNS = frozenset(
-    [*_SUMMARIES, "quantile", "center", "scale", "standardize", "poly", "bs"]
-)
+OF_WHOLE_COLUMNS = frozenset([*_SUMMARIES, *_CENTRED, "quantile", "bs"])
 _OF_ALL_LEVELS = frozenset(["factor", "as.factor", "ordered", "as.ordered", "C", "relevel"])
 CONSTANTS = frozenset(["TRUE", "FALSE", "True", "False", "Inf"])  # unless a column has the name
 _KNOWN = (
@@ -199,7 +198,9 @@ class Variables:
 
     def _on_own_rows(self, call: Node) -> Value:
         name = calls.function(call)
-        if name in OF_WHOLE_COLUMNS:
+        if name in _CENTRED and not self.scope.exact_logarithms:
+            wider = self  # as in the earlier certificates, whose span and rows are the same
+        elif name in OF_WHOLE_COLUMNS:
             wider = self.widened(call)
         elif name in _OF_ALL_LEVELS and call.parts[0].kind == "name":
             wider = self.widened(call.parts[0])
