@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -114,13 +115,12 @@ class _Audit:
             options = replace(certified.recorded(document["data"]).options, **given)
             try:
                 with sources.open_table(self.source, options) as (table, name):
-                    regression = regressions.read(table, claimed.model, options, name)
-                constraints = Constraints.of(regression)
+                    read = partial(regressions.read, table, options=options, name=name)
+                    models.verify(claimed, lambda asked: Constraints.of(read(asked)))
             except InputError as error:
                 if not Path(self.source).expanduser().exists():
                     raise
                 return claimed.misfit(f"its model cannot be made from this data: {error}")
-            models.check(constraints, claimed)
         except Refused as refusal:
             return refusal
         return _model_claims(claimed, certified.adopted(options.record(), given).spelled())

@@ -94,13 +94,13 @@ def verify(data: Any, document: Any, keywords: Mapping[str, Any], reword: Wordin
     try:
         claimed = certificate.read(document)
         recorded = certified.recorded(document["data"]).options.record()
+        reading = {**recorded, **keywords}
         try:
-            made = constraints(data, claimed.model, {**recorded, **keywords}, reword)
+            certificate.verify(claimed, lambda asked: constraints(data, asked, reading, reword))
         except InputError as error:
             raise claimed.misfit(
                 f"its model cannot be made from this data: {reword(str(error))}"
             ) from None
-        certificate.check(made, claimed)
     except Refused as refusal:
         _log.warning("The certificate is refused: %s.", refusal)
         return False

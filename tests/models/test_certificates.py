@@ -215,6 +215,7 @@ def test_a_new_run_adds_the_signs_to_an_earlier_certificate(run):
         ("relevel.csv", "relevel's reference"),
         ("ordered.rds", "ordered factors"),
         ("two_shares.csv", "proportions"),
+        ("log_alias.csv", "logarithms"),
     ],
 )
 def test_a_certificate_that_rests_on_a_misreading_asks_for_a_new_run(run, name, cause):

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import msgspec
@@ -27,6 +28,7 @@ FIRST_FORMAT = 1
 SIGNS_FORMAT = 3  # the first with `signs`. Only other kinds of certificate have format 2.
 FORMAT = SIGNS_FORMAT  # the one that is written
 FORMATS = (FIRST_FORMAT, SIGNS_FORMAT)
+_LOGARITHM = re.compile(r"\blog(2|10|1p)?\s*\(")
 
 
 class Named(Struct, frozen=True, forbid_unknown_fields=True):
@@ -68,8 +70,24 @@ class ModelCertificate(Struct, kw_only=True, forbid_unknown_fields=True):
         advice = changes.advice(self.data.name, self.model.formula)
         return Refused(f"{reason}. An earlier release made it. If the data is the same, {advice}")
 
+    @property
+    def has_rounded_logarithms(self) -> bool:
+        """Whether it was made with each logarithm rounded by itself."""
+        return not self.model.exact_logarithms and bool(_LOGARITHM.search(self.model.formula))
+
     def not_covered(self) -> str:
-        """A sentence on what it leaves unproved of the coefficients, or nothing."""
+        """Sentences on what it leaves unproved, or nothing."""
+        sentences = [self._signs_not_covered()]
+        if terms := self.model.left_out:
+            sentences.append(f"It leaves out {', '.join(terms)}, and does not prove that aliased.")
+        if self.has_rounded_logarithms:
+            sentences.append(
+                "It is for logarithms rounded one by one, which can hide ties among rows. "
+                "This release keeps those ties: run the model again."
+            )
+        return " ".join(filter(None, sentences))
+
+    def _signs_not_covered(self) -> str:
         if self.not_finite is None:
             return "It does not cover the coefficients or their signs: run the model again."
         if not (lacking := len(self.not_finite) - len(self.signed)):
@@ -130,6 +148,20 @@ def read(document: Any) -> ModelCertificate:
     if posed.data.reading or (claimed.data.columns, posed.data.columns, posed.split) != (None,) * 3:
         raise Refused("it says something of its data that nothing in it proves")
     return claimed
+
+
+def verify(claimed: ModelCertificate, make: Callable[[Specification], Constraints]) -> None:
+    """`check`, on the constraints that `make` reads from the data.
+
+    A certificate with rounded logarithms must not owe its coefficients to that rounding.
+    """
+    constraints = make(claimed.model)
+    proof = check(constraints, claimed)
+    if claimed.has_rounded_logarithms:
+        strict = constraints.strict(next(c for c in proof.claims if isinstance(c, Separation)))
+        exact = make(msgspec.structs.replace(claimed.model, exact_logarithms=True))
+        if finiteness.of(exact, strict)[:2] != finiteness.of(constraints, strict)[:2]:
+            raise claimed.misfit("it rests on the rounding of its logarithms")
 
 
 def check(constraints: Constraints, claimed: ModelCertificate) -> Verified:
