@@ -25,6 +25,8 @@ import sepgpu
 from sepgpu.engine.analyses import ANALYSES
 from sepgpu.engine.runtime import devices
 from sepgpu.errors import InputError
+from sepgpu.kernels import clearing
+from sepgpu.kernels.written_lines import DenseLines
 
 
 class Case(NamedTuple):
@@ -111,6 +113,25 @@ def standardised(rng):
     return (X - X.mean(axis=0)) / X.std(axis=0), y
 
 
+def slight_gap(rng):
+    """The same, where the gap is only a thousand times that rounding."""
+    X, y = rng.normal(size=(40, 5)), rng.random(40) < 0.4
+    X[:, 4] = X[:, 0] - X[:, 1] - 2e-4 * (np.arange(40) < 6)
+    return X.astype(np.float32), y & (np.arange(40) >= 6)
+
+
+def low_rank(rng):
+    """A float32 map of three dimensions, which only its rounding makes separable."""
+    X = rng.normal(size=(40, 3)) @ rng.normal(size=(3, 50))
+    return X.astype(np.float32), np.arange(40) % 2
+
+
+def coarse_times(rng):
+    """In float32, one column's rounding is nearly as wide as the gap."""
+    X, y = planted.separable(rng, 200, 6, 0.003)
+    return (X + 1e4 * np.eye(6)[0]).astype(np.float32), y
+
+
 def pinwheel(rng):
     """Each two of three classes are separable, and no softmax fits them all."""
     turns = np.exp(2j * np.pi / 3 * np.arange(3))[:, None]
@@ -182,6 +203,9 @@ CATALOGUE = {
     "few twins": problem(few_twins, QUASI),
     "thin gap": problem(thin_gap, YES),
     "standardised": problem(standardised, NO),
+    "slight gap": problem(slight_gap, NO),
+    "low rank": problem(low_rank, YES, max_margin=False),
+    "coarse times": problem(coarse_times, YES),
     "frame": problem(with_factor, QUASI),
     "softmax yes": problem(lambda rng: planted.blobs(rng, 4, 60, 8, 0.3), YES, softmax=True),
     "softmax no": problem(lambda rng: planted.blobs(rng, 3, 60, 3, 3), NO, softmax=True),
@@ -198,6 +222,7 @@ CATALOGUE = {
     ),
     "rounded logit": model(as_table(standardised), NO, "y ~ .", "binomial"),
 }
+NEARLY_SEPARATED = {"standardised": 12, "rounded logit": 12, "slight gap": 6}
 
 
 class Switch(NamedTuple):
@@ -251,6 +276,10 @@ SWITCHES = {
         {"data.matrix.SAMPLED_ROWS": 15}, "data.numbers.last_place",
         ("thin gap",), lambda _, column: len(column),
     ),
+    "a sample of rows for the noise": Switch(
+        {"data.noise.SAMPLE_ENTRIES": 1, "data.noise.FEWEST_ROWS": 15}, "data.noise._sample",
+        ("standardised", "low rank", "thin gap"), lambda found, _: len(found[0]),
+    ),
     # The searches.
     "no subtable": Switch(
         {STAGES + "sparse.FEWEST_COLUMNS": inf}, STAGES + "sparse.Subtable.search",
@@ -262,7 +291,7 @@ SWITCHES = {
     ),
     "batched": Switch(
         {STAGES + "batched.WORTH_BATCHING": 0}, "kernels.separation.search",
-        ("tiny yes", "tiny no", "tiny quasi", "thin yes", "thin gap", "standardised"),
+        ("tiny yes", "tiny no", "tiny quasi", "thin yes", "thin gap", "slight gap", "coarse times"),
     ),
     "one by one": Switch(
         {STAGES + "batched.WORTH_BATCHING": inf}, "kernels.separation.search",
@@ -347,7 +376,7 @@ SWITCHES = {
     # The explanation.
     "an enclosure": Switch(
         {SEPARATING + "lines.SMALL_ENTRIES": 0}, SEPARATING + "lines._enclosed",
-        ("tiny no", "tiny quasi", "copies", "standardised", "ordinal"),
+        ("tiny no", "tiny quasi", "copies", "standardised", "slight gap", "ordinal"),
     ),
     "big integers": Switch(
         {SEPARATING + "lines.SMALL_ENTRIES": inf}, SEPARATING + "lines._enclosed",
@@ -386,6 +415,10 @@ SWITCHES = {
     "a thin factor for them": Switch(
         NO_HESSIAN | {"kernels.normal.FEW_STEPS": 0}, "kernels.normal.NormalEquations._solve_thin",
         ("levels",),
+    ),
+    "a look at the rounding by conjugate gradients": Switch(
+        {"engine.analyses.rounding.DENSE_WIDTH": 0}, "kernels.written_lines.SparseLines.solve",
+        ("low rank", "thin gap"),
     ),
     # The widest margin, the chance and the rows to remove.
     "the method of multipliers": Switch(
@@ -521,6 +554,8 @@ def test_the_catalogue_has_its_planted_answers(name):
     found, answer = usual(name, False)[0], CATALOGUE[name].answer
     assert {one["separation"] for one in found} == ({answer} if answer else {YES, NO})
     assert not any(one["reason"] for one in found)
+    assert bool(found[0].get("only_by_rounding")) == (name == "low rank")
+    assert len(found[0]["nearly_separated_rows"]) == NEARLY_SEPARATED.get(name, 0)
 
 
 @pytest.mark.parametrize(
@@ -592,6 +627,16 @@ def test_only_a_small_table_is_explained_unasked_and_then_in_the_same_way(name):
     with moved({"engine.analyses.explanation.INSTANT_ENTRIES": 0}):
         (found,) = findings(made(name), options)
     assert (found["verdict"], found["separation"]) == ("not_separable", None)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_plane_that_clears_the_rounding_is_found_without_a_start(seed):
+    """Otherwise `only_by_rounding` would depend on which search had proposed a plane."""
+    X, y = planted.separable(np.random.default_rng(seed), 300, 12, 1e-3)
+    lines = np.c_[X, np.ones(300)] * (2 * y - 1)[:, None]
+    reach = np.append(np.full(12, 0.8e-3), 1e-300)
+    path = clearing.planes(DenseLines(lines), len(lines), reach)
+    assert any((lines @ plane).min() > np.linalg.norm(plane * reach) for plane in path)
 
 
 def unlike_columns():
