@@ -29,6 +29,12 @@ def test_a_lone_independent_row_counts_wherever_it_is(count, odd):
         assert rank(X) == 2, place
 
 
+def test_every_row_that_fails_the_random_test_counts():
+    X = np.ones((700, 4))
+    X[-3:] += np.eye(3, 4)
+    assert rank(X) == 4
+
+
 def test_more_independent_rows_than_a_batch_holds():
     X = (np.eye(900) - np.eye(900, k=1))[:-1].repeat(2, axis=0)
     assert rank(X) == 899
@@ -37,7 +43,8 @@ def test_more_independent_rows_than_a_batch_holds():
 def test_rows_are_zero_just_where_their_products_are():
     rng = np.random.default_rng(0)
     X, weights = rng.integers(-1, 2, (80, 5)), np.array([2, -2, 0, 1, -1], object)
-    for rows in (rng.permutation(80)[:20] for _ in range(20)):
+    X[0] = 0
+    for rows in (np.append(0, rng.permutation(80)[:20]) for _ in range(20)):
         assert integer_rows(X).is_zero(rows, weights).tolist() == (X[rows] @ weights == 0).tolist()
 
 

@@ -70,15 +70,15 @@ def test_columns_that_are_equal_only_as_floats_are_two_equations(kind):
     X = 122 * np.random.default_rng(0).integers(-9, 10, (63, 60))
     X[:, 0] += np.arange(63)
     X[61] = X[:61].sum(axis=0) // 61
-    X = np.c_[X[:, 0], X]
+    X = np.c_[X, X[:, 0]]
     if kind == "decimal":
         X = X / 10
         other = X.copy()
-        other[62, 1] = 1 / 3  # outside the core, and makes the whole column binary
+        other[62, -1] = 1 / 3  # outside the core, and makes the whole column binary
     else:
         X = X.astype(object) * 10**20
         other = X.copy()
-        other[0, 1] += 1
+        other[0, -1] += 1
     assert cores.prove(against_the_last(X, 62)) is not None
     assert cores.prove(against_the_last(other, 62)) is None
 

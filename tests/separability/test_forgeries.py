@@ -46,13 +46,13 @@ def test_a_plane_that_only_rounding_lifts_off_a_row(side):
         X = [[0.1, 0.2, third], [0, 0, 1]]
         assert holds(X, y, w=texts(sign, sign, -sign), b="0") == proved
     for x, proved in ((1.11, True), (1.1, False)):
-        assert holds([[x], [0]], y, w=texts(100 * sign), b=str(-110 * sign)) == proved
+        assert holds([[x, 0], [0, 0]], y, w=texts(100 * sign, 0), b=str(-110 * sign)) == proved
 
 
 def test_a_weight_that_underflows_still_counts():
     w = [hex(2**1200), "1"]
     for large, proved in ((2.0**100, True), (2.0**300, False)):
-        assert holds([[2.0**-1000, -large], [-1, 0]], [1, 0], w=w, b="0") == proved
+        assert holds([[2.0**-1000, -large], [-(2.0**-1000), 0]], [1, 0], w=w, b="0") == proved
 
 
 @pytest.mark.parametrize("order", list(permutations(range(3))), ids=str)
@@ -129,7 +129,17 @@ def test_a_margin_is_that_of_the_nearest_row_on_either_side():
         plane = {"w": [str(10**30)], "b": str(b)}
         widest = plane | {"upper": 1.0, "support_rows": [1, 2], "weights": ["1", "1"]}
         assert holds(LINE, SIDES, **plane, max_margin=widest | {"lower": 0.999})
-        assert not holds(LINE, SIDES, **plane, max_margin=widest | {"lower": 1.0})
+        for step in (1, -1):
+            assert not holds(
+                LINE[::step], SIDES[::step], **plane, max_margin=widest | {"lower": 1.0}
+            )
+
+
+def test_a_margin_is_in_the_data_s_units():
+    X, plane = [[0.1], [0.4]], {"w": ["4"], "b": "-1"}
+    widest = plane | {"upper": 1.0, "support_rows": [0, 1], "weights": ["1", "1"]}
+    for lower in (0.149, 0.151):
+        assert holds(X, [0, 1], **plane, max_margin=widest | {"lower": lower}) == (lower < 0.15)
 
 
 def test_a_softmax_has_no_margin(caplog):
@@ -155,7 +165,7 @@ def test_a_false_removal(change):
     [
         {"weights": ["1/2", "1/2"]},
         {"changes": [{"entries": [0, 1], "factors": ["1"]}]},
-        {"changes": [{"entries": [0], "factors": ["1", "-1"]}]},
+        {"changes": [{"entries": [0, 1], "factors": ["1", "-1", "7"]}]},
         {"changes": [{"entries": [0, 1], "factors": ["1", "1"]}]},
         {"changes": []},
         {"lines": [0], "weights": ["1"]},
@@ -202,6 +212,8 @@ def test_a_core_with_a_row_of_a_third_class(positive, negative, stray):
     names = {"positive": str(positive), "negative": str(negative)}
     for rows in ([0, 2], [1, 3], [2, 3]):
         assert not holds(X, y, **names, rows=rows)
+        for rivals in product(names.values(), repeat=2):
+            assert not holds(X, y, classes=[*names.values()], rows=rows, rivals=[*rivals])
 
 
 @pytest.mark.parametrize("rivals", [["0", "0"], ["1", "1"], ["x", "0"], ["1"], ["1", "0", "2"]])
