@@ -159,9 +159,9 @@ def test_integers_too_long_for_floats_keep_their_signs(family):
 
 
 def test_a_logit_s_fixed_effects_are_not_absorbed_as_a_log_link_s_are():
-    table = SITES.assign(x=[1, 2, 3, 1, 2, 1, 1, 3])
+    table = SITES.assign(x=[1, 2, 3, 3, 2, 1, 1, 3])
     plain, grouped = (sepgpu.check_model(table, f) for f in ("y ~ x + g", "y ~ x | g"))
-    assert grouped.separated_rows == plain.separated_rows == list(range(8))
+    assert grouped.separated_rows == plain.separated_rows == [0, 1, 4, 5, 6, 7]
 
 
 def test_hundreds_of_levels_keep_the_proof_short():

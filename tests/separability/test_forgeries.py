@@ -125,8 +125,8 @@ def test_a_false_margin(change):
 
 def test_a_margin_is_that_of_the_nearest_row_on_either_side():
     """Floats cannot tell which of the two is nearer."""
-    for b in (-3 * 10**30 - 1, -3 * 10**30 + 1):
-        plane = {"w": [str(10**30)], "b": str(b)}
+    for b in (-3 * 2**100 - 1, -3 * 2**100 + 1):
+        plane = {"w": [str(2**100)], "b": str(b)}
         widest = plane | {"upper": 1.0, "support_rows": [1, 2], "weights": ["1", "1"]}
         assert holds(LINE, SIDES, **plane, max_margin=widest | {"lower": 0.999})
         for step in (1, -1):
