@@ -12,6 +12,8 @@ _IN_FILES = {
 _IN_FORMULAS = {
     r"[<>]|[=!]=|%in% *c\(|\b(cut|pmin|pmax)\(": "comparisons with a column",
     r"\brelevel\(": "a number as relevel's reference",
+    r"\b(bs|mean|sd)\(": "means and knots, which now come from the rows before any are dropped",
+    r"\w:\w": "an interaction without its lower terms, which now spans what R's does",
     r"\blog(2|10|1p)?\(": "logarithms",
     r"~[^(]*\|": "the bar in a formula",
 }
@@ -21,13 +23,18 @@ def advice(file_name: str, formula: str | None = None) -> str:
     """For an earlier release's certificate that does not fit: the likely cause, and the remedy."""
     causes = in_file(file_name)
     if formula is not None:
-        causes += [what for pattern, what in _IN_FORMULAS.items() if re.search(pattern, formula)]
+        causes += in_formula(formula)
         causes = causes or ["ordered factors, or proportions with two values"]
     likely = f", here most likely for {'; or for '.join(causes)}" if causes else ""
     return (
         f"the reading has changed in this release{likely} (see the changelog, CHANGELOG.md). "
         f"Run the {'check' if formula is None else 'model'} again for a new certificate"
     )
+
+
+def in_formula(formula: str) -> list[str]:
+    """What has changed in the reading of formulas like this one."""
+    return [what for pattern, what in _IN_FORMULAS.items() if re.search(pattern, formula)]
 
 
 def in_file(name: str) -> list[str]:

@@ -1,10 +1,12 @@
 """Saved results, which may have been edited since, or may not be ours at all."""
 
+import re
 from pathlib import Path
 
 import msgspec
 
 from sepgpu import files
+from sepgpu.data import changes
 from sepgpu.documents.envelope import FORMAT, expect, expect_length
 from sepgpu.errors import InputError
 from sepgpu.models import schema as model_schema
@@ -42,6 +44,7 @@ def read(path: Path) -> AnyDocument:
         if content["command"] == "model":
             model = msgspec.convert(content, ModelDocument)
             model_schema.require_consistent(model)
+            model.data.notices += _former_model_readings(model)
             return model
         document = msgspec.convert(content, Document)
         _require_consistent(document)
@@ -54,6 +57,20 @@ def read(path: Path) -> AnyDocument:
         ) from None
     except UnicodeEncodeError:  # half of a surrogate pair, where msgspec looks for a known word
         raise InputError(f"{path} is damaged (bad Unicode): save it again with --json") from None
+
+
+def _former_model_readings(document: ModelDocument) -> list[str]:
+    """What may have changed, if the results are from before `in_doubt` was counted."""
+    model = document.model
+    causes = [*changes.in_file(document.data.name), *changes.in_formula(model.formula)]
+    if len(model.levels) == 2 and any(re.fullmatch(r"0\.\d+", level) for level in model.levels):
+        causes.append("proportions with two values")
+    if model.in_doubt is not None or not causes:
+        return []
+    return [
+        f"These results come from an earlier release. The reading has since changed for "
+        f"{'; and for '.join(causes)}. If that bears on them, run the model again."
+    ]
 
 
 def _former_readings(document: Document) -> list[str]:

@@ -261,3 +261,11 @@ def test_earlier_certificates_of_models_with_dropped_rows(run):
     assert run("verify", folder / "table.csv", folder / "poly.json").status == 0
     done = run("verify", folder / "table.csv", folder / "bs.json")
     assert (done.status, "Run the model again" in done.text) == (1, True)
+
+
+def test_earlier_results_of_a_misreading_ask_for_a_new_run(run):
+    run("report", ROOT / "tests/models/stored/misread_results.json", "--report", "old.html")
+    assert "changed for proportions with two values" in Path("old.html").read_text()
+    run("model", FAULTS / "threshold.csv", "y ~ I(dose > 0.1)", "--json", "new.json")
+    run("report", "new.json", "--report", "new.html")
+    assert "earlier release" not in Path("new.html").read_text()
