@@ -17,6 +17,7 @@ from sepgpu.kernels.cpu import CPU
 MAX_STEPS = 100
 LINE_SEARCH_STEPS = 12  # under a slight ridge, a rough line search stalls at each new line
 WHOLE_STEP = 0.5  # after a shorter one, a steady loss is no sign of convergence
+NO_CHANGE = 1e-10  # unless it is as steady as this
 SHRINK = 0.1  # of the ridge, in a step that still lowers the loss,
 LEAP = 1e-3  # and in one that does not
 LAST_PENALTY = 0.05  # for an uncertainty of 1 in the margins
@@ -33,9 +34,10 @@ def planes(lines: newton.Lines, count: int, uncertainty: HostArray) -> Iterator[
         step = newton.step(CPU, lines, weights, shortfalls, ridge[None], LINE_SEARCH_STEPS)
         weights, shortfalls = step.weights, 1 - lines.times(step.weights)
         yield weights[0]
-        if step.length < WHOLE_STEP:
+        change = abs(step.former_loss - step.loss)
+        if step.length < WHOLE_STEP and change > NO_CHANGE * step.loss:
             continue
-        steady = abs(step.former_loss - step.loss) <= tol.STEADY_LOSS * step.loss
+        steady = change <= tol.STEADY_LOSS * step.loss
         if steady and (ridge == last).all():
             return
         ridge = np.maximum(ridge * (LEAP if steady else SHRINK), last)

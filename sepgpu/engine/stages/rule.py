@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from sepgpu.data.matrix import chunks
+from sepgpu.data.numbers import as_integers
 from sepgpu.engine import referee
 from sepgpu.engine.findings import Finding, WeightedLines
 from sepgpu.engine.runtime import pools
@@ -109,7 +110,8 @@ class RuleOnPlanes(Reduced):
         for part in chunks(len(candidates), lines.width):
             some = lines.only(candidates[part])
             entries, integers, units = some.integers()
-            exact = integers @ (weights[entries] * np.array(units, object))
+            scaled, unit = as_integers(weights[entries] * np.array(units, object))
+            exact = integers @ np.array(scaled, object) * unit
             for pair, margin in zip(
                 zip(some.winners, some.rivals, strict=True), exact, strict=True
             ):
