@@ -89,7 +89,8 @@ class Rounding(Analysis):
             if _past_last_place(system.only(~separation.tied), separation.weights).min() <= 0:
                 yield Note(_WITHIN_LAST_PLACE.format("quasi-complete separation"))
             return
-        reach = system.noise() * _reach(system.lines.width, len(system))
+        reach = system.noise()
+        reach *= _reach(int(np.count_nonzero(reach)), len(system))
         past_noise = partial(_past_noise, system, reach / system.scale)
         weights = _clear(system, finding.evidence.weights, past_noise, reach, workspace)
         if weights is None:
