@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Final, Literal, NamedTuple
 
 from msgspec import Struct
 
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from sepgpu.data.matrix import Index, Matrix
 
 INTERCEPT = "Intercept"
+REVISION: Final = 2
 # Where rows hold counts, proportions or two levels, each row's code is one of these.
 NONE, ALL, SOME = range(3)
 
@@ -41,15 +42,16 @@ class Family(StrEnum):
 class Specification(Struct, frozen=True):
     """What the user asked. `weights` names a column, and `order` lists the outcome's levels.
 
-    Certificates that lack `exact_logarithms` were made with each one rounded by itself. The terms
-    that are `left_out` have columns of zeros.
+    The terms that are `left_out` have columns of zeros. Under the first `revision` of the reading,
+    which older certificates have, each logarithm is rounded by itself, and `poly` and `scale` see
+    only the complete rows.
     """
 
     formula: str
     family: Family | None = None
     weights: str | None = None
     order: tuple[str, ...] | None = None
-    exact_logarithms: bool = False
+    revision: Literal[1, 2] = 1
     left_out: tuple[str, ...] = ()
 
 

@@ -89,7 +89,7 @@ def draft(
         notices += [] if used_name in groups else _remarks(used_name, column, rows)
     notices += _powers(right)
     variables = Variables(Scope(columns, [left, *expanded.variables()]), rows)
-    variables.scope.exact_logarithms = asked.exact_logarithms
+    variables.scope.revision = asked.revision
     counted = _counted(variables, weights[0]) if weights else np.ones(len(rows), bool)
     outcome = OutcomeReader(left, asked, variables, counted).read()
     bar.require_fixed_effects(expanded, variables, outcome.family)

@@ -13,6 +13,7 @@ from sepgpu.data.formulas.factors import Factor
 from sepgpu.data.formulas.precision import Precision, shared_decimals, with_decimals
 from sepgpu.data.formulas.syntax import Node
 from sepgpu.data.matrix import Index
+from sepgpu.data.regression import REVISION
 from sepgpu.data.tables.columns import NumberColumn
 
 _CHOICES = ("ifelse", "pmax", "pmin", "maximum", "minimum")
@@ -23,7 +24,7 @@ class Scope:
 
     def __init__(self, columns: Mapping[str, NumberColumn | Factor], used: Iterable[Node]) -> None:
         self.columns = columns
-        self.exact_logarithms = True
+        self.revision: int = REVISION
         self.roundings = 0  # how many columns have had to be rounded
         self.notices: list[str] = []
         self._precisions: dict[str, Precision] = {}

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from sepgpu.data.formulas import syntax
-from sepgpu.data.regression import Family, Specification
+from sepgpu.data.regression import REVISION, Family, Specification
 from sepgpu.data.wording import quote
 from sepgpu.errors import InputError
 
@@ -30,7 +30,7 @@ def specification(
         raise InputError("--order: give a list of the outcome's levels, lowest first")
     levels = None if order is None else tuple(map(str, order))
     family = None if family is None else Family(family)
-    return Specification(formula, family, weights, levels, exact_logarithms=True)
+    return Specification(formula, family, weights, levels, revision=REVISION)
 
 
 def _split(order: str) -> list[str]:

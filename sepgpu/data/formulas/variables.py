@@ -198,7 +198,7 @@ class Variables:
 
     def _on_own_rows(self, call: Node) -> Value:
         name = calls.function(call)
-        if name in _CENTRED and not self.scope.exact_logarithms:
+        if name in _CENTRED and self.scope.revision == 1:
             wider = self  # as in the earlier certificates, whose span and rows are the same
         elif name in OF_WHOLE_COLUMNS:
             wider = self.widened(call)
@@ -290,7 +290,7 @@ class Variables:
 
     def _call(self, node: Node) -> Value:
         name = calls.function(node)
-        if name in _BASES and self.scope.exact_logarithms:
+        if name in _BASES and self.scope.revision > 1:
             return self._logarithm(node, name)
         if name == "log" and len(node.parts) == 2:
             given = arguments(node, "base")

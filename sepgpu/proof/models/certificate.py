@@ -10,7 +10,7 @@ import msgspec
 from msgspec import UNSET, Struct, UnsetType
 
 from sepgpu.data import changes
-from sepgpu.data.regression import Specification
+from sepgpu.data.regression import REVISION, Specification
 from sepgpu.proof import certificate, verification
 from sepgpu.proof.certificate import Provenance
 from sepgpu.proof.claims.separation import Extent, Separation
@@ -73,7 +73,7 @@ class ModelCertificate(Struct, kw_only=True, forbid_unknown_fields=True):
     @property
     def has_rounded_logarithms(self) -> bool:
         """Whether it was made with each logarithm rounded by itself."""
-        return not self.model.exact_logarithms and bool(_LOGARITHM.search(self.model.formula))
+        return self.model.revision == 1 and bool(_LOGARITHM.search(self.model.formula))
 
     def not_covered(self) -> str:
         """Sentences on what it leaves unproved, or nothing."""
@@ -159,7 +159,7 @@ def verify(claimed: ModelCertificate, make: Callable[[Specification], Constraint
     proof = check(constraints, claimed)
     if claimed.has_rounded_logarithms:
         strict = constraints.strict(next(c for c in proof.claims if isinstance(c, Separation)))
-        exact = make(msgspec.structs.replace(claimed.model, exact_logarithms=True))
+        exact = make(msgspec.structs.replace(claimed.model, revision=REVISION))
         if finiteness.of(exact, strict)[:2] != finiteness.of(constraints, strict)[:2]:
             raise claimed.misfit("it rests on the rounding of its logarithms")
 
