@@ -38,6 +38,8 @@ def report(
     from sepgpu.report import exports, saved, terminal
 
     document = saved.read(results)
+    for notice in saved.former_readings(document):
+        terminal.notice(notice)
     if outputs.folder:
         texts = exports.render(document)
         outputs.reserve(lambda name: name.casefold() in texts)

@@ -130,21 +130,23 @@ class _Audit:
         try:
             dataset = announce(certified.load(self.source, recorded, self.given))
         except InputError as error:
-            if self._was_once_read(document):
-                return misfit(f"the data cannot be read as it was: {error}", self.source)
+            if causes := self._changed_readings(document):
+                what = f" ({changes.TIMES})" * (changes.TIMES in causes)
+                return misfit(f"the data cannot be read as it was{what}: {error}", self.source)
             if not (adopted := certified.adopted(recorded.options.record(), given).spelled()):
                 raise
             sources.read(self.source, self.given, need_labels=False)  # raises if it is at fault
             return Refused(f"it cannot be read with {adopted}: {error}")
         return _Reading(dataset, certified.adopted(dataset.reading, given).spelled())
 
-    def _was_once_read(self, document: Any) -> bool:
-        """Whether the certificate names this file, which is of a kind whose reading has changed."""
+    def _changed_readings(self, document: Any) -> list[str]:
+        """What may have changed in the reading of this file, if the certificate names it."""
         source = Path(self.source).expanduser()
         with suppress(Refused):
-            named = read_heading(document).data.name == source.name
-            return named and source.exists() and bool(changes.in_file(source.name))
-        return False
+            data = read_heading(document).data
+            if data.name == source.name and source.exists():
+                return changes.in_file(source.name) + changes.in_columns(data.columns or ())
+        return []
 
     def lines(self) -> list[str]:
         """A line for each file. One that stands in another problem's place is refused first."""

@@ -44,7 +44,7 @@ def _lists_columns(X: Any, y: Any) -> bool:
     is_index = is_frame(y) and hasattr(y, "nlevels")  # as pandas gives a frame's columns
     if not (is_index or isinstance(y, list | tuple)) or not is_frame(X):
         return False
-    if not all(isinstance(name, str) for name in y):
+    if not len(y) or not all(isinstance(name, str) for name in y):
         return False
     table, names = frames.to_table(X), set(y)
     if len(y) != table.rows:

@@ -1,6 +1,12 @@
-"""What this release reads otherwise than earlier ones, which their certificates may rest on."""
+"""What this release reads otherwise than earlier ones, which what they saved may rest on."""
 
 import re
+from collections.abc import Iterable, Sequence
+
+from sepgpu.data.written_times import is_surely_time
+
+REVISION = 2  # of the reading, as results record it. Those that lack it have the first.
+TIMES = "times, which were read as categories"
 
 # By a pattern in the file's name, and in the formula.
 _IN_FILES = {
@@ -16,6 +22,10 @@ _IN_FORMULAS = {
     r"\w:\w": "an interaction without its lower terms, which now spans what R's does",
     r"\blog(2|10|1p)?\(": "logarithms",
     r"~[^(]*\|": "the bar in a formula",
+}
+_IN_TAGS = {  # by how a notice of that release begins
+    "Dropped": "tags, as any one unknown tag dropped its row; each now keeps its own known rows",
+    "Left out, being on every row": "tags, as it left out constant ones; each now has a result",
 }
 
 
@@ -40,3 +50,18 @@ def in_formula(formula: str) -> list[str]:
 def in_file(name: str) -> list[str]:
     """What has changed in the reading of files of this kind."""
     return [what for end, what in _IN_FILES.items() if re.search(end + r"(\.gz)?$", name.lower())]
+
+
+def in_notices(notices: Sequence[str], has_tags: bool) -> list[str]:
+    """What has changed in a reading of which an earlier release gave these notices."""
+    coded = " ".join(notice.partition(" is one-hot coded, ")[2] for notice in notices)
+    causes = [TIMES] * any(map(is_surely_time, re.findall(r"'([^']*)'", coded)))
+    for start, what in _IN_TAGS.items():
+        if has_tags and any(notice.startswith(start) for notice in notices):
+            causes.append(what)
+    return causes
+
+
+def in_columns(names: Iterable[str]) -> list[str]:
+    """What has changed in a reading that made these columns, such as `start=09:30`."""
+    return [TIMES] * any(is_surely_time(name.rpartition("=")[2]) for name in names)

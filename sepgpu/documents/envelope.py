@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from msgspec import Meta, Struct, ValidationError
 
+from sepgpu.data import changes
 from sepgpu.documents.machine import Machine, describe
 from sepgpu.documents.usage import Usage
 from sepgpu.documents.words import plural
@@ -49,6 +50,7 @@ class Data(Struct, omit_defaults=True):
     notices: list[str]
     splits: list[Split] = []
     tags: list[str] = []
+    revision: Natural = 1  # of the reading
 
 
 class Envelope(Struct, omit_defaults=True):
@@ -76,6 +78,7 @@ def fields(command: str, dataset: Dataset, usage: Usage, seconds: float) -> dict
         fingerprint=dataset.fingerprint,
         classes=list(dataset.classes),
         notices=list(dataset.notices),
+        revision=changes.REVISION,
     )
     return {
         "format": FORMAT,

@@ -46,6 +46,8 @@ def render(document: AnyDocument) -> dict[str, str]:
     if others := document.others():
         tables.append(verdicts.other_problems(others))
         fields += ("kind", "title")
+    if any(entry.only_by_rounding for entry in document.problems):
+        fields += ("only_by_rounding",)
     problems = map(attrgetter(*fields), document.problems)
     tables += held_out.tables(document)
     listed = {"suspects.csv": as_csv(suspects.records(document))} if document.suspects else {}

@@ -50,6 +50,7 @@ class Card(NamedTuple):
     sentences: list[str]
     core: Table | None
     quasi: bool = False
+    only_by_rounding: bool = False
 
 
 class EmbeddedFigure(NamedTuple):
@@ -143,7 +144,8 @@ def _separability(document: Document) -> dict[str, Any]:
 
 def _card(entry: Entry, document: Document) -> Card:
     sentences = [capitalised(prose.outcome(entry)), *prose.details(entry, document)]
-    return Card(entry.heading, entry.verdict, sentences, prose.core_table(entry), entry.quasi)
+    core, rounded = prose.core_table(entry), bool(entry.only_by_rounding)
+    return Card(entry.heading, entry.verdict, sentences, core, entry.quasi, rounded)
 
 
 def _parts(document: PartsDocument) -> dict[str, Any]:

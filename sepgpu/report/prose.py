@@ -40,7 +40,8 @@ def outcome(entry: Entry) -> str:
 def details(entry: Entry, document: Document) -> Iterator[str]:
     """All that there is to say of one problem, beyond its verdict and its core."""
     if question := QUESTIONS.get(entry.kind):
-        answer = {Verdict.SEPARABLE: " Yes.", Verdict.NOT_SEPARABLE: " No."}
+        yes = " Only by rounding." if entry.only_by_rounding else " Yes."
+        answer = {Verdict.SEPARABLE: yes, Verdict.NOT_SEPARABLE: " No."}
         yield question + answer.get(entry.verdict, "")
     sentences = [f"Classes: {some(entry.classes)}."] if entry.classes else []
     classes = [] if document.data.tags else document.data.classes  # a tag is an outcome by itself

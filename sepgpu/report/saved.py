@@ -20,14 +20,16 @@ from sepgpu.report.schema import PAIR, REST, Document, Entry, ListedRows
 AnyDocument = Document | ModelDocument | PartsDocument | ProbeDocument
 
 _COMMANDS = ("bench", "check", "model", "parts", "probe")
-_FORMER_READINGS = {  # by how a notice of that release begins
-    "Dropped": "dropped a row for any one unknown tag; each tag now keeps its own known rows",
-    "Left out, being on every row": "left out constant tags; each now has a result",
-}
 
 
 def read(path: Path) -> AnyDocument:
     """The document. A field that is missing or wrong is an `InputError` that gives its path."""
+    document = _convert(path)
+    document.data.notices += former_readings(document)
+    return document
+
+
+def _convert(path: Path) -> AnyDocument:
     content = files.read_json(path)
     version = content.get("format") if isinstance(content, dict) else None
     if type(version) is int and version > FORMAT:
@@ -44,12 +46,10 @@ def read(path: Path) -> AnyDocument:
         if content["command"] == "model":
             model = msgspec.convert(content, ModelDocument)
             model_schema.require_consistent(model)
-            model.data.notices += _former_model_readings(model)
             return model
         document = msgspec.convert(content, Document)
         _require_consistent(document)
         suspects.require_consistent(document)
-        document.data.notices += _former_readings(document)
         return document
     except msgspec.ValidationError as error:
         raise InputError(
@@ -59,29 +59,23 @@ def read(path: Path) -> AnyDocument:
         raise InputError(f"{path} is damaged (bad Unicode): save it again with --json") from None
 
 
-def _former_model_readings(document: ModelDocument) -> list[str]:
-    """What may have changed, if the results are from before `in_doubt` was counted."""
-    model = document.model
-    causes = [*changes.in_file(document.data.name), *changes.in_formula(model.formula)]
-    if len(model.levels) == 2 and any(re.fullmatch(r"0\.\d+", level) for level in model.levels):
-        causes.append("proportions with two values")
-    if model.in_doubt is not None or not causes:
+def former_readings(document: AnyDocument) -> list[str]:
+    """A notice, if the results may rest on a reading that has changed since they were saved."""
+    data = document.data
+    if data.revision >= changes.REVISION:
         return []
+    causes = changes.in_file(data.name) + changes.in_notices(data.notices, bool(data.tags))
+    if isinstance(document, ModelDocument):
+        causes += changes.in_formula(document.model.formula)
+        levels = document.model.levels
+        if len(levels) == 2 and any(re.fullmatch(r"0\.\d+", level) for level in levels):
+            causes.append("proportions with two values")
+    if not causes:
+        return []
+    work = "analysis" if isinstance(document, PartsDocument) else document.command
     return [
         f"These results come from an earlier release. The reading has since changed for "
-        f"{'; and for '.join(causes)}. If that bears on them, run the model again."
-    ]
-
-
-def _former_readings(document: Document) -> list[str]:
-    """What has changed, if the results were saved before each tag had its own known rows."""
-    data = document.data
-    if not data.tags or any(split.known_counts for split in data.splits):
-        return []
-    return [
-        f"These results come from an earlier release, which {change}: run the check again."
-        for start, change in _FORMER_READINGS.items()
-        if any(notice.startswith(start) for notice in data.notices)
+        f"{'; and for '.join(causes)}. If that bears on them, run the {work} again."
     ]
 
 

@@ -16,7 +16,7 @@ SHORT_LABEL = 4  # a longer label is a number in a matrix's header
 _ANSWERS = {Verdict.SEPARABLE: "yes", Verdict.NOT_SEPARABLE: "no", Verdict.UNDECIDED: "?"}
 _PAIR_TABLES: dict[str | None, int] = {"train": 1, "combined": 2, "test": 3}
 _REST_TABLES: dict[str | None, int] = {"train": 6, "combined": 7, "test": 8}
-_URGENCY = "qnus"  # the order of outcomes in a list
+_URGENCY = "qnrus"  # the order of outcomes in a list
 
 SplitEntries = tuple[Split, list[Entry]]
 Line = TypeVar("Line")
@@ -41,9 +41,9 @@ class VerdictCell(Cell, frozen=True):
 
 
 def letter(outcome: Entry | VerdictCell) -> str:
-    """How the page's styles and script know an outcome: s, n, u, or q for quasi-separated."""
-    if isinstance(outcome, VerdictCell) and outcome.only_by_rounding:
-        return "q"  # a cell has its own word, and takes only the colour
+    """How the page knows an outcome: s, n, u, q for quasi-separated, or r for only by rounding."""
+    if outcome.only_by_rounding:
+        return "r"
     return "q" if outcome.quasi else outcome.verdict[0]
 
 

@@ -300,3 +300,13 @@ def test_an_unfinished_claim_replaces_no_finished_one(run, monkeypatch):
 def test_a_field_that_nothing_proves_is_refused(run, three, change):
     edit("c/a-b.json", **change)
     assert run("verify", "t.csv", "c/a-b.json").status == 1
+
+
+def test_a_certificate_that_took_times_for_categories_names_the_change(run):
+    source = STORED / "misread" / "t2.csv"
+    assert "--categorical" in run("check", source).err
+    done = run("verify", source, source.with_suffix(".json"))
+    assert done.status == 1
+    for words in ("reading has changed", "read as categories", "--categorical"):
+        assert words in done.text
+    assert run("verify", source, source.with_suffix(".json"), "--categorical", "t").status == 0

@@ -166,3 +166,28 @@ def test_images_with_a_table_of_notes_are_images():
         Path("pictures", name).mkdir()
         Image.new("L", (2, 2)).save(f"pictures/{name}/0.png")
     assert load("pictures").classes == ("a", "b")
+
+
+@pytest.mark.parametrize("others", [["unsupervised"], ["test_matched", "test_mismatched"]])
+def test_a_shard_names_any_split(others):
+    for name in [*others, "test", "train"]:
+        save(f"d/data/{name}-00000-of-00001.parquet", x=[1, 2, 3, 4], y=Y)
+    assert list(load("d").splits) == ["train", "test", *others, "combined"]
+
+
+def test_splits_are_not_pooled_in_silence():
+    for name in ("train", "test", "extra"):
+        save(f"d/{name}.parquet", x=[1, 2, 3, 4], y=Y)
+    data = load("d")
+    assert not data.splits
+    assert "all are read as one table" in data.notices[0]
+
+
+@pytest.mark.parametrize("part", ["{}-00000-of-00001.parquet", "{}/0000.parquet"])
+def test_several_configurations_are_refused(part):
+    for name in ("cola", "sst2"):
+        for split in ("train", "test"):
+            save(f"d/{name}/{part.format(split)}", x=[1, 2, 3, 4], y=Y)
+    with pytest.raises(InputError, match="'cola', 'sst2': give one"):
+        load("d")
+    assert list(load("d/cola").splits) == ["train", "test", "combined"]

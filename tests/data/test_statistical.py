@@ -200,3 +200,8 @@ def test_a_transport_file_of_two_data_sets_is_refused(tmp_path):
     (tmp_path / "a.xpt").write_bytes(one + one[240:])
     with pytest.raises(InputError, match="several data sets"):
         load(tmp_path / "a.xpt")
+
+
+@pytest.mark.parametrize("name", ["double", "over", "recycled", "far", "summer"])
+def test_posixlt_after_arithmetic_in_an_unnamed_list(name):
+    assert cells(R / "unusual.rds", name) == cells(R / "unusual.rds", f"{name}_in_r")

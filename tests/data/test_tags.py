@@ -198,3 +198,20 @@ def test_a_dropped_row_takes_its_tags_along():
 def test_what_is_not_tags(y, message):
     with pytest.raises(InputError, match=message):
         to_dataset(X, y)
+
+
+@pytest.mark.parametrize("word", ["None", "N/A", "-"])
+def test_a_value_label_that_reads_like_a_gap_keeps_its_code(tmp_path, word):
+    table = pd.DataFrame({"x": [1, 2, 3, 4], "c": [0, 1, 0, 1], "h": [0, 1, 0, 9]})
+    named = {"h": {0: word, 1: "Some", 9: "Missing"}}
+    write = pytest.importorskip("pyreadstat").write_sav
+    write(table, tmp_path / "t.sav", variable_value_labels=named)
+    data = load(tmp_path / "t.sav", label=["c", "h"], drop_missing=True)
+    assert (data.tag_counts, data.known_counts) == ([2, 1], [4, 3])
+
+
+@pytest.mark.parametrize("h", [["yes", "none", "yes"], pd.Categorical(["1", "-", "1"])])
+def test_a_word_that_may_mean_no_is_not_dropped(h):
+    table = pd.DataFrame({"x": [1, 2, 3], "c": [0, 1, 0], "h": h})
+    with pytest.raises(InputError, match="recode it"):
+        to_dataset(table, ["c", "h"], drop_missing=True)

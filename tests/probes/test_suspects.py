@@ -74,7 +74,7 @@ def test_the_smallest_data(X):
         ([0, 1], 0, "suspects= is how many"),
         ([0, 1], True, "how many"),
         ([0, 0], 1, "two classes"),
-        ([{"a"}, {"b"}], 1, "tags"),
+        ([{"a", "b"}, {"b"}], 1, "tags"),
     ],
 )
 def test_refusals(y, count, words):

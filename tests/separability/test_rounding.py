@@ -65,8 +65,15 @@ def test_the_tables_and_the_json_say_so(run):
     assert [(p["verdict"], p["only_by_rounding"]) for p in problems] == [("separable", True)] * 7
     assert "6 separable (6 of them only by rounding)" in done.text
     assert " yes " not in done.text
-    run("report", "r.json")
-    assert "of those only by rounding" in Path("r.html").read_text(encoding="utf-8")
+    assert "highest score? Only by rounding." in done.text
+    run("report", "r.json", "--report", "r.html", "--tables", "tables")
+    page = Path("r.html").read_text(encoding="utf-8")
+    assert "of those only by rounding" in page
+    assert ": separable only by rounding</h2>" in page
+    assert '"rrrrrr"' in page  # the explorer's letter for each pair
+    head, *lines = Path("tables/problems.csv").read_text().splitlines()
+    assert head.endswith('"only_by_rounding"')
+    assert [line.rpartition(",")[2] for line in lines] == ["True"] * 7
 
 
 def test_probe_leaves_such_a_yes_out(run):

@@ -16,7 +16,7 @@ from sepgpu.data.dataset import split_ranges
 from sepgpu.data.readers import parquet_folders
 from sepgpu.data.tables import arrow_tables
 from sepgpu.data.tables.table import SourceTable
-from sepgpu.data.wording import quote
+from sepgpu.data.wording import listing, quote
 from sepgpu.errors import InputError
 
 
@@ -25,7 +25,14 @@ def read(path: Path) -> SourceTable:
     if path.is_dir():
         whole, sizes = _folder(path)
         table = arrow_tables.to_table(whole.schema, len(whole), whole.column)
-        table = replace(table, splits=split_ranges(sizes))
+        if len(sizes) > 1 and "" in sizes:
+            pooled = (
+                f"Only some files are named for a split ({listing(list(filter(None, sizes)))}), "
+                "so all are read as one table. To keep the splits, move or rename the others."
+            )
+            table = replace(table, notices=[*table.notices, pooled])
+        elif len(sizes) > 1:
+            table = replace(table, splits=split_ranges(sizes))
     else:
         file = _open(path)
         names = file.schema_arrow.names
@@ -55,7 +62,7 @@ def _open(path: Path) -> Any:
 
 
 def _folder(folder: Path) -> tuple[Any, dict[str, int]]:
-    """The parts as one table, and the sizes of the splits if it has several."""
+    """The parts as one table, and the splits' sizes. Parts of no split count under no name."""
     if any((folder / log).exists() for log in ("_delta_log", ".hoodie")) or any(
         folder.glob("metadata/*.metadata.json")
     ):
@@ -87,7 +94,7 @@ def _folder(folder: Path) -> tuple[Any, dict[str, int]]:
     sizes = Counter[str]()
     for part, table in tables.items():
         sizes[parquet_folders.split(part)] += len(table)
-    return whole, sizes if len(sizes) > 1 and "" not in sizes else {}
+    return whole, sizes
 
 
 def _typed(values: Sequence[str | None]) -> Any:

@@ -7,11 +7,15 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from sepgpu.data import pixels
+from sepgpu.data.dataset import COMBINED
+from sepgpu.data.wording import listing
+from sepgpu.errors import InputError
 
 MAGIC = b"PAR1\x15"
 SUFFIXES = (".parquet", ".parq", ".pq")
 _NULL = "__HIVE_DEFAULT_PARTITION__"
 _SPLITS = {"train": "train", "validation": "validation|valid|val|dev", "test": "test"}
+_SHARD = re.compile(r"(\w+)-\d{5}-of-\d{5}\b")  # as Hugging Face names the parts of any split
 
 
 def holds_table(folder: Path) -> bool:
@@ -28,17 +32,44 @@ def parts(folder: Path) -> list[Path]:
     """Their paths within the folder, split by split, and with part 2 before part 10."""
     found = [path.relative_to(folder) for path in _visible(folder, _fail) if _is_part(path)]
     found.sort(key=lambda path: re.sub(r"\d+", lambda run: run[0].zfill(20), path.as_posix()))
+    _refuse_configurations(found)
     if all(map(split, found)):
-        found.sort(key=lambda path: list(_SPLITS).index(split(path)))
+        ranks = {name: k for k, name in enumerate(_SPLITS)}
+        found.sort(key=lambda path: (ranks.get(split(path), len(ranks)), split(path)))
     return found
 
 
 def split(part: Path) -> str:
     """The split in a path such as Hugging Face's `data/train-00000-of-00002.parquet`, if any."""
-    for name, spellings in _SPLITS.items():
-        if re.search(rf"(^|/)({spellings})[-_./]", part.as_posix()):
-            return name
-    return ""
+    return _place(part)[1]
+
+
+def _place(part: Path) -> tuple[str, str]:
+    """The folders above a part's split, other than partitions, and that split."""
+    for depth, name in enumerate(part.parts):
+        shard = _SHARD.match(name)
+        found = shard[1] if shard and shard[1] != COMBINED else ""
+        for usual, spellings in _SPLITS.items():
+            if (
+                re.fullmatch(spellings, found)
+                if found
+                else re.match(rf"({spellings})([-_.]|$)", name)
+            ):
+                found = usual
+        if found:
+            return "/".join(above for above in part.parts[:depth] if "=" not in above), found
+    return "", ""
+
+
+def _refuse_configurations(found: list[Path]) -> None:
+    """Folders that each have the same split hold separate data sets."""
+    places = {(above, name) for above, name in map(_place, found) if name}
+    if len({name for _, name in places}) < len(places):
+        folders = listing(sorted({above or "." for above, _ in places}))
+        raise InputError(
+            f"it holds several data sets, each with its own splits, in {folders}: "
+            "give one of those folders"
+        )
 
 
 def partitions(part: Path) -> dict[str, str | None]:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import lzma
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from datetime import UTC, datetime, tzinfo
+from datetime import UTC, datetime, timedelta, tzinfo
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -33,13 +34,13 @@ def read(path: Path, wanted: str | None) -> SourceTable:
     """The file's data frame, or the `wanted` one among several."""
     try:
         return _to_table(chosen(r_objects.load(path), wanted))
-    except (IndexError, TypeError, AttributeError, OverflowError, lzma.LZMAError) as error:
-        raise ValueError(str(error)) from None
+    except (IndexError, TypeError, AttributeError, OverflowError, lzma.LZMAError):
+        raise ValueError("its content is not laid out as R's is") from None
 
 
 def chosen(content: RObject, wanted: str | None) -> RObject:
     several = content.kind in (Kind.PAIRS, Kind.LIST) and not _is_frame(content)
-    objects = content.named() if several else {"": content}
+    objects = _items(content) if several else {"": content}
     found = {name: value for name, value in objects.items() if _is_frame(value)}
     if not found:
         raise InputError("it holds no data frame: save one, with saveRDS(as.data.frame(x), file)")
@@ -48,6 +49,16 @@ def chosen(content: RObject, wanted: str | None) -> RObject:
     if wanted not in found and (wanted is not None or len(found) > 1):
         raise InputError(f"it holds the data frames {listing(list(found))}: name one with --sheet")
     return found[wanted] if wanted else next(iter(found.values()))
+
+
+def _items(content: RObject) -> dict[str, RObject]:
+    """A list's items. One with no name of its own is known by its position, from 1."""
+    names = list(content.attribute("names")) or [None] * len(content.values)
+    counts = Counter(names)
+    return {
+        name if name and counts[name] == 1 else f"{name or ''}[[{k}]]": item
+        for k, (name, item) in enumerate(zip(names, content.values, strict=False), 1)
+    }
 
 
 def _is_frame(value: RObject) -> bool:
@@ -69,8 +80,8 @@ def _to_table(frame: RObject) -> SourceTable:
         name, vector = parts[j]
         try:
             return _column(vector, rows, as_text)
-        except (IndexError, TypeError, AttributeError, OverflowError) as error:
-            raise ValueError(f"column {quote(name)}: {error}") from None
+        except (IndexError, TypeError, AttributeError, OverflowError, KeyError):
+            raise ValueError(f"column {quote(name)} is not laid out as its class is") from None
 
     return SourceTable(names, rows, column, unnamed=int(named))
 
@@ -183,16 +194,28 @@ def as_posixct(vector: RObject) -> RObject:
     with suppress(IndexError, ValueError, OSError, ZoneInfoNotFoundError):
         zone = ZoneInfo(vector.attribute("tzone")[0])
 
-    def seconds(parts: tuple[Any, ...]) -> float:
-        if None in parts:
-            return np.nan
-        second, minute, hour, day, month, year, summer = parts
-        start = datetime(year + 1900, month + 1, day, hour, minute, tzinfo=zone, fold=summer == 0)
-        return start.timestamp() + second
-
     fields = vector.named()
-    parts = (
+    parts = [
         _plain(fields[name]) for name in ("sec", "min", "hour", "mday", "mon", "year", "isdst")
-    )
-    values = np.array(list(map(seconds, zip(*parts, strict=True))))
+    ]
+    count = max(map(len, parts))  # R recycles a shorter field
+    rows = ([part[k % len(part)] for part in parts] for k in range(count))
+    values = np.array([_seconds(row, zone) for row in rows])
     return RObject(Kind.DOUBLE, values, {"class": RObject(Kind.CHARACTER, ["POSIXct"])})
+
+
+def _seconds(fields: list[Any], zone: tzinfo) -> float:
+    """As in R, a field beyond its range carries over, and `isdst` says which clock is meant."""
+    *parts, summer = fields
+    if None in parts:
+        return np.nan
+    minute, hour, day, month, year = map(int, parts[1:])
+    year += 1900 + month // 12
+    cycles = 0 if 400 <= year < 9600 else year // 400 - (1 if year < 400 else 23)  # for `datetime`
+    start = datetime(year - 400 * cycles, month % 12 + 1, 1, tzinfo=zone)
+    moment = (start + timedelta(day - 1, hours=hour, minutes=minute)).replace(fold=summer == 0)
+    if summer is not None and summer >= 0 and (summer > 0) != bool(moment.dst()):
+        shifts = [datetime(moment.year, k, 1, tzinfo=zone).dst() or timedelta() for k in (1, 7)]
+        if not min(shifts):  # Ireland's is negative, and systems differ on it
+            moment = moment.astimezone(UTC) + (-max(shifts) if summer else max(shifts))
+    return float(moment.timestamp() + parts[0] + cycles * 146_097 * 86_400)

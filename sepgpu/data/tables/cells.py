@@ -14,6 +14,7 @@ import numpy as np
 from sepgpu.data import labels, numbers
 from sepgpu.data.tables import columns
 from sepgpu.data.tables.columns import CellError, ExactNumber, NumberColumn, TextColumn
+from sepgpu.data.written_times import TIME, is_surely_time, is_time
 
 # Missing wherever they stand in a file; the second set only among numbers.
 MISSING = frozenset(["na", "n/a", "#n/a", "<na>", "nan", "null", "?"])
@@ -41,12 +42,6 @@ _ISO_DATE = re.compile(
 _LOCAL_DATE = re.compile(
     r"(\d{1,4}([-/.])\d\d?\2\d{1,4}|\d\d?[- ][A-Za-z]{3,9}[- ]\d{4}|[A-Za-z]{3,9} \d\d?, \d{4})"
     r"([ T]\d\d?:.*)?"
-)
-# A time of day or a duration, as spreadsheets, R, pandas and Python write them.
-_TIME = re.compile(
-    r"((?P<days>-?\d{1,9}) days?,? )?(?P<sign>[-+])?(?P<hours>\d{1,9}):(?P<minutes>[0-5]\d)"
-    r"(:(?P<seconds>[0-5]\d)([.,](?P<fraction>\d{1,9}))?)?(\s?(?P<half>[AP])M)?",
-    re.I | re.ASCII,
 )
 _LOCAL_FORMATS = [
     f"{day} {time}".strip()
@@ -120,18 +115,6 @@ def is_date(cell: str) -> bool:
     return bool(_ISO_DATE.fullmatch(cell) or _LOCAL_DATE.fullmatch(cell))
 
 
-def _is_time(cell: str) -> bool:
-    return bool(_TIME.fullmatch(cell))
-
-
-def _is_surely_time(cell: str) -> bool:
-    """1:40 may be a ratio or a score, but not 01:40, 1:00, 1:40:05 or 1:40 PM."""
-    parts = _TIME.fullmatch(cell) if ":" in cell else None
-    if not parts:
-        return False
-    return bool(parts["seconds"] or parts["half"]) or "0" in (cell[0], parts["minutes"][0])
-
-
 def decimal_mark(cells: Iterable[str]) -> str | None:
     """The mark that some cells can only be read with, if they agree."""
     marks: set[str] = set()
@@ -174,8 +157,8 @@ def _interpret(levels: list[str], text: TextColumn, notation: Notation) -> Numbe
             return _numbers(levels, read, mark, notation)
     counts = np.bincount(text.codes + 1, minlength=len(levels) + 1)[1:]
     kinds = {"numbers": is_number, "dates": is_date}
-    if any(map(_is_surely_time, cells.values())):
-        kinds["times"] = _is_time
+    if any(map(is_surely_time, cells.values())):
+        kinds["times"] = is_time
     for kind, fits in kinds.items():
         words = [k for k, cell in cells.items() if not fits(cell)]
         if not words and kind == "dates":
@@ -248,7 +231,7 @@ def _times(levels: list[str], cells: dict[int, str]) -> NumberColumn:
     """Durations, and times as those since midnight."""
 
     def nanoseconds(cell: str) -> int:
-        parts = _TIME.fullmatch(cell)
+        parts = TIME.fullmatch(cell)
         assert parts
         hours, minutes, seconds = (int(parts[key] or 0) for key in ("hours", "minutes", "seconds"))
         if parts["half"]:

@@ -19,6 +19,7 @@ from sepgpu.data.tables.cells import Notation
 from sepgpu.data.tables.columns import ListColumn, NumberColumn, TextColumn
 from sepgpu.data.tables.table import SourceTable
 from sepgpu.data.wording import describe, fold, listing, quote
+from sepgpu.data.written_times import is_surely_time
 from sepgpu.errors import InputError
 
 _FEWEST_ID_ROWS = 8  # a shorter run of integers is as likely to be a measurement
@@ -210,10 +211,11 @@ def _complete_rows(
     if j is None:
         return gaps.complete_rows(incomplete, options, f"the label of row {row} is missing")
     problem, fix = f"{table.place(row, j)} is missing or infinite", ""
-    written = table.read(j) if table.written else None
+    written = table.read(j) if table.written or feature else None
     if isinstance(written, TextColumn) and written.codes[row] >= 0:
         problem += f" ({quote(written.levels[written.codes[row]])})"
-        if feature is None or isinstance(feature.column, TextColumn):
+        among_times = any(is_surely_time(level.strip()) for level in written.levels)
+        if feature is None or isinstance(feature.column, TextColumn) or among_times:
             fix = "; if that is a category, name the column with --categorical"
     return gaps.complete_rows(incomplete, options, problem, fix)
 

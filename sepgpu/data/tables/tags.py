@@ -20,6 +20,7 @@ from sepgpu.errors import InputError
 
 _MARKS = (1, 0, -1)
 _WORDS = {"true": 1, "false": 0, "t": 1, "f": 0, "yes": 1, "no": 0, "y": 1, "n": 0}
+_PERHAPS_NO = ("none", "-", "–", "—")
 
 
 def from_lists(column: ListColumn, trusted: bool = False) -> RawLabels:
@@ -95,14 +96,18 @@ def _written_marks(column: TextColumn) -> NDArray[np.float64]:
     """Each row's number, NaN for a gap, and infinity for a word that is no mark.
 
     A value label that is no mark counts as the code that it stands for.
+    Among yes and no, or as a category, `none` or a dash may well mean no, so it is no gap.
     """
-    marks = []
-    for k, level in enumerate(level.strip() for level in column.levels):
+    levels = [level.strip().lower() for level in column.levels]
+    worded = column.declared or not {"yes", "no", "y", "n"}.isdisjoint(levels)
+    marks: list[Any] = []
+    for k, level in enumerate(levels):
         parsed = cells.number(level.replace(",", "."), ".")
-        number = parsed[0] if parsed and not parsed[1] else _WORDS.get(level.lower())
+        number = parsed[0] if parsed and not parsed[1] else _WORDS.get(level)
         if number is None and column.numbers is not None:
             number = column.numbers[k]
-        marks.append(np.nan if cells.is_gap(level) else number if number in _MARKS else np.inf)
+        gap = cells.is_gap(level) and not (worded and level in _PERHAPS_NO)
+        marks.append(number if number in _MARKS else np.nan if gap else np.inf)
     return np.array([*marks, np.nan], np.float64)[column.codes]
 
 

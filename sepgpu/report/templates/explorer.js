@@ -6,7 +6,8 @@ const WINDOW = 12; // classes along the matrix; of more, a map shows the whole
 const REST = -1;
 // In the order of a list: what most needs a look comes first.
 const VERDICTS = {
-  q: ["◐", "quasi-separated, not separable"], n: ["✕", "not separable"], u: ["?", "undecided"], s: ["✓", "separable"],
+  q: ["◐", "quasi-separated, not separable"], n: ["✕", "not separable"],
+  r: ["≈", "separable only by rounding"], u: ["?", "undecided"], s: ["✓", "separable"],
 };
 const SHORT = 11; // letters of a name in the matrix
 const STEPS = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] };
@@ -201,8 +202,8 @@ function explore(root) {
     const letter = j === REST ? data.rest[i] : i !== j && data.pairs[(i * (2 * n - i - 3)) / 2 + j - 1];
     return letter in VERDICTS ? letter : null;
   };
-  const problems = []; // [i, j] of each that is not a yes
-  const groups = { q: [], n: [], u: [], s: [] };
+  const problems = []; // [i, j] of each that is not a plain yes
+  const groups = { q: [], n: [], r: [], u: [], s: [] };
   for (const i of range(n)) {
     for (const j of [...(data.pairs ? range(n - i - 1, i + 1) : []), REST]) {
       const v = verdict(i, j);
@@ -267,7 +268,8 @@ function explore(root) {
   }
 
   function map() {
-    const colours = { s: [200, 221, 247], n: [150, 45, 5], q: [255, 196, 0], u: [140, 140, 140], null: [255, 255, 255] };
+    const colours = { s: [200, 221, 247], n: [150, 45, 5], q: [255, 196, 0], r: [0, 150, 136],
+      u: [140, 140, 140], null: [255, 255, 255] };
     const canvas = el("canvas", {
       role: "img", "aria-label": "A map of every pair",
       click: (event) => {
@@ -280,7 +282,7 @@ function explore(root) {
     const side = Math.min(n, 250), dots = Array(side * side).fill("s");
     const dot = (k) => Math.floor((k * side) / n);
     if (side === n) for (const k of range(n)) dots[k * n + k] = null;
-    for (const v of "unq") {
+    for (const v of "urnq") {
       for (const [i, j] of groups[v].filter((problem) => problem[1] !== REST)) {
         dots[dot(i) * side + dot(j)] = dots[dot(j) * side + dot(i)] = v;
       }
@@ -288,6 +290,7 @@ function explore(root) {
     paint(canvas, side, side, (k) => colours[dots[k]]);
     return [heading(`All ${count(n)} classes`), el("div", { class: "map" }, canvas, frame),
       note("Dark: not separable. ", groups.q.length > 0 && "Yellow: quasi-separated. ",
+        groups.r.length > 0 && "Green: separable only by rounding. ",
         groups.u.length > 0 && "Grey: undecided. ", "The frame is the matrix above; click to move it.")];
   }
 
@@ -386,6 +389,7 @@ function explore(root) {
       el("div", { class: "controls" }, menus[0], "vs", menus[1],
         problems.length > 0 && el("button", { click: next }, "Next that is not a yes")),
       groups.q.length > 0 && note(mark("q"), "Quasi-separated: not separable as a whole, but some rows are separated."),
+      groups.r.length > 0 && note(mark("r"), "Separable only by rounding: treat these as not separable."),
       el("p", { class: "note on-screen" }, "Choose a cell, or use the arrow keys, to see its evidence."),
       n <= WINDOW && list.node,
       data.pairs !== "" && n > WINDOW && map(), announcer));
