@@ -107,6 +107,7 @@ class _Audit:
     def _check_model(self, document: Any) -> str | Refused:
         """The design is made afresh, from the source and the certificate's formula."""
         from sepgpu.data.formulas import reading as regressions
+        from sepgpu.models import aliases
         from sepgpu.proof.models.constraints import Constraints
 
         try:
@@ -116,7 +117,8 @@ class _Audit:
             try:
                 with sources.open_table(self.source, options) as (table, name):
                     read = partial(regressions.read, table, options=options, name=name)
-                    models.verify(claimed, lambda asked: Constraints.of(read(asked)))
+                    make = partial(aliases.confirmed, lambda asked: Constraints.of(read(asked)))
+                    models.verify(claimed, make)
             except InputError as error:
                 if not Path(self.source).expanduser().exists():
                     raise

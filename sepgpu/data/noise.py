@@ -12,13 +12,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 # Relative to a column's typical value. These two allow for the rounding of several operations.
-SINGLE = 5e-7  # in a column of float32, or of 7 to 9 significant digits
+SINGLE = 5e-7  # in a column of float32, or of one printed with any number of digits
 DOUBLE = 5e-13  # the least in any other computed column
 HALF_BITS = (11, 8)  # of float16 and bfloat16, to which a finer result is rounded once
+FINEST_STEP = 2.0**-8  # values that are all multiples of this lie on a grid, as sixteenths do
+RESIDUE = 10  # times the noise of the first principal component: a later one that holds no more
 FEWEST_HALVES = 12  # values with a fraction, below which so few bits may be chance
 
 TYPED_DIGITS = 6  # a column with no more significant digits is taken as exact
-SINGLE_DIGITS = 9
 SHOWN_DIGITS = 1e-15  # a value this near to a shorter decimal is that decimal
 SAMPLE_ENTRIES = 1 << 16
 FEWEST_ROWS = 64
@@ -35,17 +36,39 @@ def of(values: Any) -> tuple[Doubles, Doubles]:
     counts = np.maximum(np.bincount(places, minlength=columns), 1)
     typical = np.bincount(places, sizes / counts[places], columns).astype(np.float64)
     fractional = sizes != np.rint(sizes)
-    return _relative(sizes[fractional], places[fractional], columns), typical
+    relative = _relative(sizes[fractional], places[fractional], columns)
+    if relative.all() and (rank := _rank_of_components(values, typical)):
+        relative[rank:] = 1
+    return relative, typical
 
 
-def at_most(values: Any) -> float:
-    """A quick bound on the relative noise, from a few entries."""
+def may_exceed_single(values: Any, magnitudes: Doubles) -> bool:
+    """A quick look, at a few entries and at each column's greatest size, for what `of` may find."""
     few = values[:: max(1, len(values) // FEWEST_ROWS)] if isinstance(values, np.ndarray) else None
     few = values.data if few is None else few.ravel()
     few = few[:: max(1, len(few) // 4096) | 1]
-    few = np.ldexp(np.frexp(few[few != np.rint(few)])[0], max(HALF_BITS))
-    halves = np.count_nonzero(few == np.rint(few))
-    return 2.0 ** -min(HALF_BITS) if halves >= max(FEWEST_HALVES, len(few) / 20) else SINGLE
+    halves = np.count_nonzero(_fit_in(few[few != np.rint(few)], max(HALF_BITS)))
+    tiny = 0 < magnitudes[-1] < RESIDUE * SINGLE * magnitudes[0]
+    return tiny or halves >= max(FEWEST_HALVES, len(few) / 20)
+
+
+def _fit_in(sizes: Doubles, bits: int) -> NDArray[np.bool_]:
+    whole = np.ldexp(np.frexp(sizes)[0], bits)
+    return whole == np.rint(whole)
+
+
+def _rank_of_components(values: Any, typical: Doubles) -> int:
+    """Where the columns look like principal components past the data's rank: that rank. Else 0.
+
+    Such components are centred, and the first ones dwarf the rest, which are all rounding.
+    Columns in unlike units are seldom both centred and so ordered.
+    """
+    is_residue = typical < RESIDUE * SINGLE * typical[0]
+    rank = int(is_residue.argmax())
+    if not rank or not isinstance(values, np.ndarray) or not is_residue[rank:][1:].all():
+        return 0
+    means = np.abs(values[:, :rank].mean(axis=0, dtype=np.float64))
+    return rank * (rank < len(typical) - 1 and bool((means < typical[:rank] / 2).all()))
 
 
 def _sample(values: Any) -> tuple[Doubles, NDArray[np.intp]]:
@@ -75,16 +98,20 @@ def _relative(sizes: Doubles, places: NDArray[np.intp], columns: int) -> Doubles
 
     with np.errstate(all="ignore"):
         leading = np.nan_to_num(sizes / 10 ** np.floor(np.log10(sizes)), posinf=1)
-        off_single = np.abs(sizes.astype(np.float32) / sizes - 1)
-    digits = np.full(columns, 15)  # more make no difference, and floats could not tell
+        singles = sizes.astype(np.float32)
+        off_single = np.abs(singles / sizes - 1)
+    digits = np.full(len(sizes), 15)  # more make no difference, and floats could not tell
     for shown in range(14, TYPED_DIGITS - 1, -1):
         scaled = leading * 10.0 ** (shown - 1)
-        digits[everywhere(np.abs(scaled - np.rint(scaled)) <= scaled * SHOWN_DIGITS)] = shown
-    last_digit = 5 * 10.0**-digits + SHOWN_DIGITS
-    noise = np.maximum(last_digit, DOUBLE)
-    noise[everywhere(off_single <= last_digit[places]) | (digits <= SINGLE_DIGITS)] = SINGLE
+        digits[np.abs(scaled - np.rint(scaled)) <= scaled * SHOWN_DIGITS] = shown
+    most = np.full(columns, TYPED_DIGITS)
+    np.maximum.at(most, places, digits)
+    noise = np.maximum(5 * 10.0**-most, DOUBLE)
+    # A printed float32 is within half its own last place of that float.
+    printed = off_single <= 5.01 * 10.0**-digits / leading + SHOWN_DIGITS
+    noise[everywhere(printed)] = SINGLE
     enough = np.bincount(places, minlength=columns) >= FEWEST_HALVES
+    floating = enough & ~everywhere(sizes % FINEST_STEP == 0)
     for bits in HALF_BITS:
-        whole = np.ldexp(np.frexp(sizes)[0], bits)
-        noise[enough & everywhere(whole == np.rint(whole))] = 2.0**-bits / 2
-    return noise * (digits > TYPED_DIGITS)
+        noise[floating & everywhere(_fit_in(sizes, bits))] = 2.0**-bits / 2
+    return noise * (most > TYPED_DIGITS)

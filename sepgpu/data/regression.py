@@ -59,8 +59,8 @@ class Design(NamedTuple):
     """A sparse matrix, each of whose columns is a positive multiple of the model's.
 
     `terms` names the first columns, and the others are fixed effects. With `constant`, either the
-    first column is the intercept, or fixed effects absorb it. `sound_digits` has the columns that
-    were computed from coarsely rounded ones, and so show more digits than they have.
+    first column is the intercept, or fixed effects absorb it. `noise` has the relative rounding
+    that columns inherit from those that they were computed from.
     `groups`, (n,), has each row's level of the fixed effect with the most intercepts, if any.
     The `rounded` terms hold a function that sepgpu had to round.
     """
@@ -68,7 +68,7 @@ class Design(NamedTuple):
     matrix: Matrix
     terms: tuple[str, ...]
     constant: bool
-    sound_digits: Mapping[int, int]
+    noise: Mapping[int, float]
     groups: Index | None
     rounded: frozenset[str] = frozenset()
 

@@ -24,6 +24,10 @@ REWEIGHINGS = 3
 def directions(lines: Any, noise: Floats, check: Callable[[], None]) -> Any:
     """Their basis, as the columns of a CSC array, for CSR `lines` whose entries are about 1."""
     every = eye_array(lines.shape[1], format="csc")
+    # Elimination judges each column by its own size, and so would miss one that is all noise.
+    if lines.nnz and not (loud := _largest(lines) > tol.WITHIN_NOISE * noise).all():
+        lines = (lines @ diags_array(loud.astype(float))).tocsr()
+        lines.eliminate_zeros()
     if not lines.nnz:
         return every
     found = span(lines, check, max(tol.FLAT, tol.WITHIN_NOISE * noise.max()))

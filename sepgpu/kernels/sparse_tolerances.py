@@ -26,6 +26,7 @@ SIMPLE_FACTOR = 1e-9  # one this near to a simple fraction, relatively, is tried
 NO_ENTRY = 1e-14  # one this small is dropped
 
 # Separation that a computation's rounding hides.
+MOST_NOISE = 5e-5  # of a column's range: more could not be told from a narrow overlap
 WITHIN_NOISE = 8  # a root mean square of this many times the noise is still noise
 ABOVE_NOISE = 40  # a single value of this many times the noise is not
 FAR_ABOVE_NOISE = 20.0  # the margin at which the centre sets a line aside, when noise is walled in

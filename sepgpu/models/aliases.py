@@ -6,16 +6,32 @@ take what is left between them for a column of its own, and could separate rows 
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from msgspec import structs
+from scipy.sparse import csr_array, diags_array
 
 from sepgpu.data.formulas.coding import without
 from sepgpu.data.noise import DOUBLE
+from sepgpu.data.regression import Specification
+from sepgpu.kernels.subtables import unit_powers
 from sepgpu.models import doubt
 from sepgpu.proof.models import finiteness
 from sepgpu.proof.models.constraints import Constraints
+from sepgpu.proof.notation import Refused
+
+
+def confirmed(read: Callable[[Specification], Constraints], asked: Specification) -> Constraints:
+    """A certificate's constraints. Raises `Refused` unless it leaves out just such terms."""
+    if not asked.left_out:
+        return read(asked)
+    made = left_out(read(structs.replace(asked, left_out=())), lambda: None)
+    if made.regression.specification.left_out != asked.left_out:
+        raise Refused("it leaves out a term that is no combination of the others")
+    return made
 
 
 def left_out(constraints: Constraints, check: doubt.Check) -> Constraints:
@@ -26,7 +42,8 @@ def left_out(constraints: Constraints, check: doubt.Check) -> Constraints:
     rounded[[j for j in named if names[j].term in regression.design.rounded]] = True
     if not rounded.any():
         return constraints
-    lines, noise = doubt.in_own_units(constraints.matrix.values, DOUBLE * rounded)
+    all_noise = rounded & (doubt.inherited_noise(constraints) >= 1)  # as sqrt(x)^2 - x is
+    lines, noise = _levelled(constraints.matrix.values * ~all_noise), DOUBLE * rounded
     if not (ending := doubt.last_entries(doubt.entries(lines, noise, named, check))):
         return constraints
     others = (lines * ~rounded).tocsr()
@@ -48,3 +65,13 @@ def left_out(constraints: Constraints, check: doubt.Check) -> Constraints:
             notices=(*regression.notices, *map(notice.format, terms)),
         )
     )
+
+
+def _levelled(matrix: Any) -> Any:
+    """With columns of like size, and then lines too, since each entry has its own rounding."""
+    lines = csr_array(matrix)
+    lines.eliminate_zeros()
+    filled = np.maximum(np.bincount(lines.indices, minlength=lines.shape[1]), 1)
+    logarithms = np.bincount(lines.indices, np.log2(np.abs(lines.data)), len(filled))
+    lines = lines @ diags_array(np.exp2(-np.rint(logarithms / filled)))
+    return (diags_array(unit_powers(lines, 1)) @ lines).tocsr()

@@ -4,17 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import replace
 from time import perf_counter
 
 import numpy as np
 
-from sepgpu.data.formulas.coding import coarsened
 from sepgpu.engine import run
-from sepgpu.engine.analyses.near_separation import NearlySeparated
 from sepgpu.engine.results import Results
 from sepgpu.engine.runtime import pools
-from sepgpu.engine.runtime.clock import Clock, Reason, Stop, Stopped
+from sepgpu.engine.runtime.clock import Clock, Reason, Stop
 from sepgpu.engine.runtime.devices import Devices
 from sepgpu.engine.settings import Settings
 from sepgpu.engine.stages.stage import FAILURES, stop_for
@@ -24,7 +21,7 @@ from sepgpu.models.result import Findings, ModelResult
 from sepgpu.models.schema import Estimate
 from sepgpu.proof.claims.separation import Separation
 from sepgpu.proof.models import finiteness
-from sepgpu.proof.models.constraints import Constraints, Mask
+from sepgpu.proof.models.constraints import Constraints
 from sepgpu.proof.models.signs import estimate
 from sepgpu.proof.verification import Verified
 
@@ -73,47 +70,13 @@ def check(
     return result
 
 
-def _in_doubt(
-    constraints: Constraints, results: Results, found: Findings, clock: Clock
-) -> list[int]:
-    """The entries of β that would diverge but for rounding. This also fills in `found.nearly`."""
-    assert found.ranks is not None and found.strict is not None
-    nearly, regression = _nearly(constraints, results), constraints.regression
-    if regression.design.sound_digits and not found.strict.all():
-        # scale(x) of a column with 7 digits shows 17, which hides its rounding from that search.
-        constraints = Constraints.of(replace(regression, design=coarsened(regression.design)))
-        left = None if clock.limit is None else max(clock.left(), 0)
-        dataset, problem, _ = constraints.posed
-        coarse = run.solve(dataset, [problem], settings("cpu", "off", left))
-        if coarse[0].finding.stop:
-            clock.check()
-            raise Stopped(*coarse[0].finding.stop)
-        nearly |= _nearly(constraints, coarse)
-        separation = coarse[0].finding.section(Separation)
-        # Cutting digits makes an aliased column one of pure noise, which may separate rows.
-        if separation is not None and not found.ranks.aliased:
-            nearly |= constraints.strict(separation)
-    found.nearly = nearly & ~found.strict
-    if not found.nearly.any():
-        return []
-    return doubt.diverging(constraints, nearly | found.strict, clock.check)
-
-
-def _nearly(constraints: Constraints, results: Results) -> Mask:
-    """Which constraints could be strict but for rounding. They are the posed problem's first."""
-    nearly = np.zeros(len(constraints.rows), bool)
-    if found := results[0].finding.section(NearlySeparated):
-        nearly[found.lines[found.lines < len(nearly)]] = True
-    return nearly
-
-
 def _estimate(
     constraints: Constraints, results: Results, found: Findings, asked: Settings, clock: Clock
 ) -> None:
     """Fill in the estimates one by one, so that a stop keeps those that are decided."""
     assert isinstance(found.strict, np.ndarray)
     ranks = found.ranks = finiteness.of(constraints, found.strict, clock.check)
-    doubtful = _in_doubt(constraints, results, found, clock)
+    found.nearly, doubtful = doubt.of(constraints, results[0].finding, found.strict, clock)
     found.estimates = dict.fromkeys(constraints.names, Estimate.FINITE)
     found.estimates |= dict.fromkeys(doubtful, Estimate.IN_DOUBT)
     found.estimates |= dict.fromkeys(ranks.aliased, Estimate.ALIASED)

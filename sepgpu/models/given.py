@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from sepgpu.data.tables import frames
 from sepgpu.engine.run import Listener
 from sepgpu.engine.settings import Settings
 from sepgpu.errors import InputError
-from sepgpu.models import building, checking
+from sepgpu.models import aliases, building, checking
 from sepgpu.models.result import ModelResult
 from sepgpu.proof.models import certificate
 from sepgpu.proof.models.constraints import Constraints
@@ -96,7 +97,8 @@ def verify(data: Any, document: Any, keywords: Mapping[str, Any], reword: Wordin
         recorded = certified.recorded(document["data"]).options.record()
         reading = {**recorded, **keywords}
         try:
-            certificate.verify(claimed, lambda asked: constraints(data, asked, reading, reword))
+            read = partial(constraints, data, keywords=reading, reword=reword)
+            certificate.verify(claimed, partial(aliases.confirmed, read))
         except InputError as error:
             raise claimed.misfit(
                 f"its model cannot be made from this data: {reword(str(error))}"

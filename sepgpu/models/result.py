@@ -12,6 +12,7 @@ import numpy as np
 from sepgpu.documents import envelope
 from sepgpu.documents.words import plain
 from sepgpu.engine.analyses.near_separation import NearlySeparated
+from sepgpu.engine.analyses.rounding import rests_on_rounding
 from sepgpu.engine.results import Results
 from sepgpu.engine.runtime.clock import Reason, Stop
 from sepgpu.models import words
@@ -130,6 +131,11 @@ class ModelResult:
         return sorted(set(rows).difference(self.separated_rows or ())) if rows else []
 
     @property
+    def only_by_rounding(self) -> bool | None:
+        """For a separation: whether it rests on the rounding that a computation left."""
+        return rests_on_rounding(self._finding) if self.separated_rows else None
+
+    @property
     def separated(self) -> Mask:
         """Whether each row of the data is separated: `frame[~result.separated]` has the others."""
         if self.separated_rows is None:
@@ -221,6 +227,7 @@ class ModelResult:
             partly_separated_rows=self.partly_separated_rows,
             nearly_separated_rows=nearly,
             nearly_separated_names=self._names(nearly),
+            only_by_rounding=self.only_by_rounding,
             coefficients=self._coefficients(),
             in_doubt=list(self._found.estimates.values()).count(Estimate.IN_DOUBT),
             referee=self.referee,

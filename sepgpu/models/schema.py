@@ -54,6 +54,7 @@ class Model(Struct, kw_only=True):
     partly_separated_rows: list[Natural] | None  # those of them with a constraint that is tied
     nearly_separated_rows: list[Natural] | None
     nearly_separated_names: list[str] | None = None
+    only_by_rounding: bool | None = None  # whether a separation needs a computation's noise
     coefficients: list[Coefficient]
     in_doubt: Natural | None = None  # how many are; null in results that name none of them
     referee: str | None

@@ -38,7 +38,8 @@ def verdict(model: Model) -> str:
         return "separation, but for rounding" if model.nearly_separated_rows else "no separation"
     if model.separation is None:
         return "undecided"
-    return f"{'quasi-' * (model.separation is Extent.QUASI)}complete separation"
+    extent = f"{'quasi-' * (model.separation is Extent.QUASI)}complete separation"
+    return f"{extent}, but only by rounding" if model.only_by_rounding else extent
 
 
 def headline(model: Model) -> str:
@@ -207,6 +208,12 @@ def about_rows(model: Model, rest: str = "--tag marks them all.") -> Iterator[st
 def next_steps(model: Model) -> Iterator[str]:
     """The remedies that suit this model."""
     if not model.separated_rows:
+        return
+    if model.only_by_rounding:
+        yield (
+            "Next, look among the coefficients that are not finite for a column that was computed "
+            "from the others, such as a total. Leave it out, and check again."
+        )
         return
     infinite = [c for c in model.coefficients if c.estimate.is_infinite]
     decided = all(c.estimate is not Estimate.UNDECIDED for c in model.coefficients)

@@ -269,3 +269,20 @@ def test_earlier_results_of_a_misreading_ask_for_a_new_run(run):
     run("model", FAULTS / "threshold.csv", "y ~ I(dose > 0.1)", "--json", "new.json")
     run("report", "new.json", "--report", "new.html")
     assert "earlier release" not in Path("new.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("column", "expected"),
+    [
+        ("base", ["+inf", "-inf", "-inf"]),
+        ("sum", ["+inf", "-inf", "-inf"]),
+        ("named", ["+inf", "finite", "+inf"]),
+        ("ordinal", ["finite", "finite", "+inf"]),
+        ("factor(base)", ["finite", "finite", "+inf"]),
+    ],
+)
+def test_an_r_factor_keeps_its_stored_contrasts(column, expected):
+    """The last of three levels has one outcome. R's `glm` runs away in the same directions."""
+    source = Path(__file__).parents[1] / "cases/faults/formulas/contrasts.rds"
+    result = sepgpu.check_model(source, f"y ~ {column}")
+    assert [c["estimate"] for c in result.coefficients] == expected

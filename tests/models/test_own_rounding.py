@@ -10,6 +10,7 @@ import pytest
 import sepgpu
 from sepgpu.data.formulas import logarithms
 from sepgpu.data.formulas.exact import Exact, Read
+from sepgpu.models import doubt
 
 FAULTS = Path(__file__).parents[1] / "cases" / "faults" / "formulas"
 
@@ -103,3 +104,19 @@ def test_values_keep_their_order_and_their_logarithms():
     assert (np.diff(logarithms.natural(close).integers) > 0).all()
     floats = np.random.default_rng(0).lognormal(0, 9, 500)
     assert logarithms.natural(Read(floats)).floats() == pytest.approx(np.log(floats), abs=1e-12)
+
+
+def test_a_term_of_pure_rounding_is_aliased_and_a_huge_range_hides_no_real_one(small):
+    result = sepgpu.check_model(small, "y ~ I(sqrt(ab)^2 - ab)")
+    assert (result.separation, estimates(result)) == ("overlap", ["finite", "aliased"])
+    a = np.repeat(np.arange(1, 41), 2)
+    frame = pd.DataFrame({"a": np.append(a, 1), "b": np.append(a, 2), "y": np.arange(81) % 2})
+    assert sepgpu.check_model(frame, "y ~ exp(a) + exp(b)").separated_rows == [80]
+
+
+def test_a_certificate_may_not_leave_out_a_real_term(small, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(doubt, "last_entries", lambda free: [1])
+        forged = sepgpu.check_model(small, "y ~ sqrt(a) + b").certificate
+    assert forged["model"]["left_out"] == ["sqrt(a)"]
+    assert not sepgpu.verify(small, forged)

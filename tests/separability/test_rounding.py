@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.sparse import csr_array
+from sklearn.decomposition import PCA
 
 import sepgpu
 from sepgpu.engine.analyses import rounding
@@ -126,3 +127,42 @@ def test_a_total_in_float32(run):
     assert model["nearly_separated_rows"] == [0, 1, 2, 3]
     assert [c["estimate"] for c in model["coefficients"]] == ["finite", *["in_doubt"] * 3]
     assert "wage in doubt" in done.text
+
+
+@pytest.mark.parametrize(
+    "terms",
+    [
+        "I(wage / total) + I(other / total)",
+        "I(total - wage - other)",
+        "sqrt(total) + sqrt(wage + other)",
+        "log(total) + log(wage + other)",
+        "I(wage / 1000) + I(other / 1000) + I(total / 1000)",
+    ],
+)
+def test_a_formula_hides_none_of_the_data_s_rounding(terms):
+    result = sepgpu.check_model(FAULTS / "formulas/float.dta", f"y ~ {terms}", "poisson")
+    assert result.nearly_separated_rows == [0, 1, 2, 3]
+    assert set(list(estimates(result).values())[1:]) == {"in_doubt"}
+
+
+def test_a_model_that_only_rounding_separates_says_so():
+    X, y = expanded("float32", 20, 18)
+    result = sepgpu.check_model(pd.DataFrame(X).add_prefix("x").assign(y=y), "y ~ .")
+    assert (result.separation, result.only_by_rounding) == ("complete", True)
+    assert "only by rounding" in str(result)
+    assert "Firth" not in str(result)
+
+
+@pytest.mark.parametrize("kind", ["float32", "float64"])
+def test_principal_components_past_the_rank_are_rounding(kind):
+    X, y = expanded(kind)
+    assert sepgpu.check(PCA(svd_solver="full").fit_transform(X), y).only_by_rounding is True
+
+
+def test_long_typed_numbers_and_unlike_units_are_no_rounding():
+    days = np.array([[2459000.10, 2459000.35, 2459000.62, 2459001.75, 2459001.91, 2459002.24]]).T
+    assert sepgpu.check(days, [0, 0, 0, 1, 1, 1]).only_by_rounding is False
+    sixteenths = 100 + np.arange(40)[:, None] / 16
+    assert sepgpu.check(sixteenths, np.arange(40) > 20).only_by_rounding is False
+    X = (np.random.default_rng(0).lognormal(size=(60, 5)) * [1e9, 1, 1, 1, 1]).astype(np.float32)
+    assert sepgpu.check(X, X[:, 1] > X[:, 2]).only_by_rounding is False

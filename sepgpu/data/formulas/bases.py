@@ -47,7 +47,7 @@ def _by_recurrence(x: Exact, degree: int, kept: Callable[[Exact], Exact]) -> lis
         for earlier in basis[-2:]:
             following -= earlier * kept((raised * earlier).total() / (earlier**2).total())
         divisor = np.gcd.reduce(following.integers)
-        basis.append(Exact(following.integers // divisor, Fraction(1), x.digits))
+        basis.append(Exact(following.integers // divisor, Fraction(1), x.noise))
     return [p / Exact.constant(p.largest) for p in basis[1:]]
 
 

@@ -42,6 +42,7 @@ def factor(variables: Variables, node: Node) -> Factor:
     """`factor`, `ordered` and their `as.` forms. A factor that was ordered stays so."""
     given = calls.arguments(node, "levels", "labels", "ordered", "ref")
     made = variables.factor(given["x"], every_level=True)
+    made = made if node.word == "as.factor" else made._replace(contrasts=None)
     ordered = node.word.endswith("ordered") or made.kind is Kind.ORDERED
     if "levels" in given:
         made = _listed(variables, made, node, given["levels"])
@@ -59,7 +60,7 @@ def factor(variables: Variables, node: Node) -> Factor:
 def contrasted(variables: Variables, node: Node) -> Factor:
     """`C`, as R and patsy write it. Here a number is a level, and not a position."""
     given = calls.arguments(node, "contr", "levels", "ref", "base")
-    made = variables.factor(given["x"], every_level=True)
+    made = variables.factor(given["x"], every_level=True)._replace(contrasts=None)
     if "levels" in given:
         made = _listed(variables, made, node, given["levels"])
     if "base" in given:

@@ -13,7 +13,7 @@ import numpy as np
 
 from sepgpu.data import limits
 from sepgpu.data.formulas.calls import cannot
-from sepgpu.data.formulas.exact import DOUBLE_DIGITS, Exact, Stored, to_digits
+from sepgpu.data.formulas.exact import Exact, Read, Stored
 from sepgpu.data.formulas.factors import (
     MOST_ORDERED_LEVELS,
     Factor,
@@ -60,13 +60,14 @@ def design(terms: Terms, variables: Variables, check: Callable[[], None]) -> Des
     constant = terms.intercept or absorbed
     coded = list(_coded(terms.terms, values, constant, variables.scope, check))
     _require_room(coded, values, rows)
-    polynomials = _ordered_columns(coded, values, variables.scope)
+    contrasted = _contrast_columns(coded, values, variables.scope)
     names = [INTERCEPT] if constant and not absorbed else []
     pieces = [_Piece(np.zeros(rows, np.intp), None)] * len(names)
     for term, coding in coded:
         axes = [_axis(variable, values[variable], coding) for variable in term]
         own = {
-            v: polynomials[v] if _is_polynomial(v, values[v], coding) else values[v] for v in term
+            v: contrasted[v] if _has_own_contrasts(v, values[v], coding) else values[v]
+            for v in term
         }
         for piece in _pieces(term, own, coding, len(names), rows):
             check()
@@ -85,15 +86,13 @@ def design(terms: Terms, variables: Variables, check: Callable[[], None]) -> Des
         raise fault("leaves no coefficient to estimate: add a term, or keep the intercept")
     limits.require_shape(rows, width, "the design matrix")
     matrix, finest = _assembled(pieces, rows, width, check), max(grouped, key=np.max, default=None)
-    return Design(matrix, tuple(names), constant, _sound_digits(pieces), finest, frozenset(rounded))
+    return Design(
+        matrix, tuple(names), constant, _inherited_noise(pieces), finest, frozenset(rounded)
+    )
 
 
 def without(made: Design, terms: Sequence[str]) -> Design:
     """With zeros in these terms' columns, which makes them aliased."""
-    if not terms:
-        return made
-    if unknown := set(terms).difference(made.terms[made.has_intercept :]):
-        raise fault(f"has no term {quote(min(unknown))} to leave out")
     gone, values = [made.terms.index(term) for term in terms], made.matrix.values.copy()
     values.data[np.isin(values.indices, gone)] = 0
     values.eliminate_zeros()
@@ -167,20 +166,31 @@ def _without_first_level(term: Term, factor: Node) -> str:
     )
 
 
-def _is_polynomial(variable: Node, value: Value, coding: Coding) -> bool:
-    return isinstance(value, Factor) and value.kind is Kind.ORDERED and not coding[variable]
+def _has_own_contrasts(variable: Node, value: Value, coding: Coding) -> bool:
+    """Whether it is a factor that has other contrasts here than those with its first level."""
+    if not isinstance(value, Factor) or coding[variable]:
+        return False
+    return value.kind is Kind.ORDERED or value.contrasts is not None
 
 
-def _ordered_columns(
+def _contrast_columns(
     coded: Sequence[tuple[Term, Coding]], values: Mapping[Node, Value], scope: Scope
 ) -> dict[Node, Value]:
-    """The columns of each ordered factor that has contrasts in some term."""
+    """The columns of each factor that has its own contrasts in some term."""
     found: dict[Node, Value] = {}
     for variable in dict.fromkeys(
-        v for _, c in coded for v in c if _is_polynomial(v, values[v], c)
+        v for _, c in coded for v in c if _has_own_contrasts(v, values[v], c)
     ):
         factor = values[variable]
         assert isinstance(factor, Factor)
+        if factor.contrasts is not None:
+            by_level = (
+                np.array([own[level] for level in factor.levels])
+                for own in factor.contrasts.values()
+            )
+            found[variable] = [Read(entries[factor.codes]) for entries in by_level]
+            scope.notices.append(f"{variable} has the contrasts that are stored with it, as in R.")
+            continue
         unordered = f"factor({variable}, ordered=FALSE)"
         if len(factor.levels) > MOST_ORDERED_LEVELS:
             limit = f"polynomial contrasts need at most {MOST_ORDERED_LEVELS} levels"
@@ -206,6 +216,8 @@ def _merge_two(codings: list[Coding]) -> bool:
 
 
 def _size(variable: Node, value: Value, coding: Coding) -> int:
+    if isinstance(value, Factor) and value.contrasts is not None and not coding[variable]:
+        return len(value.contrasts)
     if isinstance(value, Factor):
         return len(value.levels) - (not coding[variable])
     return len(value) if isinstance(value, list) else 1
@@ -221,7 +233,11 @@ def _require_room(
             "interactions, or put the factors after | as fixed effects, as in a^b"
         )
     pieces = sum(
-        prod(_size(v, values[v], c) for v in term if v not in c or _is_polynomial(v, values[v], c))
+        prod(
+            _size(v, values[v], c)
+            for v in term
+            if v not in c or _has_own_contrasts(v, values[v], c)
+        )
         for term, c in coded
     )
     limits.require_memory(64 * rows * pieces, "the design matrix")
@@ -236,6 +252,8 @@ def _axis(variable: Node, value: Value, coding: Coding) -> list[str]:
     name = str(variable)
     if coding[variable]:
         return [f"{name}[{level}]" for level in value.levels]
+    if value.contrasts is not None:
+        return [f"{name}[{column}]" for column in value.contrasts]
     if value.kind is Kind.ORDERED:
         return [name + suffix for suffix in polynomial_names(value)]
     return [f"{name}[T.{level}]" for level in value.levels[1:]]
@@ -273,25 +291,13 @@ def _product(columns: Sequence[Exact], term: Term) -> Stored:
         ) from None
 
 
-def _sound_digits(pieces: Sequence[_Piece]) -> dict[int, int]:
+def _inherited_noise(pieces: Sequence[_Piece]) -> dict[int, float]:
     return {
-        j: values.digits
+        j: values.noise
         for places, values in pieces
-        if values is not None and values.digits < DOUBLE_DIGITS
+        if values is not None and values.noise
         for j in np.unique(places[places >= 0]).tolist()
     }
-
-
-def coarsened(made: Design) -> Design:
-    """With each column cut to its sound digits, where the search for near separation sees them."""
-    matrix, coarse = made.matrix, list(made.sound_digits)
-    values, decimal = matrix.values.copy(), matrix.decimal.copy()
-    digits = np.zeros(matrix.shape[1])
-    digits[coarse], decimal[coarse] = list(made.sound_digits.values()), False
-    cut = digits[values.indices] > 0
-    values.data[cut] = to_digits(values.data[cut], digits[values.indices[cut]])
-    long = {j: column for j, column in matrix.long.items() if j not in made.sound_digits}
-    return made._replace(matrix=Matrix(values, decimal, long), sound_digits={})
 
 
 def _assembled(

@@ -14,6 +14,7 @@ from sepgpu.data import labels
 from sepgpu.data.formulas import bases
 from sepgpu.data.formulas.exact import Exact, Read
 from sepgpu.data.matrix import Index
+from sepgpu.data.tables.columns import Contrasts
 
 TRUTH = ("False", "True")
 MOST_ORDERED_LEVELS = 95  # as in R
@@ -41,6 +42,7 @@ class Factor(NamedTuple):
     kind: Kind = Kind.FACTOR
     ranked: bool = False
     numbers: tuple[float, ...] | None = None
+    contrasts: Contrasts | None = None  # as in R, they go once the levels change
 
     @classmethod
     def of_truth(cls, truth: Index) -> Factor:
@@ -83,6 +85,7 @@ class Factor(NamedTuple):
             codes=recoded[self.codes],
             levels=tuple(self.levels[k] for k in chosen),
             numbers=self.numbers and tuple(self.numbers[k] for k in chosen),
+            contrasts=None,
         )
 
     def find(self, level: str) -> int | None:

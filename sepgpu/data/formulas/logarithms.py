@@ -13,7 +13,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from sepgpu.data.formulas.exact import DOUBLE_DIGITS, Exact, Stored
+from sepgpu.data.formulas.exact import Exact, Stored
+from sepgpu.data.noise import DOUBLE
 from sepgpu.data.numbers import LARGEST_EXACT_FLOAT
 
 BITS = 46  # after the point, so that float64 holds any logarithm below 128 exactly
@@ -26,12 +27,12 @@ class Logarithm(Exact):
 
     @classmethod
     def of(cls, x: Exact) -> Logarithm:
-        return cls(x.integers, x.unit, x.digits)
+        return cls(x.integers, x.unit, x.noise)
 
     def stored(self) -> Stored:
         if self.largest > LARGEST_EXACT_FLOAT:
             return super().stored()
-        return Stored(np.ldexp(self.integers.astype(np.float64), -BITS), False, None, self.digits)
+        return Stored(np.ldexp(self.integers.astype(np.float64), -BITS), False, None, self.noise)
 
 
 def natural(x: Exact) -> Logarithm:
@@ -44,7 +45,7 @@ def natural(x: Exact) -> Logarithm:
             break
     found = dict(zip(distinct, values, strict=True))
     scaled = np.array([found[k] for k in integers], object) + (top - bottom)
-    return Logarithm(scaled, Fraction(1, 1 << bits), min(x.digits, DOUBLE_DIGITS))
+    return Logarithm(scaled, Fraction(1, 1 << bits), max(x.noise, DOUBLE))
 
 
 def _scaled(integers: list[int], bits: int) -> list[int]:

@@ -46,7 +46,6 @@ class Draft(NamedTuple):
         for offset in self.terms.offsets:
             self.variables.value(offset)  # it changes no verdict, provided that it is finite
         made, scope = coding.design(self.terms, self.variables, check), self.variables.scope
-        made = coding.without(made, self.bare.specification.left_out)
         notices = tuple(dict.fromkeys([*self.bare.notices, *scope.notices]))
         return replace(self.bare, design=made, notices=notices)
 
@@ -250,7 +249,7 @@ def _factor(column: TextColumn) -> Factor:
     """A category keeps the order of its levels. Other text is sorted, and numerals by value."""
     numbers = None if column.numbers is None else tuple(column.numbers)
     kind = Kind.LABELLED if numbers else Kind.ORDERED if column.ordered else Kind.FACTOR
-    given = Factor(column.codes, tuple(column.levels), kind, True, numbers)
+    given = Factor(column.codes, tuple(column.levels), kind, True, numbers, column.contrasts)
     if not column.declared:
         given = given.used()._replace(kind=Kind.CHARACTER)
     order, levels = labels.classify(np.arange(len(given.levels)), given.levels)

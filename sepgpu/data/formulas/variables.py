@@ -41,7 +41,7 @@ _ROUNDED: dict[str, Callable[[Any], Any]] = {
 }
 _BASES: dict[str, Fraction | int | None] = {"log": None, "log1p": None, "log2": 2, "log10": 10}
 _OF_ONE: dict[str, Callable[[Exact], Exact]] = {
-    "abs": lambda x: Exact(np.abs(x.integers), x.unit, x.digits),
+    "abs": lambda x: Exact(np.abs(x.integers), x.unit, x.noise),
     "center": lambda x: x - bases.mean(x),
     "offset": lambda x: x,
 }
@@ -244,7 +244,7 @@ class Variables:
         floats = x.through(function)
         self.scope.roundings += 1
         self._require_finite(node, np.isfinite(floats))
-        return Read(floats)
+        return Read(floats, x.noise)
 
     def _logarithm(self, node: Node, name: str) -> Exact:
         given = arguments(node, "base") if name == "log" else arguments(node)
@@ -422,7 +422,7 @@ def _chosen(first: Any, one: Exact, other: Exact) -> Exact:
 
 
 def _at(x: Exact, places: Index) -> Exact:
-    return Exact(x.integers[places], x.unit, x.digits)
+    return Exact(x.integers[places], x.unit, x.noise)
 
 
 def _taken(value: Value, places: Index) -> Value:

@@ -16,7 +16,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 import numpy as np
 
 from sepgpu.data import labels, limits
-from sepgpu.data.readers import r_objects
+from sepgpu.data.readers import r_contrasts, r_objects
 from sepgpu.data.readers.r_objects import NA_INTEGER, Kind, RObject
 from sepgpu.data.tables import columns, times, value_labels
 from sepgpu.data.tables.columns import CellError, Column, ListColumn, NumberColumn, TextColumn
@@ -154,7 +154,8 @@ def _factor(vector: RObject, column: NumberColumn) -> TextColumn:
     """A level that is NA, as `addNA` makes, is a level like any other."""
     levels = ["<NA>" if level is None else level for level in vector.attribute("levels")]
     codes = np.where(column.missing, -1, column.values.astype(np.intp) - 1)
-    return TextColumn(codes, [], True, vector.inherits("ordered")).renamed(list(levels))
+    text = TextColumn(codes, [], True, vector.inherits("ordered"))
+    return replace(text.renamed(list(levels)), contrasts=r_contrasts.of(vector, levels))
 
 
 def _plain(vector: RObject) -> list[Any]:

@@ -52,13 +52,17 @@ class NumberColumn:
         return TextColumn(np.where(self.missing, -1, codes), levels)
 
 
+# For each column that a factor gives a model, by its name: each level's entry.
+Contrasts = dict[str, dict[str, float]]
+
+
 @dataclass(frozen=True)
 class TextColumn:
     """`codes`, (n,), index the distinct `levels`; -1 is missing.
 
     `declared` marks a category, whose levels are in the source's order. `ordered` says that this
     order is one of size. Where the levels are value labels, as in Stata, SPSS, SAS and haven,
-    `numbers` holds the number that each one stands for.
+    `numbers` holds the number that each one stands for. An R factor may have its own `contrasts`.
     """
 
     codes: labels.Codes
@@ -66,6 +70,7 @@ class TextColumn:
     declared: bool = False
     ordered: bool = False
     numbers: list[float] | None = None
+    contrasts: Contrasts | None = None
 
     @property
     def missing(self) -> NDArray[np.bool_]:

@@ -23,9 +23,11 @@ from sepgpu.engine.analyses.analysis import Analysis, Setting, listed_rows, show
 from sepgpu.engine.findings import Finding
 from sepgpu.proof.claims.separation import Extent, Separation
 from sepgpu.proof.cores import Core
+from sepgpu.proof.exact import Floats
 from sepgpu.proof.overlap import Overlap
 
 if TYPE_CHECKING:
+    from sepgpu.engine.runtime.clock import Clock
     from sepgpu.engine.system import System
     from sepgpu.engine.workspace import Workspace
 
@@ -38,6 +40,25 @@ class NearlySeparated:
     rows: Index
 
 
+def nearly_separated(
+    system: System, finding: Finding, noise: Floats, clock: Clock
+) -> NearlySeparated | None:
+    """Under this `noise` in each column of A, in search units. None if that is unsure."""
+    from sepgpu.engine.analyses.separating import nearly
+
+    separation, core = finding.section(Separation), finding.evidence
+    assert separation is not None
+    if separation.extent is Extent.COMPLETE or not noise.any():
+        return NearlySeparated(np.zeros(0, np.intp), np.zeros(0, np.intp))
+    assert isinstance(core, Core)
+    tied = system if separation.tied.all() else system.only(separation.tied)
+    overlap = separation.cancelling if isinstance(separation.cancelling, Overlap) else None
+    if (found := nearly.separated(tied, core, overlap, noise, clock)) is None:
+        return None
+    rows = np.setdiff1d(tied.lines.rows[found], separation.rows)
+    return NearlySeparated(np.flatnonzero(separation.tied)[found], rows)
+
+
 class NearSeparation(Analysis):
     class Fields(Struct, kw_only=True):
         nearly_separated_rows: list[Natural] | None = None
@@ -47,21 +68,9 @@ class NearSeparation(Analysis):
         return [finding.section(Separation) is not None for finding in findings]
 
     def compute(self, system: System, finding: Finding, workspace: Workspace) -> Iterator[Any]:
-        from sepgpu.engine.analyses.separating import nearly
-
-        separation, core = finding.section(Separation), finding.evidence
-        assert separation is not None
         # The rounding of a 16-bit float is too coarse to tell from a narrow overlap.
-        if separation.extent is Extent.COMPLETE or not (level := system.noise(SINGLE)).any():
-            yield NearlySeparated(np.zeros(0, np.intp), np.zeros(0, np.intp))
-            return
-        assert isinstance(core, Core)
-        tied = system if separation.tied.all() else system.only(separation.tied)
-        overlap = separation.cancelling if isinstance(separation.cancelling, Overlap) else None
-        found = nearly.separated(tied, core, overlap, level, workspace.clock)
-        if found is not None:
-            rows = np.setdiff1d(tied.lines.rows[found], separation.rows)
-            yield NearlySeparated(np.flatnonzero(separation.tied)[found], rows)
+        if found := nearly_separated(system, finding, system.noise(SINGLE), workspace.clock):
+            yield found
 
     def fields(self, finding: Finding, data: Dataset) -> Fields | None:
         if (found := finding.section(NearlySeparated)) is None:

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from sepgpu.data import noise
 from sepgpu.data.dataset import Dataset
-from sepgpu.data.matrix import chunks
+from sepgpu.data.matrix import Matrix, chunks
 from sepgpu.engine.analyses.analysis import Analysis, Note
 from sepgpu.engine.findings import Finding
 from sepgpu.proof.claims.separation import Extent, Separation
@@ -40,6 +40,10 @@ _WITHIN_LAST_PLACE = (
     "The {} that was found rests on a gap no wider than the data's own rounding: "
     "it is exact for these numbers, but more digits could undo it."
 )
+_QUASI_BY_ROUNDING = (
+    "The quasi-complete separation that was found rests on the rounding that a computation left "
+    "in the last digits: look for columns that are collinear but for those."
+)
 
 
 @dataclass(frozen=True)
@@ -60,8 +64,7 @@ class Rounding(Analysis):
         places = np.append(workspace.scaling.rounding, 0)
         if not places.any():
             return [False] * len(findings)
-        level = workspace.once(noise, lambda: noise.at_most(matrix.values))
-        computed = np.append(level * matrix.magnitudes, 0)
+        computed = np.append(workspace.once(noise, partial(_noise_at_most, matrix)), 0)
 
         def within(weights: NDArray[Any], gaps: Any) -> Any:
             planes = weights.shape[-1] // len(places)
@@ -83,21 +86,23 @@ class Rounding(Analysis):
         ]
 
     def compute(self, system: System, finding: Finding, workspace: Workspace) -> Iterator[Note]:
+        reach = system.noise()
+        reach *= _reach(int(np.count_nonzero(reach)), len(system))
         if not isinstance(finding.evidence, Plane):
             separation = finding.section(Separation)
             assert separation is not None
-            if _past_last_place(system.only(~separation.tied), separation.weights).min() <= 0:
+            separated, found = system.only(~separation.tied), separation.weights
+            if _past_noise(separated, reach / system.scale, found).max() <= 0:
+                yield OnlyByRounding(_QUASI_BY_ROUNDING)
+            elif _past_last_place(separated, found).min() <= 0:
                 yield Note(_WITHIN_LAST_PLACE.format("quasi-complete separation"))
             return
-        reach = system.noise()
-        reach *= _reach(int(np.count_nonzero(reach)), len(system))
         past_noise = partial(_past_noise, system, reach / system.scale)
         weights = _clear(system, finding.evidence.weights, past_noise, reach, workspace)
         if weights is None:
             yield OnlyByRounding()
             return
         places = np.tile(np.append(system.scaling.rounding, 0), system.lines.planes) * system.scale
-        places *= np.sqrt(np.count_nonzero(places))  # at worst, all of them add up
         if _clear(system, weights, partial(_past_last_place, system), places, workspace) is None:
             yield Note(_WITHIN_LAST_PLACE.format("separation"))
 
@@ -111,9 +116,20 @@ class Rounding(Analysis):
 
 def only_by_rounding(finding: Finding) -> bool | None:
     """None for a no, and for a yes whose work was stopped before this was known."""
+    return rests_on_rounding(finding) if isinstance(finding.evidence, Plane) else None
+
+
+def rests_on_rounding(finding: Finding) -> bool | None:
+    """The same for a separation of any extent."""
     if any(isinstance(section, OnlyByRounding) for section in finding.sections):
         return True
-    return False if isinstance(finding.evidence, Plane) and finding.stop is None else None
+    return False if finding.stop is None else None
+
+
+def _noise_at_most(matrix: Matrix) -> Floats:
+    if noise.may_exceed_single(matrix.values, matrix.magnitudes):
+        return matrix.noise[1]
+    return noise.SINGLE * matrix.magnitudes
 
 
 def _reach(width: int, count: int) -> float:

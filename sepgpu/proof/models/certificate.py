@@ -79,7 +79,7 @@ class ModelCertificate(Struct, kw_only=True, forbid_unknown_fields=True):
         """Sentences on what it leaves unproved, or nothing."""
         sentences = [self._signs_not_covered()]
         if terms := self.model.left_out:
-            sentences.append(f"It leaves out {', '.join(terms)}, and does not prove that aliased.")
+            sentences.append(f"It leaves out {', '.join(terms)}, as aliased in floats.")
         if self.has_rounded_logarithms:
             sentences.append(
                 "It is for logarithms rounded one by one, which can hide ties among rows. "

@@ -37,7 +37,7 @@ def separated(
 
     `noise` is that of each column of A, in search units.
     """
-    none = np.zeros(len(system), bool)
+    none, noise = np.zeros(len(system), bool), np.minimum(noise, tol.MOST_NOISE)
     if overlap is None:
         some, weights = system.positions(core.rows, core.rivals), core.weights
     else:
