@@ -34,7 +34,10 @@ def of(values: Any) -> tuple[Doubles, Doubles]:
         return np.zeros(columns), np.ones(columns)
     sizes, places = _sample(values)
     counts = np.maximum(np.bincount(places, minlength=columns), 1)
-    typical = np.bincount(places, sizes / counts[places], columns).astype(np.float64)
+    shares = 1 / counts[places]
+    geometric = np.exp(np.bincount(places, np.log(sizes) * shares, columns))
+    # A few huge values would make the mean's noise swamp all the others.
+    typical = np.minimum(np.bincount(places, sizes * shares, columns), 4 * geometric)
     fractional = sizes != np.rint(sizes)
     relative = _relative(sizes[fractional], places[fractional], columns)
     if relative.all() and (rank := _rank_of_components(values, typical)):
@@ -49,7 +52,7 @@ def may_exceed_single(values: Any, magnitudes: Doubles) -> bool:
     few = few[:: max(1, len(few) // 4096) | 1]
     halves = np.count_nonzero(_fit_in(few[few != np.rint(few)], max(HALF_BITS)))
     tiny = 0 < magnitudes[-1] < RESIDUE * SINGLE * magnitudes[0]
-    return tiny or halves >= max(FEWEST_HALVES, len(few) / 20)
+    return bool(tiny or halves >= max(FEWEST_HALVES, len(few) / 20))
 
 
 def _fit_in(sizes: Doubles, bits: int) -> NDArray[np.bool_]:

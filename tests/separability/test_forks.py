@@ -16,6 +16,8 @@ from sepgpu.engine.stages import forked
 pytestmark = [
     pytest.mark.slow,
     pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks"),
+    # Other tests start JAX in this process, which no command that forks does.
+    pytest.mark.filterwarnings("ignore:os.fork.. was called:RuntimeWarning"),
 ]
 
 
