@@ -8,6 +8,8 @@ from typer.core import TyperCommand
 
 from sepgpu.errors import InputError
 
+_NAMING = ("--data", "--split", "--weights")  # besides the options for reading and saving
+
 
 class Group(StrEnum):
     """The headings, in order. An option names its own as its `rich_help_panel`."""
@@ -23,10 +25,10 @@ class GroupedCommand(TyperCommand):
     """Plain text, since Typer's own panels import Rich. The epilog is an example."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        """Refuse two values for an option that takes one, of which Typer would keep the last."""
+        """Refuse two names where one is taken. A later setting, such as a limit, overrides."""
         collecting = copy(self)
         collecting.params = list(map(copy, self.params))
-        single: list[Any] = list(filter(_takes_one_value, collecting.params))
+        single: list[Any] = list(filter(_names_one_thing, collecting.params))
         for option in single:
             option.multiple = True
         given = collecting.make_parser(ctx).parse_args(list(args))[0]
@@ -53,8 +55,11 @@ class GroupedCommand(TyperCommand):
             formatter.write(f"  {self.epilog}\n")  # never wrapped, so that it can be pasted
 
 
-def _takes_one_value(parameter: Any) -> bool:
-    return parameter.param_type_name == "option" and not (parameter.is_flag or parameter.multiple)
+def _names_one_thing(parameter: Any) -> bool:
+    """Whether it is an option that names one source, part of one, or output."""
+    if parameter.param_type_name != "option" or parameter.is_flag or parameter.multiple:
+        return False
+    return _heading(parameter) in (Group.READING, Group.SAVING) or parameter.opts[0] in _NAMING
 
 
 def _heading(parameter: Any) -> str:

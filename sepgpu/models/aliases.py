@@ -17,10 +17,11 @@ from scipy.sparse import csr_array, diags_array
 from sepgpu.data.formulas.coding import without
 from sepgpu.data.noise import DOUBLE
 from sepgpu.data.regression import Specification
+from sepgpu.kernels.sparse_tolerances import ABOVE_NOISE
 from sepgpu.kernels.subtables import unit_powers
 from sepgpu.models import doubt
 from sepgpu.proof.models import finiteness
-from sepgpu.proof.models.constraints import Constraints
+from sepgpu.proof.models.constraints import Constraints, Mask
 from sepgpu.proof.notation import Refused
 
 
@@ -42,7 +43,7 @@ def left_out(constraints: Constraints, check: doubt.Check) -> Constraints:
     rounded[[j for j in named if names[j].term in regression.design.rounded]] = True
     if not rounded.any():
         return constraints
-    all_noise = rounded & (doubt.inherited_noise(constraints) >= 1)  # as sqrt(x)^2 - x is
+    all_noise = rounded & _is_all_noise(constraints)
     lines, noise = _levelled(constraints.matrix.values * ~all_noise), DOUBLE * rounded
     if not (ending := doubt.last_entries(doubt.entries(lines, noise, named, check))):
         return constraints
@@ -65,6 +66,13 @@ def left_out(constraints: Constraints, check: doubt.Check) -> Constraints:
             notices=(*regression.notices, *map(notice.format, terms)),
         )
     )
+
+
+def _is_all_noise(constraints: Constraints) -> Mask:
+    """Which columns are no larger than their noise, on any row, as sqrt(x)^2 - x is."""
+    matrix = constraints.matrix
+    even = matrix.magnitudes <= ABOVE_NOISE * doubt.mean_sizes(matrix.values)
+    return even & (doubt.inherited_noise(constraints) >= 1)
 
 
 def _levelled(matrix: Any) -> Any:

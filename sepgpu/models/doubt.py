@@ -60,7 +60,7 @@ def _under(
     matrix = dataset.matrix
     system = System(Lines.of(dataset, problem), Scaling.of(matrix))
     # The posed columns are the constraints' last ones: the bias stands for the first.
-    absolute = (inherited * _mean_sizes(constraints.matrix.values))[-matrix.shape[1] :]
+    absolute = (inherited * mean_sizes(constraints.matrix.values))[-matrix.shape[1] :]
     noise = np.tile(np.append(absolute, 0), problem.planes) * system.scale
     return nearly_separated(system, finding, np.maximum(noise, system.noise(SINGLE)), clock)
 
@@ -70,7 +70,7 @@ def _diverging(
 ) -> list[int]:
     """The named entries of β that can grow, if the `separated` constraints are taken as strict."""
     named, matrix = list(constraints.names), constraints.matrix.values
-    lines = (matrix @ diags_array(1 / _mean_sizes(matrix))).tocsr()
+    lines = (matrix @ diags_array(1 / mean_sizes(matrix))).tocsr()
     noise = np.minimum(relative, tol.MOST_NOISE)
     aliased = last_entries(entries(lines, noise, named, check))
     free = entries(lines[~separated], noise, named, check)
@@ -80,7 +80,7 @@ def _diverging(
     return [named[k] for k in np.flatnonzero(np.linalg.norm(free, axis=1) > 1).tolist()]
 
 
-def _mean_sizes(matrix: Any) -> Floats:
+def mean_sizes(matrix: Any) -> Floats:
     """Of each column's stored entries in a CSR matrix; 1 if it has none."""
     filled = np.maximum(np.bincount(matrix.indices, minlength=matrix.shape[1]), 1)
     sizes = np.bincount(matrix.indices, np.abs(matrix.data) / filled[matrix.indices], len(filled))

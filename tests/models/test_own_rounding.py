@@ -120,3 +120,12 @@ def test_a_certificate_may_not_leave_out_a_real_term(small, monkeypatch):
         forged = sepgpu.check_model(small, "y ~ sqrt(a) + b").certificate
     assert forged["model"]["left_out"] == ["sqrt(a)"]
     assert not sepgpu.verify(small, forged)
+
+
+def test_a_few_real_values_keep_a_term_that_is_rounding_elsewhere():
+    x = np.random.default_rng(0).uniform(1, 2, 20_000).astype(np.float32)
+    z = np.nextafter(x, np.float32([0, 9] * 10_000))
+    z[:2] *= 1.002
+    frame = pd.DataFrame({"x": x, "z": z, "y": np.arange(20_000) // 2 % 2})
+    result = sepgpu.check_model(frame, "y ~ I(sqrt(x) - sqrt(z))")
+    assert "aliased" not in estimates(result)
