@@ -19,11 +19,17 @@ from sepgpu.kernels.normal import NormalEquations
 from sepgpu.proof.exact import Floats
 
 REWEIGHINGS = 3
+FEW_ENTRIES = 2000  # up to which one dense look is quicker than elimination
 
 
 def directions(lines: Any, noise: Floats, check: Callable[[], None]) -> Any:
     """Their basis, as the columns of a CSC array, for CSR `lines` whose entries are about 1."""
-    every = eye_array(lines.shape[1], format="csc")
+    count, width = lines.shape
+    if width <= count and count * width <= FEW_ENTRIES:
+        least = np.linalg.svd(lines.toarray(), compute_uv=False)[-1] / np.sqrt(count)
+        if least > tol.ABOVE_NOISE * max(noise.max(), tol.FLAT):
+            return csc_array((width, 0))
+    every = eye_array(width, format="csc")
     # Elimination judges each column by its own size, and so would miss one that is all noise.
     if lines.nnz and not (loud := _largest(lines) > tol.WITHIN_NOISE * noise).all():
         lines = (lines @ diags_array(loud.astype(float))).tocsr()
@@ -31,7 +37,7 @@ def directions(lines: Any, noise: Floats, check: Callable[[], None]) -> Any:
     if not lines.nnz:
         return every
     found = span(lines, check, max(tol.FLAT, tol.WITHIN_NOISE * noise.max()))
-    untouched = np.setdiff1d(np.arange(lines.shape[1]), np.append(found.pivots, found.flat))
+    untouched = np.setdiff1d(np.arange(width), np.append(found.pivots, found.flat))
     offered = _without_dust(found.directions)
     exact = np.diff(heights(lines, offered, 0 * noise).tocsc().indptr) == 0
     basis = [every[:, untouched], offered[:, np.flatnonzero(exact)]]

@@ -280,6 +280,9 @@ SWITCHES = {
         {"data.noise.SAMPLE_ENTRIES": 1, "data.noise.FEWEST_ROWS": 15}, "data.noise._sample",
         ("standardised", "low rank", "thin gap"), lambda found, _: len(found[0]),
     ),
+    "no dense look for flat directions": Switch(
+        {"engine.flat.FEW_ENTRIES": 0}, "engine.span.span", ("tiny no",),
+    ),
     # The searches.
     "no subtable": Switch(
         {STAGES + "sparse.FEWEST_COLUMNS": inf}, STAGES + "sparse.Subtable.search",
