@@ -281,7 +281,7 @@ SWITCHES = {
         ("standardised", "low rank", "thin gap"), lambda found, _: len(found[0]),
     ),
     "no dense look for flat directions": Switch(
-        {"engine.flat.FEW_ENTRIES": 0}, "engine.span.span", ("tiny no",),
+        {"engine.flat.FEW_ENTRIES": 0}, "engine.flat.span", ("tiny no",),
     ),
     # The searches.
     "no subtable": Switch(
