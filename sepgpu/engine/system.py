@@ -56,11 +56,15 @@ class System:
         """What the search multiplies each column of A by."""
         return np.tile(np.append(self.scaling.scale, 1), self.lines.planes)
 
+    def in_search_units(self, amounts: Floats) -> Floats:
+        """An amount for each of the data's columns, as one for each column of A. A bias has 0."""
+        return np.tile(np.append(amounts, 0), self.lines.planes) * self.scale
+
     def noise(self, most: float = 1) -> Floats:
         """What a computation left in each column of A, in search units: at `most` so much of it."""
         relative, absolute = self.lines.matrix.noise
         capped = absolute * (most / np.maximum(relative, most))
-        return np.tile(np.append(capped, 0), self.lines.planes) * self.scale
+        return self.in_search_units(capped)
 
     def only(self, positions: Positions) -> System:
         return System(self.lines.only(positions), self.scaling)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from concurrent.futures import Future, wait
+from concurrent.futures import wait
 from time import perf_counter
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from sepgpu.documents.usage import Usage
 from sepgpu.engine.findings import Finding
 from sepgpu.engine.results import Result, Results
 from sepgpu.engine.runtime.clock import Clock, Reason, Stop, Stopped
+from sepgpu.engine.runtime.pools import in_background
 from sepgpu.engine.settings import Settings
 from sepgpu.models import aliases
 from sepgpu.models.result import Findings, ModelResult
@@ -64,15 +65,7 @@ def _constraints(draft: Draft, clock: Clock) -> Constraints:
 
 def _by_deadline(draft: Draft, clock: Clock) -> Constraints:
     """One step can be long, so a thread works. If it is left behind, it ends at its next check."""
-    future = Future[Constraints]()
-
-    def work() -> None:
-        try:
-            future.set_result(_constraints(draft, clock))
-        except Exception as error:
-            future.set_exception(error)
-
-    threading.Thread(target=work, name="design", daemon=True).start()
+    future = in_background(lambda: _constraints(draft, clock), "design", daemon=True)
     while not wait([future], min(clock.left(), threading.TIMEOUT_MAX)).done:
         clock.check()
     return future.result()

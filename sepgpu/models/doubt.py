@@ -61,7 +61,7 @@ def _under(
     system = System(Lines.of(dataset, problem), Scaling.of(matrix))
     # The posed columns are the constraints' last ones: the bias stands for the first.
     absolute = (inherited * mean_sizes(constraints.matrix.values))[-matrix.shape[1] :]
-    noise = np.tile(np.append(absolute, 0), problem.planes) * system.scale
+    noise = system.in_search_units(absolute)
     return nearly_separated(system, finding, np.maximum(noise, system.noise(SINGLE)), clock)
 
 

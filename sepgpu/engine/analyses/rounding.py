@@ -60,11 +60,12 @@ class Rounding(Analysis):
 
     def select(self, findings: list[Finding], workspace: Workspace) -> Sequence[bool]:
         """A quick first look: whether the coarsest rounding could reach across the gap."""
-        matrix = workspace.dataset.split(workspace.scope).matrix
+        split = workspace.dataset.split(workspace.scope)
         places = np.append(workspace.scaling.rounding, 0)
         if not places.any():
             return [False] * len(findings)
-        computed = np.append(workspace.once(noise, partial(_noise_at_most, matrix)), 0)
+        computed = np.append(workspace.once(noise, partial(_noise_at_most, split.matrix)), 0)
+        fewest = 2 * split.counts[split.counts > 0].min()
 
         def within(weights: NDArray[Any], gaps: Any) -> Any:
             planes = weights.shape[-1] // len(places)
@@ -72,8 +73,6 @@ class Rounding(Analysis):
             spread = _norm(sizes * np.tile(computed, planes)) * _reach(sizes.shape[-1], fewest)
             return gaps <= np.maximum(sizes @ np.tile(places, planes), spread)
 
-        counts = workspace.dataset.split(workspace.scope).counts
-        fewest = 2 * counts[counts > 0].min()
         proofs = [f.evidence for f in findings if isinstance(f.evidence, Plane)]
         alike = len(proofs) == len(findings) and all(len(p.gaps) == 2 for p in proofs)
         if alike and (weights := np.array([p.weights for p in proofs])).dtype != object:
@@ -102,7 +101,7 @@ class Rounding(Analysis):
         if weights is None:
             yield OnlyByRounding()
             return
-        places = np.tile(np.append(system.scaling.rounding, 0), system.lines.planes) * system.scale
+        places = system.in_search_units(system.scaling.rounding)
         if _clear(system, weights, partial(_past_last_place, system), places, workspace) is None:
             yield Note(_WITHIN_LAST_PLACE.format("separation"))
 
@@ -208,17 +207,15 @@ def _planes(system: System, reach: Floats) -> Iterator[Floats]:
     from sepgpu.kernels import clearing
     from sepgpu.kernels.written_lines import DenseLines, SparseLines
 
-    matrix, lines = system.sparse(scaled=True), None
+    matrix = system.sparse(scaled=True)
     used = np.flatnonzero(np.bincount(matrix.indices))
     matrix = matrix[:, used]
+    lines: DenseLines | SparseLines
     if len(used) <= DENSE_WIDTH:
         lines = DenseLines(matrix.toarray())
-    path = clearing.planes(
-        lines or SparseLines(matrix, np.reciprocal, clearing.RESIDUAL, clearing.MOST_GRADIENTS),
-        len(system),
-        reach[used] + np.finfo(float).tiny,
-    )
-    for found in path:
+    else:
+        lines = SparseLines(matrix, np.reciprocal, clearing.RESIDUAL, clearing.MOST_GRADIENTS)
+    for found in clearing.planes(lines, len(system), reach[used] + np.finfo(float).tiny):
         weights = np.zeros(system.lines.width)
         weights[used] = found
         weights = system.scaling.lift(weights)

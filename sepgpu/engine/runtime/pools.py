@@ -75,8 +75,10 @@ def wait_for(future: Future[Any], clock: Clock) -> None:
         clock.check()
 
 
-def in_background(work: Callable[[], Outcome]) -> Future[Outcome]:
-    """`work()`, on a thread of its own."""
+def in_background(
+    work: Callable[[], Outcome], name: str = THREAD_NAME, daemon: bool | None = None
+) -> Future[Outcome]:
+    """`work()`, on a thread of its own. `name` and `daemon` are the thread's."""
     outcome: Future[Outcome] = Future()
 
     def attempt() -> None:
@@ -85,7 +87,7 @@ def in_background(work: Callable[[], Outcome]) -> Future[Outcome]:
         except BaseException as error:
             outcome.set_exception(error)
 
-    Thread(target=attempt, name=THREAD_NAME).start()
+    Thread(target=attempt, name=name, daemon=daemon).start()
     return outcome
 
 

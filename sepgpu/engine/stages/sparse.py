@@ -32,7 +32,7 @@ MOST_TRIED = 2048  # of a system's worst lines, for a conflict among them,
 MOST_TRIED_SPARSE = 256  # and where its rare columns can be dropped instead
 FIRST_NARROWING = 3  # the step from which a conflict is believed
 PARTS_TRIED = 8
-LINES_PER_COLUMN = 1.8
+LINES_PER_COLUMN = 1.8  # with fewer dense ones, the rounding itself is likely to separate them
 ZOOM_COLUMNS = 20  # up to which an exact change of all the columns is quick
 MAX_CLEANINGS = 4
 FEW_DOUBTFUL = 20  # lines that a conflict can spare
@@ -109,9 +109,10 @@ class Magnify(OneByOne):
         matrix = self.workspace.dataset.matrix
         if finding.guess is None or matrix.shape[1] <= ZOOM_COLUMNS:
             return False
-        # With under two dense lines a column, the rounding itself is likely to separate them.
+        if matrix.sparse:
+            return True
         system = self.workspace.system(finding.problem)
-        return matrix.sparse or len(system) > LINES_PER_COLUMN * system.lines.width
+        return len(system) > LINES_PER_COLUMN * system.lines.width
 
     def search(self, attempts: list[Attempt]) -> None:
         for attempt in attempts:

@@ -49,7 +49,7 @@ def separated(
     tied = some[is_heavy]
     if not len(tied):
         some = WorkingSet.spread(np.arange(len(system)), system.lines.width).positions
-        found = _cancelling(system.only(some).sparse(scaled=True), noise, clock)
+        found = _cancelling(_lines(system, some), noise, clock)
         tied = tied if found is None else some[found]
     for _ in range(MAX_ROUNDS):
         basis = flat.directions(_lines(system, tied), noise, clock.check)
