@@ -188,7 +188,8 @@ def test_names_that_the_data_cannot_confirm_are_not_vouched_for(run):
     [("spss_stay.sav", "durations"), ("r_usermissing_verdict.rds", "declared missing values")],
 )
 def test_a_certificate_that_rests_on_a_misreading_asks_for_a_new_run(run, name, cause):
-    pytest.importorskip("rdata" if name.endswith("rds") else "pyreadstat")
+    if name.endswith("sav"):
+        pytest.importorskip("pyreadstat")
     source = STORED / "misread" / name
     done = run("verify", source, source.with_suffix(".json"))
     assert done.status == 1

@@ -21,7 +21,6 @@ OPTIONS = ReadingOptions(drop_missing=True)
 
 @pytest.fixture(scope="module")
 def table():
-    pytest.importorskip("rdata")
     with sources.open_table(FOLDER / "table.rds", OPTIONS) as (opened, _):
         yield opened
 

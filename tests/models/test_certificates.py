@@ -225,8 +225,6 @@ def test_a_new_run_adds_the_signs_to_an_earlier_certificate(run):
     ],
 )
 def test_a_certificate_that_rests_on_a_misreading_asks_for_a_new_run(run, name, cause):
-    if name.endswith("rds"):
-        pytest.importorskip("rdata")
     source = STORED / "misread" / name
     done = run("verify", source, source.with_suffix(".json"))
     assert done.status == 1
